@@ -1,0 +1,15 @@
+cmake_minimum_required(VERSION 3.22)
+project(cling-malloc VERSION 1.0.0 LANGUAGES C CXX
+        DESCRIPTION "A memory allocator that reuses an address only for the site that first had it")
+
+include(GNUInstallDirs)
+include(cmake/Settings.cmake)
+
+add_subdirectory(lib)
+
+if(PROJECT_IS_TOP_LEVEL)
+  include(CTest)
+  if(BUILD_TESTING)
+    add_subdirectory(test)
+  endif()
+endif()
