@@ -1,5 +1,6 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
+include(${PROJECT_SOURCE_DIR}/cmake/Testing.cmake)
 
 # Each folder is one suite. Its packages.txt, if any, lists the Debian packages that it needs.
 file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
