@@ -10,3 +10,27 @@ function(cling_add_pytest name)
            WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
   set_tests_properties(${name} PROPERTIES ENVIRONMENT CLING_BUILD=${PROJECT_BINARY_DIR})
 endfunction()
+
+# cling_add_cases(NAME [OPTIONS string] [GROUPS group...] [EXCLUDE glob...] [TIMEOUT seconds])
+#
+# Runs the black-box cases of test/cases with libcling.so preloaded and CLING_OPTIONS set, each as
+# the test cases/NAME/GROUP/CASE. The `cases` target builds their programs.
+function(cling_add_cases name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "OPTIONS;TIMEOUT" "GROUPS;EXCLUDE")
+  if(arg_UNPARSED_ARGUMENTS)
+    message(FATAL_ERROR "cling_add_cases(${name}): unknown arguments ${arg_UNPARSED_ARGUMENTS}")
+  endif()
+  if(NOT arg_GROUPS)
+    set(arg_GROUPS contract process load isolation misuse)
+  endif()
+  if(NOT arg_TIMEOUT)
+    set(arg_TIMEOUT 120)
+  endif()
+  set(script ${CMAKE_CURRENT_BINARY_DIR}/cases-${name}.cmake)
+  file(GENERATE OUTPUT ${script} CONTENT "
+    cmake_policy(VERSION ${CMAKE_MINIMUM_REQUIRED_VERSION})
+    include([[${PROJECT_SOURCE_DIR}/cmake/DiscoverCases.cmake]])
+    discover_cases(${name} [[${PROJECT_BINARY_DIR}/test/cases]] [[$<TARGET_FILE:cling>]]
+                   [[${arg_OPTIONS}]] [[${arg_GROUPS}]] [[${arg_EXCLUDE}]] ${arg_TIMEOUT})\n")
+  set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES ${script})
+endfunction()

@@ -1,0 +1,55 @@
+# Black-box cases that hold any preloaded allocator to Cling's promises. Each program takes the name
+# of one case, or --list. They do without Google Test, which would put its own objects in the heap.
+
+# The cases depend on the shape of their own code, so their flags ignore the build type.
+set(CMAKE_C_STANDARD 11)
+add_compile_options(-O2 -U_FORTIFY_SOURCE -fno-builtin -fPIC
+                    $<$<COMPILE_LANGUAGE:CXX>:-fsized-deallocation>)
+add_compile_definitions(_GNU_SOURCE)
+include_directories(${CMAKE_CURRENT_SOURCE_DIR})
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
+add_library(case_main OBJECT support/case.c)
+add_library(case_own_new OBJECT support/own_new.cpp)
+# Leaving out the sized operator delete is the point of this file.
+target_compile_options(case_own_new PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-sized-deallocation>)
+add_library(case_linked SHARED support/linked.c)
+target_link_options(case_linked PRIVATE -s)
+
+add_custom_target(cases)
+
+function(add_case_plugin name frame)
+  add_library(${name} MODULE support/plugin.c)
+  set_target_properties(${name} PROPERTIES PREFIX "")
+  target_compile_definitions(${name} PRIVATE FRAME=${frame})
+  target_compile_options(${name} PRIVATE -fno-stack-clash-protection)
+  target_link_options(${name} PRIVATE -s LINKER:-Ttext-segment=0x10000000)
+endfunction()
+
+add_case_plugin(plugin-1 262144)
+add_case_plugin(plugin-2 256)
+
+function(add_case_program name)
+  add_executable(cases_${name} ${ARGN} $<TARGET_OBJECTS:case_main>)
+  set_target_properties(cases_${name} PROPERTIES BUILD_RPATH $ORIGIN)
+  target_link_options(cases_${name} PRIVATE -pie)
+  target_link_libraries(cases_${name} PRIVATE case_linked)
+  add_dependencies(cases_${name} plugin-1 plugin-2)
+  add_dependencies(cases cases_${name})
+endfunction()
+
+add_case_program(contract contract/malloc.cpp contract/new.cpp)
+add_case_program(contract_own_new contract/own_new.cpp $<TARGET_OBJECTS:case_own_new>)
+add_case_program(process process/control_flow.cpp process/lifetime.cpp process/resources.cpp
+                 process/work.cpp)
+add_case_program(load load/load.c)
+add_case_program(isolation isolation/freed_memory.cpp isolation/sites.cpp isolation/wrappers.cpp)
+add_case_program(isolation_O0 isolation/wrappers.cpp)
+target_compile_options(cases_isolation_O0 PRIVATE -O0)
+add_case_program(isolation_own_new isolation/own_new.cpp $<TARGET_OBJECTS:case_own_new>)
+add_case_program(misuse misuse/misuse.c)
+
+if(TARGET cling)
+  cling_add_cases(pool)
+endif()
