@@ -1,0 +1,19 @@
+# The programs that the harness runs. None links against Cling: the allocator is preloaded.
+
+find_package(benchmark REQUIRED)
+
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+# The compiler must not remove or merge the calls that are measured.
+add_compile_options(-O2 -fno-builtin-malloc -fno-builtin-calloc -fno-builtin-realloc
+                    -fno-builtin-free)
+
+add_executable(measure measure.cpp)
+
+add_executable(microbenchmarks micro/single_thread.cpp micro/sites.cpp micro/threaded.cpp)
+target_link_libraries(microbenchmarks PRIVATE benchmark::benchmark_main)
+
+add_executable(many_threads micro/many_threads.cpp micro/sites.cpp)
+
+add_custom_target(benchmarks)
+add_dependencies(benchmarks many_threads measure microbenchmarks)

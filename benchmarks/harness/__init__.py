@@ -1,0 +1,1 @@
+"""Runs allocators side by side. The entry point is benchmarks/run."""

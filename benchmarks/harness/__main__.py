@@ -1,0 +1,143 @@
+"""Run allocators side by side, and judge Cling against its targets.
+
+Allocators:
+  glibc, jemalloc, mimalloc, scudo, memcheck (Valgrind)
+  cling, or cling:OPTIONS with any value of CLING_OPTIONS
+  hardened, quarantine, detect, refcount (cling:mode=...); caller, none (cling:sites=...)
+  PATH or PATH:OPTIONS, to preload any library, such as another build of Cling
+
+The status is 1 if a program fails or its output differs from that under glibc.
+"""
+
+import argparse
+import json
+import os
+import platform
+import re
+import sys
+import tempfile
+from dataclasses import asdict
+from pathlib import Path
+
+from . import chart, tables, targets
+from .allocators import DEFAULT, GLIBC, Allocator, find_allocator
+from .errors import BenchmarkError
+from .model import Case, Metrics, Results, Settings
+from .suites import SUITES
+
+
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise argparse.ArgumentTypeError("must be at least 1")
+    return int(text)
+
+
+def pattern(text: str) -> re.Pattern[str]:
+    try:
+        return re.compile(text)
+    except re.error as error:
+        raise argparse.ArgumentTypeError(f"bad regular expression: {error}") from error
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        "benchmarks/run", description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    metrics = sorted({metric for suite in SUITES.values() for metric in suite.tables})
+    add = parser.add_argument
+    add("-s", "--suites", nargs="+", choices=SUITES, default=SUITES, metavar="SUITE",
+        help="%(choices)s (all)")  # fmt: skip
+    add("-a", "--allocators", nargs="+", default=DEFAULT, metavar="NAME", help=" ".join(DEFAULT))
+    add("-w", "--workloads", nargs="+", metavar="NAME", help="only the cases with these names")
+    add("-f", "--filter", type=pattern, default="", metavar="REGEX", help="only matching cases")
+    add("-r", "--repeats", type=positive, default=5, metavar="N", help="runs of each case (5)")
+    add("-m", "--metrics", nargs="+", choices=metrics, metavar="METRIC",
+        help="print only these tables: %(choices)s")  # fmt: skip
+    add("-o", "--output", type=Path, metavar="DIR",
+        help="for results.json, results.md and chart.svg (results/ in the build tree)")  # fmt: skip
+    add("--pss", action="store_true", help="also measure PSS, in an extra run")
+    add("--quick", action="store_true", help="shorten what can be shortened; the times mean little")
+    add("--add", action="store_true", help="add these runs to those already in results.json")
+    return parser.parse_args()
+
+
+def select_cases(args: argparse.Namespace, settings: Settings) -> list[tuple[str, Case]]:
+    selected = [
+        (suite, case)
+        for suite in args.suites
+        for case in SUITES[suite].cases(settings)
+        if args.filter.search(case.name) and (not args.workloads or case.name in args.workloads)
+    ]
+    unknown = set(args.workloads or []) - {case.name for _, case in selected}
+    if unknown or not selected:
+        raise BenchmarkError(f"no case matches {', '.join(unknown) or args.filter.pattern}")
+    return selected
+
+
+def interleave(case: Case, allocators: list[Allocator], repeats: int) -> dict[str, list[Metrics]]:
+    """The allocators take turns, and each round starts with the next, so drift favours none."""
+    samples: dict[str, list[Metrics]] = {allocator.name: [] for allocator in allocators}
+    outputs = []
+    for repeat in range(repeats):
+        first = repeat % len(allocators)
+        for allocator in allocators[first:] + allocators[:first]:
+            run = case.run(allocator)
+            samples[allocator.name].append(run.metrics)
+            outputs.append((allocator, run.output))
+    if case.checks_output:
+        expected = dict(outputs)[GLIBC] if GLIBC in allocators else case.run(GLIBC).output
+        for allocator, output in outputs:
+            if output != expected:
+                raise BenchmarkError(f"the output of {case.name} changes under {allocator.name}")
+    return samples
+
+
+def describe_machine() -> dict[str, object]:
+    processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    return {
+        "processor": processor and processor[1],
+        "cores": len(os.sched_getaffinity(0)),
+        "kernel": platform.release(),
+        "glibc": platform.libc_ver()[1],
+    }
+
+
+def report(results: Results, folder: Path, metrics: list[str] | None) -> None:
+    verdicts = targets.verdicts(results)
+    document = {
+        "machine": describe_machine(),
+        "suites": results.suites,
+        "targets": [asdict(verdict) for verdict in verdicts],
+    }
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "results.json").write_text(json.dumps(document, indent=1) + "\n")
+    (folder / "results.md").write_text(tables.markdown(results, verdicts, None))
+    if "programs" in results.suites:
+        chart.draw(results, folder / "chart.svg")
+    print(tables.markdown(results, verdicts, metrics))
+    print(f"The results are in {folder}", file=sys.stderr)
+
+
+def main() -> None:
+    args = parse_arguments()
+    build = Path(os.environ["CLING_BUILD"]).resolve()
+    folder = args.output or build / "results"
+    results = Results()
+    if args.add and (folder / "results.json").exists():
+        results = Results(json.loads((folder / "results.json").read_text())["suites"])
+    allocators = [find_allocator(name, build) for name in dict.fromkeys(args.allocators)]
+    with tempfile.TemporaryDirectory() as scratch:
+        settings = Settings(build, Path(scratch), args.pss, args.quick)
+        if not settings.program("measure").exists():
+            raise BenchmarkError(f"build the target `benchmarks` in {build} first")
+        for suite, case in select_cases(args, settings):
+            if sys.stderr.isatty():
+                print(f"{suite}: {case.name}", file=sys.stderr)
+            results.add(suite, case.name, interleave(case, allocators, args.repeats))
+    report(results, folder, args.metrics)
+
+
+try:
+    main()
+except BenchmarkError as error:
+    sys.exit(f"benchmarks: {error}")

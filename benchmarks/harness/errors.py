@@ -1,0 +1,2 @@
+class BenchmarkError(Exception):
+    """The run is invalid; the message says why."""

@@ -1,0 +1,75 @@
+"""What the suites, the runner and the reports share."""
+
+import statistics
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from .allocators import Allocator
+
+Metrics = dict[str, float]
+# By case, then by allocator.
+Samples = dict[str, dict[str, list[Metrics]]]
+
+
+@dataclass(frozen=True)
+class Settings:
+    build: Path
+    scratch: Path
+    pss: bool = False
+    quick: bool = False
+
+    def program(self, name: str) -> Path:
+        return self.build / "benchmarks" / name
+
+
+@dataclass(frozen=True)
+class Run:
+    metrics: Metrics
+    output: bytes = b""
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    run: Callable[[Allocator], Run]
+    checks_output: bool = False
+
+
+@dataclass
+class Results:
+    """The samples of each suite."""
+
+    suites: dict[str, Samples] = field(default_factory=dict)
+
+    def add(self, suite: str, case: str, samples: dict[str, list[Metrics]]) -> None:
+        known = self.suites.setdefault(suite, {}).setdefault(case, {})
+        for allocator, runs in samples.items():
+            known.setdefault(allocator, []).extend(runs)
+
+    def values(self, suite: str, metric: str, allocator: str) -> dict[str, float]:
+        """One figure per case. Noise only adds time, so the fastest run stands for a time."""
+        summarise = min if metric in ("time", "cpu") else statistics.median
+        return {
+            case: summarise([sample[metric] for sample in samples[allocator]])
+            for case, samples in self.suites.get(suite, {}).items()
+            if allocator in samples and metric in samples[allocator][0]
+        }
+
+    def ratios(self, suite: str, metric: str, allocator: str, baseline: str) -> dict[str, float]:
+        base = self.values(suite, metric, baseline)
+        values = self.values(suite, metric, allocator)
+        return {case: value / base[case] for case, value in values.items() if base.get(case)}
+
+    def scaling(self, allocator: str) -> dict[str, float]:
+        """Each microbenchmark's cost at ten times the scale, relative to its cost at one."""
+        times = self.values("micro", "time", allocator)
+        pairs = {case: case.replace("/scale:10", "/scale:1") for case in times}
+        return {
+            large.replace("/scale:10", ""): times[large] / times[small]
+            for large, small in pairs.items()
+            if large != small and small in times
+        }
+
+    def allocators(self, suite: str) -> list[str]:
+        return list(dict.fromkeys(name for case in self.suites[suite].values() for name in case))

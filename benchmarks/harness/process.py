@@ -1,0 +1,56 @@
+"""Running one program to its end."""
+
+import json
+import subprocess
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import IO
+
+from .allocators import ENVIRONMENT, Allocator
+from .errors import BenchmarkError
+from .model import Metrics, Run, Settings
+
+Command = Sequence[str | Path]
+
+
+def output_of(command: Command, cwd: Path | None = None, stdin: IO[bytes] | None = None) -> bytes:
+    result = subprocess.run(
+        command,
+        env=ENVIRONMENT,
+        cwd=cwd,
+        stdin=stdin or subprocess.DEVNULL,
+        capture_output=True,
+        check=False,
+    )
+    if result.returncode != 0:
+        words = " ".join(map(str, command))
+        said = result.stderr.decode(errors="replace")
+        raise BenchmarkError(f"`{words}` exited with {result.returncode}\n{said}")
+    return result.stdout
+
+
+def assignments(variables: Mapping[str, str]) -> list[str]:
+    return [f"{name}={value}" for name, value in variables.items()]
+
+
+def measure(
+    settings: Settings,
+    allocator: Allocator,
+    command: Command,
+    variables: Mapping[str, str] | None = None,
+    cwd: Path | None = None,
+) -> Run:
+    report = settings.scratch / "measure.json"
+    setup = assignments({**allocator.variables, **(variables or {})})
+
+    def run(*flags: str) -> Run:
+        launcher: Command = [settings.program("measure"), *flags, report, *setup]
+        output = output_of([*launcher, *allocator.launcher, *command], cwd)
+        metrics: Metrics = json.loads(report.read_text())
+        return Run(metrics, output)
+
+    timed = run()
+    if settings.pss:
+        # Reading PSS walks the page tables and slows the program, so it gets a run of its own.
+        timed.metrics["pss"] = run("--pss").metrics["pss"]
+    return timed

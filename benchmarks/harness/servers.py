@@ -1,0 +1,128 @@
+"""Redis and nginx under load on the loopback interface. Their time is microseconds per request."""
+
+import random
+import re
+import socket
+import subprocess
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from functools import partial
+from http.client import HTTPConnection
+from pathlib import Path
+
+from .allocators import ENVIRONMENT, Allocator
+from .errors import BenchmarkError
+from .model import Case, Metrics, Run, Settings
+from .process import Command, output_of
+
+HOST = "127.0.0.1"
+START_SECONDS = 30
+
+NGINX_CONFIGURATION = """
+daemon off;
+master_process off;
+pid nginx.pid;
+events {{}}
+http {{
+  access_log off;
+  client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .;
+  uwsgi_temp_path .; scgi_temp_path .;
+  keepalive_requests 100;
+  server {{ listen {host}:{port}; root .; }}
+}}
+"""
+
+
+def free_port() -> int:
+    with socket.create_server((HOST, 0)) as probe:
+        return int(probe.getsockname()[1])
+
+
+def is_listening(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex((HOST, port)) == 0
+
+
+@contextmanager
+def serving(command: Command, port: int, allocator: Allocator, folder: Path) -> Iterator[int]:
+    """Yield the server's process ID once it accepts connections."""
+    # Debian links Redis against jemalloc, so even glibc's malloc has to be preloaded.
+    environment = ENVIRONMENT | {"LD_PRELOAD": "libc.so.6"} | allocator.variables
+    with subprocess.Popen(
+        [*allocator.launcher, *command], env=environment, cwd=folder, stdout=subprocess.DEVNULL
+    ) as server:
+        try:
+            deadline = time.monotonic() + START_SECONDS
+            while not is_listening(port):
+                if server.poll() is not None or time.monotonic() > deadline:
+                    raise BenchmarkError(f"{command[0]} did not start under {allocator.name}")
+                time.sleep(0.01)
+            yield server.pid
+        finally:
+            server.kill()
+
+
+def memory_of(pid: int) -> Metrics:
+    kib = dict(re.findall(r"(\w+):\s+(\d+) kB", Path(f"/proc/{pid}/status").read_text()))
+    fields = {"rss": "VmHWM", "page_tables": "VmPTE", "address_space": "VmPeak"}
+    return {metric: int(kib[name]) / 1024 for metric, name in fields.items()}
+
+
+def redis_requests(count: int) -> Iterator[bytes]:
+    """The same mix of reads, writes and deletions every time, so the final data can be checked."""
+    choose = random.Random(1)
+    mix = [
+        "SET s{key} {value}",
+        "GET s{key}",
+        "APPEND s{key} {value}",
+        "DEL s{key}",
+        "LPUSH l{group} {value}",
+        "RPOP l{group}",
+        "HSET h{group} {key} {value}",
+        "SADD m{group} k{key}",
+        "ZADD z{group} {key} k{key}",
+    ]
+    for template in choose.choices(mix, k=count):
+        key, value = choose.randrange(100_000), "v" * choose.randrange(8, 200)
+        words = template.format(key=key, group=key % 500, value=value).split()
+        yield f"*{len(words)}\r\n".encode()
+        yield "".join(f"${len(word)}\r\n{word}\r\n" for word in words).encode()
+
+
+def redis(settings: Settings, allocator: Allocator) -> Run:
+    count = 5_000 if settings.quick else 500_000
+    requests = settings.scratch / "redis-requests"
+    if not requests.exists():
+        requests.write_bytes(b"".join(redis_requests(count)))
+    port = free_port()
+    command = f"redis-server --bind {HOST} --port {port} --enable-debug-command local".split()
+    client = ["redis-cli", "-h", HOST, "-p", str(port)]
+    with (
+        serving([*command, "--save", ""], port, allocator, settings.scratch) as pid,
+        requests.open("rb") as stream,
+    ):
+        start = time.perf_counter()
+        summary = output_of([*client, "--pipe"], stdin=stream)
+        metrics = {"time": 1e6 * (time.perf_counter() - start) / count} | memory_of(pid)
+        return Run(metrics, summary + output_of([*client, "DEBUG", "DIGEST"]))
+
+
+def nginx(settings: Settings, allocator: Allocator) -> Run:
+    folder, port = settings.scratch, free_port()
+    (folder / "index.html").write_text("<p>A line of the page.</p>\n" * 150)
+    (folder / "nginx.conf").write_text(NGINX_CONFIGURATION.format(host=HOST, port=port))
+    command: Command = ["nginx", "-p", folder, "-c", "nginx.conf", "-e", "stderr"]
+    with serving(command, port, allocator, folder) as pid:
+        load = output_of(["wrk", "-t1", "-c64", "-d1s", f"http://{HOST}:{port}/"]).decode()
+        rate = re.search(r"Requests/sec:\s+([\d.]+)", load)
+        if not rate or "Non-2xx" in load or "Socket errors" in load:
+            raise BenchmarkError(f"nginx failed requests under {allocator.name}\n{load}")
+        with closing(HTTPConnection(HOST, port)) as connection:
+            connection.request("GET", "/")
+            page = connection.getresponse().read()
+        return Run({"time": 1e6 / float(rate[1])} | memory_of(pid), page)
+
+
+def cases(settings: Settings) -> list[Case]:
+    return [Case(server.__name__, partial(server, settings), True) for server in (redis, nginx)]

@@ -1,0 +1,68 @@
+"""The results as Markdown tables."""
+
+import statistics
+from collections.abc import Iterator, Sequence
+
+from tabulate import tabulate
+
+from .model import Results
+from .suites import SUITES
+from .targets import Verdict
+
+
+def number(value: float) -> str:
+    return f"{value:.0f}" if value >= 100 or float(value).is_integer() else f"{value:#.3g}"
+
+
+def table(title: str, header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    return f"### {title}\n\n{tabulate(rows, header, tablefmt='github', disable_numparse=True)}\n"
+
+
+def by_case(columns: dict[str, dict[str, str]]) -> list[list[str]]:
+    cases = max(columns.values(), key=len)
+    return [[case, *(column.get(case, "") for column in columns.values())] for case in cases]
+
+
+def absolute(values: dict[str, float]) -> dict[str, str]:
+    return {case: number(value) for case, value in values.items()}
+
+
+def relative(ratios: dict[str, float]) -> dict[str, str]:
+    if len(ratios) > 1 and all(ratios.values()):
+        ratios = ratios | {"geometric mean": statistics.geometric_mean(ratios.values())}
+    return {case: f"{ratio:.2f}x" for case, ratio in ratios.items()}
+
+
+def suite_tables(results: Results, suite: str, metrics: Sequence[str] | None) -> Iterator[str]:
+    allocators, baseline = results.allocators(suite), SUITES[suite].baseline
+    for metric, title in SUITES[suite].tables.items():
+        columns = {
+            name: relative(results.ratios(suite, metric, name, baseline))
+            if baseline in allocators and name != baseline
+            else absolute(results.values(suite, metric, name))
+            for name in allocators
+        }
+        if any(columns.values()) and (metrics is None or metric in metrics):
+            yield table(f"{suite}: {title}", ["", *allocators], by_case(columns))
+    if suite == "micro" and results.scaling(allocators[0]):
+        rows = by_case({name: relative(results.scaling(name)) for name in allocators})
+        yield table("micro: time at scale 10, relative to scale 1", ["", *allocators], rows)
+
+
+def markdown(results: Results, verdicts: list[Verdict], metrics: Sequence[str] | None) -> str:
+    parts = [part for suite in results.suites for part in suite_tables(results, suite, metrics)]
+    header = ["Allocator", "Target", "At most", "Measured", "Verdict", ""]
+    rows = [
+        [
+            verdict.allocator,
+            verdict.target,
+            f"{verdict.limit:.2f}",
+            f"{verdict.measured:.3f}",
+            "met" if verdict.met else "MISSED",
+            verdict.detail,
+        ]
+        for verdict in verdicts
+    ]
+    if rows:
+        parts.append(table("Targets", header, rows))
+    return "\n".join(parts)
