@@ -1,0 +1,2 @@
+add_subdirectory(cling-run)
+add_subdirectory(cling-report)

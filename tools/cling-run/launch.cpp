@@ -1,0 +1,79 @@
+#include "launch.h"
+
+#include <unistd.h>
+
+#include <cstdlib>
+
+#include "failure.h"
+#include "library.h"
+#include "program.h"
+
+namespace cling::run {
+namespace {
+
+std::string variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+std::string join(const std::string& first, const std::string& second) {
+  return first.empty() || second.empty() ? first + second : first + ':' + second;
+}
+
+void set_variable(const char* name, const std::string& value) {
+  if (setenv(name, value.c_str(), 1) == 0) return;
+  throw Failure(Status::kLauncherFailed, std::string("cannot set ") + name + ": " + last_error());
+}
+
+// First, because the first malloc in the search order wins; once, because launchers may nest.
+void put_first(const char* name, const std::string& entry) {
+  std::string list = variable(name);
+  if (!(list + ':').starts_with(entry + ':')) set_variable(name, join(entry, list));
+}
+
+// The loader's lists have no quoting. LD_PRELOAD splits at spaces, but LD_LIBRARY_PATH does not.
+void preload(const std::filesystem::path& library) {
+  std::string path = library;
+  bool has_space = path.find(' ') != std::string::npos;
+  if (size_t at = path.find_first_of(has_space ? ":$;" : ":$"); at != std::string::npos) {
+    throw Failure(Status::kLauncherFailed, "cannot preload the library " + path +
+                                               ": the loader gives '" + path[at] +
+                                               "' a special meaning; move the install");
+  }
+  if (has_space) put_first("LD_LIBRARY_PATH", library.parent_path());
+  put_first("LD_PRELOAD", has_space ? library.filename() : library);
+}
+
+// Quotes the value if CLING_OPTIONS would otherwise split it.
+std::string spell_option(const std::string& option) {
+  size_t equals = option.find('=');
+  std::string name = option.substr(0, equals);
+  constexpr const char* kSpecial = ":, \t\r\n'\"";
+  if (equals == std::string::npos || name.empty() ||
+      name.find_first_of(kSpecial) != std::string::npos) {
+    throw Failure(Status::kLauncherFailed, "--option needs NAME=VALUE, not '" + option + "'");
+  }
+  std::string value = option.substr(equals + 1);
+  if (value.find_first_of(kSpecial) == std::string::npos) return option;
+  char quote = value.find('"') == std::string::npos ? '"' : '\'';
+  if (value.find(quote) != std::string::npos) {
+    throw Failure(Status::kLauncherFailed, "the value of " + name + " has both kinds of quote");
+  }
+  return name + '=' + quote + value + quote;
+}
+
+}  // namespace
+
+void launch(const std::vector<std::string>& options, char** command) {
+  // A later pair overrides an earlier one, so the command line wins over the environment.
+  for (const std::string& option : options) {
+    set_variable("CLING_OPTIONS", join(variable("CLING_OPTIONS"), spell_option(option)));
+  }
+  preload(find_library());
+  std::filesystem::path program = find_program(command[0]);
+  require_preloadable(program);
+  execv(program.c_str(), command);
+  throw Failure(Status::kRefused, program.string() + ": " + last_error());
+}
+
+}  // namespace cling::run

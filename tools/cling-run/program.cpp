@@ -1,0 +1,128 @@
+#include "program.h"
+
+#include <sys/stat.h>
+#include <sys/xattr.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <sstream>
+
+#include "elf_image.h"
+#include "failure.h"
+#include "library.h"
+
+namespace cling::run {
+namespace {
+
+namespace fs = std::filesystem;
+
+// The kernel's limits on a #! line, and on scripts that interpret scripts.
+constexpr size_t kScriptLineLength = 256;
+constexpr int kScriptDepth = 5;
+
+constexpr const char* kDefaultPath = "/bin:/usr/bin";
+
+[[noreturn]] void refuse(const fs::path& program, const std::string& reason) {
+  throw Failure(Status::kRefused, program.string() + ": " + reason);
+}
+
+struct stat status_of_executable(const fs::path& program) {
+  struct stat status{};
+  if (stat(program.c_str(), &status) != 0) {
+    throw Failure(errno == ENOENT ? Status::kNotFound : Status::kRefused,
+                  program.string() + ": " + last_error());
+  }
+  if (!S_ISREG(status.st_mode)) refuse(program, "is not a regular file");
+  if (access(program.c_str(), X_OK) != 0) refuse(program, "cannot be executed: " + last_error());
+  return status;
+}
+
+std::optional<fs::path> script_interpreter(const fs::path& program, const File& file) {
+  std::string text = file.read_text(0, kScriptLineLength);
+  if (!text.starts_with("#!")) return std::nullopt;
+  std::string line = text.substr(2, text.find('\n') - 2);
+  fs::path::string_type interpreter;
+  if (!(std::istringstream(line) >> interpreter)) refuse(program, "its #! line is empty");
+  if (line.ends_with(interpreter + '\r')) {
+    refuse(program, "its #! line ends in a carriage return; save it with Unix line endings");
+  }
+  return interpreter;
+}
+
+// A program that gains privileges runs in secure-execution mode, which ignores LD_PRELOAD.
+void require_no_new_privileges(const fs::path& program, mode_t mode) {
+  const std::string consequence = ", so the loader may ignore LD_PRELOAD; link it with -lcling";
+  if ((mode & S_ISUID) != 0) refuse(program, "is set-user-ID" + consequence);
+  if ((mode & S_ISGID) != 0 && (mode & S_IXGRP) != 0) {
+    refuse(program, "is set-group-ID" + consequence);
+  }
+  if (getuid() != 0 && getxattr(program.c_str(), "security.capability", nullptr, 0) > 0) {
+    refuse(program, "has file capabilities" + consequence);
+  }
+  if (getuid() != geteuid() || getgid() != getegid()) {
+    refuse(program, "would run with an effective ID that is not its real one" + consequence);
+  }
+}
+
+void require_native_loader(const fs::path& program, const ElfImage& image) {
+  File launcher(kOwnExecutable);
+  ElfImage native = ElfImage::in_file(launcher).value();
+  if (!image.has_architecture_of(native)) {
+    refuse(program, "is built for another architecture, so Cling cannot be preloaded");
+  }
+  if (!image.is_complete()) refuse(program, "is truncated, or is not a linked program");
+  auto loader = image.interpreter();
+  if (!loader) refuse(program, "is statically linked, so Cling cannot be preloaded");
+  if (fs::path(*loader).filename() != fs::path(native.interpreter().value()).filename()) {
+    refuse(program, "uses the loader " + *loader + ", and Cling needs glibc's");
+  }
+}
+
+void warn_of_own_malloc(const fs::path& program, const ElfImage& image) {
+  if (!image.exports("malloc") || image.marker_address()) return;
+  std::fprintf(stderr,
+               "cling-run: warning: %s has its own malloc, which takes precedence over Cling's\n",
+               program.c_str());
+}
+
+}  // namespace
+
+fs::path find_program(const std::string& name) {
+  if (name.find('/') != std::string::npos) return name;
+  const char* path = std::getenv("PATH");
+  // The last colon keeps an empty last entry, which means the current folder.
+  std::istringstream folders(std::string(path != nullptr ? path : kDefaultPath) + ':');
+  std::optional<fs::path> forbidden;
+  for (std::string folder; std::getline(folders, folder, ':');) {
+    fs::path candidate = fs::path(folder.empty() ? "." : folder) / name;
+    std::error_code unreachable;
+    if (!fs::is_regular_file(candidate, unreachable)) continue;
+    if (access(candidate.c_str(), X_OK) == 0) return candidate;
+    forbidden = candidate;
+  }
+  if (forbidden) return *forbidden;
+  throw Failure(Status::kNotFound, name + ": command not found");
+}
+
+void require_preloadable(const fs::path& program) {
+  fs::path current = program;
+  for (int depth = 0; depth <= kScriptDepth; ++depth) {
+    struct stat status = status_of_executable(current);
+    File file(current);
+    if (!file.is_open()) refuse(current, "cannot be examined: " + last_error());
+    if (auto interpreter = script_interpreter(current, file)) {
+      current = *interpreter;
+      continue;
+    }
+    auto image = ElfImage::in_file(file);
+    if (!image) refuse(current, "is neither an ELF program nor a script that starts with #!");
+    require_native_loader(current, *image);
+    require_no_new_privileges(current, status.st_mode);
+    warn_of_own_malloc(current, *image);
+    return;
+  }
+  refuse(program, "has too many levels of #! interpreters");
+}
+
+}  // namespace cling::run
