@@ -14,7 +14,8 @@ endfunction()
 # cling_add_cases(NAME [OPTIONS string] [GROUPS group...] [EXCLUDE glob...] [TIMEOUT seconds])
 #
 # Runs the black-box cases of test/cases with libcling.so preloaded and CLING_OPTIONS set, each as
-# the test cases/NAME/GROUP/CASE. The `cases` target builds their programs.
+# the test cases/NAME/GROUP/CASE. The `cases` target builds their programs. The default groups are
+# contract, process, load, isolation and misuse; the others are unwinding, threads and sandbox.
 function(cling_add_cases name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "OPTIONS;TIMEOUT" "GROUPS;EXCLUDE")
   if(arg_UNPARSED_ARGUMENTS)
@@ -33,4 +34,16 @@ function(cling_add_cases name)
     discover_cases(${name} [[${PROJECT_BINARY_DIR}/test/cases]] [[$<TARGET_FILE:cling>]]
                    [[${arg_OPTIONS}]] [[${arg_GROUPS}]] [[${arg_EXCLUDE}]] ${arg_TIMEOUT})\n")
   set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES ${script})
+endfunction()
+
+# cling_add_workloads(NAME [OPTIONS string])
+#
+# Adds the test workloads/NAME: with these CLING_OPTIONS, every real program of the benchmarks prints
+# what it prints under glibc. It needs the `benchmarks` target.
+function(cling_add_workloads name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" OPTIONS "")
+  add_test(NAME workloads/${name}
+           COMMAND ${PROJECT_SOURCE_DIR}/benchmarks/run --suites programs --repeats 1 --metrics rss
+                   --allocators cling:${arg_OPTIONS} --output ${CMAKE_CURRENT_BINARY_DIR}/${name})
+  set_tests_properties(workloads/${name} PROPERTIES ENVIRONMENT CLING_BUILD=${PROJECT_BINARY_DIR})
 endfunction()
