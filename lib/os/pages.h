@@ -1,0 +1,38 @@
+// Address space and physical pages. Everything here keeps to the system calls that glibc's malloc
+// makes, because a seccomp filter can arrive at any time and kills for a call that it does not know.
+#pragma once
+
+#include <cstddef>
+
+#include "os/extent.h"
+
+namespace cling::os {
+
+size_t page_size();
+
+// Inaccessible addresses between two guard pages, or an empty extent. The guards also keep the
+// kernel from merging reservations into one mapping, which fork refuses once it outgrows memory.
+Extent reserve(size_t size);
+
+// Gives up a reservation, guards included, of which no address was ever used.
+void cancel_reservation(Extent reservation);
+
+// Gives up the unused addresses of a reservation from `new_end` on, and keeps a guard there.
+void shorten_reservation(Extent reservation, uintptr_t new_end);
+
+// Makes reserved pages readable and writable. The kernel's overcommit policy may refuse.
+[[nodiscard]] bool open(Extent pages);
+
+// Returns the physical pages that lie wholly within `extent` and keeps the addresses. True only if
+// all of `extent` now reads as zero: locked pages stay as they are.
+bool discard(Extent extent);
+
+// Hints that a kernel or a sandbox may refuse; pages then arrive one fault at a time.
+void populate(Extent extent);
+void allow_huge_pages(Extent pages);
+void forbid_huge_pages(Extent pages);
+
+// Whether a load from `address` would succeed now. Execute-only pages fail.
+bool is_readable(uintptr_t address);
+
+}  // namespace cling::os

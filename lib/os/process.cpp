@@ -1,0 +1,72 @@
+#include "os/process.h"
+
+#include <fcntl.h>
+#include <sys/auxv.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdlib>
+#include <ctime>
+
+#include "os/extent.h"
+#include "os/processor.h"
+
+// The loader's pointer to what the kernel put on the stack: argc, argv and the environment.
+extern "C" [[gnu::visibility("default")]] void* __libc_stack_end;  // NOLINT
+
+namespace cling::os {
+namespace {
+
+char** environment() {
+  if (environ != nullptr) return environ;
+  char** entry = static_cast<char**>(__libc_stack_end) + 1;
+  while (*entry != nullptr) ++entry;
+  return entry + 1;
+}
+
+}  // namespace
+
+// Not getenv: programs such as bash replace it with one that allocates.
+std::optional<std::string_view> trusted_environment_variable(std::string_view name) {
+  if (getauxval(AT_SECURE) != 0) return std::nullopt;
+  for (char** entry = environment(); *entry != nullptr; ++entry) {
+    std::string_view text = *entry;
+    if (!text.starts_with(name)) continue;
+    text.remove_prefix(name.size());
+    if (!text.starts_with('=')) continue;
+    text.remove_prefix(1);
+    return text;
+  }
+  return std::nullopt;
+}
+
+std::string_view executable_path(std::span<char> buffer) {
+  const long length =
+      system_call(SYS_readlinkat, static_cast<uintptr_t>(AT_FDCWD), address_of("/proc/self/exe"),
+                  address_of(buffer.data()), buffer.size());
+  return {buffer.data(), length < 0 ? 0 : static_cast<size_t>(length)};
+}
+
+uint64_t coarse_milliseconds() {
+  timespec now{};
+  clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+  return static_cast<uint64_t>(now.tv_sec * 1000 + now.tv_nsec / 1'000'000);
+}
+
+int write_all(int descriptor, std::string_view text) {
+  while (!text.empty()) {
+    const long written = system_call(SYS_write, static_cast<uintptr_t>(descriptor),
+                                     address_of(text.data()), text.size());
+    if (written == -EINTR) continue;
+    if (written < 0) return static_cast<int>(-written);
+    text.remove_prefix(static_cast<size_t>(written));
+  }
+  return 0;
+}
+
+void abort() { std::abort(); }
+
+void exit(int status) { _exit(status); }
+
+}  // namespace cling::os

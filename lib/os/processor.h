@@ -1,0 +1,41 @@
+// What the runtime needs from the processor, apart from reading code (site/x86_64/).
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#ifndef __x86_64__
+#error "Cling supports x86-64 only: port os/processor.h and site/x86_64/"
+#endif
+
+namespace cling::os {
+
+inline constexpr size_t kCacheLineSize = 64;
+inline constexpr size_t kHugePageSize = size_t{2} << 20;
+// The kernel maps nothing higher unless a program asks for such an address.
+inline constexpr unsigned kAddressBits = 47;
+
+inline void relax() { __builtin_ia32_pause(); }
+
+// Unique among live threads, and unchanged in the child of a fork.
+inline uintptr_t thread_identity() {
+  uintptr_t identity = 0;
+  asm("mov %%fs:0, %0" : "=r"(identity));
+  return identity;
+}
+
+// Returns the result, or the negated error number. Unlike libc's wrappers it leaves errno alone,
+// is no cancellation point, and cannot be interposed by code that allocates.
+inline long system_call(long number, uintptr_t first = 0, uintptr_t second = 0, uintptr_t third = 0,
+                        uintptr_t fourth = 0, uintptr_t fifth = 0, uintptr_t sixth = 0) {
+  register uintptr_t r10 asm("r10") = fourth;
+  register uintptr_t r8 asm("r8") = fifth;
+  register uintptr_t r9 asm("r9") = sixth;
+  asm volatile("syscall"
+               : "+a"(number)
+               : "D"(first), "S"(second), "d"(third), "r"(r10), "r"(r8), "r"(r9)
+               : "rcx", "r11", "memory");
+  return number;
+}
+
+}  // namespace cling::os

@@ -1,0 +1,129 @@
+#include "report/report.h"
+
+#include <dlfcn.h>
+#include <link.h>
+
+#include <array>
+#include <atomic>
+#include <climits>
+
+#include "os/processor.h"
+#include "site/sites.h"
+#include "site/stack.h"
+
+namespace cling::report {
+namespace {
+
+constexpr size_t kDeepestStack = 48;
+
+constinit std::atomic<uintptr_t> reporting_thread = 0;
+
+std::string_view path_or_program(const char* path) {
+  if (path != nullptr && *path != '\0') return path;
+  // Not on the stack, which may be a small one.
+  static constinit std::array<char, PATH_MAX> buffer{};
+  const std::string_view program = os::executable_path(buffer);
+  return program.empty() ? "program" : program;
+}
+
+// Only the dynamic symbols are in memory; cling-report finds the other names.
+const char* function_at(uintptr_t address) {
+  Dl_info info{};
+  const bool is_known = dladdr(pointer_to(address), &info) != 0 && info.dli_sname != nullptr;
+  return is_known ? info.dli_sname : "??";
+}
+
+void print_frame(Text& out, size_t number, uintptr_t address, const char* function,
+                 std::string_view module, uintptr_t offset) {
+  out << "    #" << number << ' ' << Hex{address} << " in " << function << " (" << module << '+'
+      << Hex{offset} << ")\n";
+}
+
+void print_address(Text& out, size_t number, uintptr_t address) {
+  dl_find_object object;
+  if (_dl_find_object(pointer_to(address), &object) != 0) {
+    print_frame(out, number, address, "??", "??", address);
+    return;
+  }
+  const link_map& module = *object.dlfo_link_map;
+  print_frame(out, number, address, function_at(address), path_or_program(module.l_name),
+              address - module.l_addr);
+}
+
+void print_location(Text& out, size_t number, site::Location location) {
+  if (location.module == 0) {
+    print_frame(out, number, location.offset, "??", "??", location.offset);
+    return;
+  }
+  const site::Module& module = site::module_of(location.module);
+  const uintptr_t address = module.load_bias + location.offset;
+  // Another module may be at that address by now, and its names would mislead.
+  dl_find_object object;
+  const bool is_in_place = _dl_find_object(pointer_to(address), &object) == 0 &&
+                           object.dlfo_link_map->l_addr == module.load_bias &&
+                           std::string_view(object.dlfo_link_map->l_name) == module.path;
+  print_frame(out, number, address, is_in_place ? function_at(address) : "??",
+              path_or_program(module.path), location.offset);
+}
+
+std::string_view remark_on(site::SiteIdentity::Kind kind) {
+  using enum site::SiteIdentity::Kind;
+  switch (kind) {
+    case kUnresolved:
+      return ", unresolved";
+    case kOverflow:
+      return ", shared past the limit on pools";
+    case kEverything:
+      return ", shared by all under sites=none";
+    default:
+      return "";
+  }
+}
+
+}  // namespace
+
+Text& operator<<(Text& out, const Object& object) {
+  return out << object.size << "-byte object at " << Hex{object.address};
+}
+
+void print_stack(Text& out, std::string_view title, std::span<const uintptr_t> addresses) {
+  out << "  " << title << ":\n";
+  for (size_t number = 0; number < addresses.size(); ++number)
+    print_address(out, number, addresses[number]);
+}
+
+void print_site(Text& out, Site site) {
+  const site::SiteIdentity& identity = site::sites[site].identity;
+  out << "  allocated by site " << site.id();
+  if (!identity.name.empty()) out << " (" << identity.name << ')';
+  out << remark_on(identity.kind) << (identity.length == 0 ? "\n" : ":\n");
+  for (size_t number = 0; number < identity.length; ++number)
+    print_location(out, number, identity.locations[number]);
+}
+
+Report::Report(std::string_view kind) {
+  // Wait a while for another thread's report to end the process, but never for ever.
+  const uint64_t deadline = os::coarse_milliseconds() + 1000;
+  uintptr_t expected = 0;
+  while (!reporting_thread.compare_exchange_strong(expected, os::thread_identity()) &&
+         expected != os::thread_identity() && os::coarse_milliseconds() < deadline) {
+    expected = 0;
+    os::relax();
+  }
+  out_ << "cling: " << kind << ": ";
+}
+
+void Report::finish(uintptr_t first_address) {
+  // A damaged stack can fault the unwinder, so what is known goes out first.
+  out_.flush();
+  std::array<uintptr_t, kDeepestStack> buffer{};
+  print_stack(out_, "current stack", site::unwind_stack(buffer, first_address));
+  finish_without_stack();
+}
+
+void Report::finish_without_stack() {
+  out_.flush();
+  os::abort();
+}
+
+}  // namespace cling::report

@@ -1,0 +1,20 @@
+// What has been learned about each return address, whichever chain it is part of.
+#pragma once
+
+#include "os/extent.h"
+#include "os/lock.h"
+#include "site/frame.h"
+
+namespace cling::site {
+
+// Guards all changes in this folder. It comes before every lock of the heap.
+extern constinit os::Lock site_lock;
+
+// These read the code the first time, outside the lock, and remember the answer.
+FrameRule frame_rule_of(Frame frame);
+bool is_wrapper(uintptr_t return_address);
+
+// Under the site lock.
+void forget_facts(Extent code);
+
+}  // namespace cling::site

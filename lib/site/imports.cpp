@@ -1,0 +1,54 @@
+#include "site/imports.h"
+
+#include <dlfcn.h>
+#include <link.h>
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <string_view>
+
+#include "os/extent.h"
+
+namespace cling::site {
+namespace {
+
+constexpr std::array<std::string_view, 10> kNames{
+    "memset",       "memcpy",       "memmove",       "strcpy",       "strncpy",
+    "__memset_chk", "__memcpy_chk", "__memmove_chk", "__strcpy_chk", "__strncpy_chk"};
+
+// The symbol of a procedure linkage table slot, which lazy binding may not have filled yet.
+std::string_view name_of_import(uintptr_t slot) {
+  dl_find_object object;
+  if (_dl_find_object(pointer_to(slot), &object) != 0) return {};
+  const link_map& module = *object.dlfo_link_map;
+
+  std::array<uintptr_t, DT_JMPREL + 1> values{};
+  for (const ElfW(Dyn)* entry = module.l_ld; entry != nullptr && entry->d_tag != DT_NULL; ++entry)
+    if (entry->d_tag > 0 && entry->d_tag <= DT_JMPREL) values[entry->d_tag] = entry->d_un.d_val;
+  // The loader relocates these entries, unless the section is read-only.
+  const auto table = [&](int tag) {
+    return values[tag] < module.l_addr ? values[tag] + module.l_addr : values[tag];
+  };
+
+  // Slots and their relocations come in one order, after three slots of the loader's.
+  const size_t index = (slot - table(DT_PLTGOT)) / sizeof slot - 3;
+  if (index >= values[DT_PLTRELSZ] / sizeof(ElfW(Rela))) return {};
+  const auto& relocation = pointer_to<const ElfW(Rela)>(table(DT_JMPREL))[index];
+  if (relocation.r_offset + module.l_addr != slot) return {};
+  const auto& symbol = pointer_to<const ElfW(Sym)>(table(DT_SYMTAB))[ELF64_R_SYM(relocation.r_info)];
+  return pointer_to<const char>(table(DT_STRTAB) + symbol.st_name);
+}
+
+}  // namespace
+
+bool import_returns_first_argument(uintptr_t slot) {
+  uintptr_t target = 0;
+  std::memcpy(&target, pointer_to(slot), sizeof target);
+  const std::array bound{address_of(&memset), address_of(&memcpy), address_of(&memmove),
+                         address_of(&strcpy), address_of(&strncpy)};
+  return std::ranges::find(bound, target) != bound.end() ||
+         std::ranges::find(kNames, name_of_import(slot)) != kNames.end();
+}
+
+}  // namespace cling::site

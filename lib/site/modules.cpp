@@ -1,0 +1,173 @@
+#include "site/modules.h"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <sys/auxv.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cstring>
+
+#include "os/pages.h"
+#include "support/hash.h"
+#include "support/meta_heap.h"
+#include "support/sparse_array.h"
+
+namespace cling::site {
+namespace {
+
+constexpr size_t kModuleLimit = size_t{1} << Location::kModuleBits;
+
+using Segment = ElfW(Phdr);
+
+struct LoadedModule {
+  const link_map* map;
+  Extent addresses;
+  uint32_t number;
+  LoadedModule* next;
+};
+
+// All are written under the site lock.
+constinit SparseArray<Module, kModuleLimit, 256> modules;
+constinit std::atomic<uint32_t> last_number = 0;
+constinit LinkMapWatcher watch_link_map = nullptr;
+// Chains, by the address of the link_map. Other threads only test the heads for null.
+constinit std::array<std::atomic<LoadedModule*>, 1024> loaded{};
+constinit LoadedModule* spare = nullptr;
+
+std::atomic<LoadedModule*>& chain_of(const void* map) {
+  return loaded[hash_step(0, address_of(map)) >> 54];
+}
+
+std::span<const Segment> segments_of(const dl_find_object& object) {
+  if (object.dlfo_link_map == _r_debug.r_map)
+    return {pointer_to<const Segment>(getauxval(AT_PHDR)), getauxval(AT_PHNUM)};
+  const uintptr_t start = address_of(object.dlfo_map_start);
+  const auto* header = pointer_to<const ElfW(Ehdr)>(start);
+  if (!os::is_readable(start) || std::memcmp(header->e_ident, ELFMAG, SELFMAG) != 0 ||
+      header->e_phoff + header->e_phnum * sizeof(Segment) > os::page_size())
+    return {};
+  return {pointer_to<const Segment>(start + header->e_phoff), header->e_phnum};
+}
+
+// Empty if the segment cannot be read.
+std::span<const std::byte> contents(const Segment& segment, uintptr_t bias) {
+  const Extent extent = Extent::at(bias + segment.p_vaddr, segment.p_filesz);
+  for (uintptr_t at = extent.begin; at < extent.end; at = align_up(at + 1, os::page_size()))
+    if (!os::is_readable(at)) return {};
+  return {pointer_to<const std::byte>(extent.begin), extent.size()};
+}
+
+std::span<const std::byte> find_build_id(std::span<const Segment> segments, uintptr_t bias) {
+  for (const Segment& segment : segments) {
+    if (segment.p_type != PT_NOTE) continue;
+    const size_t alignment = segment.p_align == 8 ? 8 : 4;
+    std::span<const std::byte> notes = contents(segment, bias);
+    while (notes.size() >= sizeof(ElfW(Nhdr))) {
+      const auto& note = *reinterpret_cast<const ElfW(Nhdr)*>(notes.data());
+      const size_t value = align_up(sizeof note + note.n_namesz, alignment);
+      if (value + note.n_descsz > notes.size()) break;
+      if (note.n_type == NT_GNU_BUILD_ID && note.n_namesz == sizeof ELF_NOTE_GNU &&
+          std::memcmp(&note + 1, ELF_NOTE_GNU, sizeof ELF_NOTE_GNU) == 0)
+        return notes.subspan(value, note.n_descsz);
+      notes = notes.subspan(std::min(notes.size(), align_up(value + note.n_descsz, alignment)));
+    }
+  }
+  return {};
+}
+
+// Zero if some of the code cannot be read.
+uint64_t hash_code(std::span<const Segment> segments, uintptr_t bias) {
+  uint64_t hash = 0;
+  for (const Segment& segment : segments) {
+    if (segment.p_type != PT_LOAD || (segment.p_flags & PF_X) == 0) continue;
+    const std::span<const std::byte> code = contents(segment, bias);
+    if (code.empty()) return 0;
+    hash = hash_bytes(code, hash + 1);
+  }
+  return hash;
+}
+
+bool is_same_code(const Module& first, const Module& second) {
+  if (!first.build_id.empty()) return std::ranges::equal(first.build_id, second.build_id);
+  return first.code_hash != 0 && first.code_hash == second.code_hash;
+}
+
+// Zero on failure.
+uint32_t number_for(const dl_find_object& object) {
+  const link_map& map = *object.dlfo_link_map;
+  const std::span<const Segment> segments = segments_of(object);
+  Module module{"", find_build_id(segments, map.l_addr), 0, map.l_addr};
+  if (watch_link_map != nullptr && watch_link_map(&map)) {
+    if (module.build_id.empty()) module.code_hash = hash_code(segments, map.l_addr);
+    for (uint32_t number = 1; number <= last_number; ++number)
+      if (is_same_code(module, modules[number])) return number;
+  }
+
+  const uint32_t number = last_number + 1;
+  Module* entry = number < kModuleLimit ? modules.make(number) : nullptr;
+  auto* build_id = meta_heap::create_zeroed_array<std::byte>(module.build_id.size());
+  module.path = meta_heap::copy_string(map.l_name == nullptr ? "" : map.l_name);
+  if (entry == nullptr || build_id == nullptr || module.path == nullptr) return 0;
+  module.build_id = {build_id, std::ranges::copy(module.build_id, build_id).out};
+  *entry = module;
+  last_number = number;
+  return number;
+}
+
+LoadedModule* find_or_add_loaded(const dl_find_object& object) {
+  std::atomic<LoadedModule*>& chain = chain_of(object.dlfo_link_map);
+  for (LoadedModule* module = chain; module != nullptr; module = module->next)
+    if (module->map == object.dlfo_link_map) return module;
+
+  if (spare == nullptr) spare = meta_heap::create<LoadedModule>();
+  const uint32_t number = spare == nullptr ? 0 : number_for(object);
+  if (number == 0) return nullptr;
+  LoadedModule* module = std::exchange(spare, spare->next);
+  *module = {object.dlfo_link_map, {}, number, chain};
+  chain = module;
+  return module;
+}
+
+}  // namespace
+
+uint32_t module_count() { return last_number; }
+
+const Module& module_of(uint32_t number) { return modules[number]; }
+
+void set_link_map_watcher(LinkMapWatcher watcher) { watch_link_map = watcher; }
+
+bool may_be_link_map(const void* pointer) { return chain_of(pointer) != nullptr; }
+
+std::optional<Location> locate(uintptr_t address) {
+  dl_find_object object;
+  if (_dl_find_object(pointer_to(address), &object) != 0) return Location{address, 0};
+  LoadedModule* module = find_or_add_loaded(object);
+  if (module == nullptr) return std::nullopt;
+
+  // The loader reports a module with holes one segment at a time.
+  const Extent segment{address_of(object.dlfo_map_start), address_of(object.dlfo_map_end)};
+  Extent& known = module->addresses;
+  known = known.empty() ? segment
+                        : Extent{std::min(known.begin, segment.begin), std::max(known.end, segment.end)};
+  return Location{address - object.dlfo_link_map->l_addr, module->number};
+}
+
+Extent remove_loaded_module(const void* link_map) {
+  std::atomic<LoadedModule*>& chain = chain_of(link_map);
+  LoadedModule* previous = nullptr;
+  LoadedModule* module = chain;
+  while (module != nullptr && module->map != link_map) previous = std::exchange(module, module->next);
+  if (module == nullptr) return {};
+
+  if (previous == nullptr) {
+    chain = module->next;
+  } else {
+    previous->next = module->next;
+  }
+  module->next = std::exchange(spare, module);
+  return module->addresses;
+}
+
+}  // namespace cling::site

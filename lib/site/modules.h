@@ -1,0 +1,58 @@
+// The programs and libraries that sites lie in. A module keeps its number when it is unloaded, and
+// has it again when it comes back, so that it finds its old pools.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+
+#include "os/extent.h"
+#include "os/processor.h"
+
+namespace cling::site {
+
+struct Module {
+  // As the loader gave it; empty for the program itself.
+  const char* path;
+  // May be empty.
+  std::span<const std::byte> build_id;
+  // Stands for the build ID in a module that has none and can be unloaded.
+  uint64_t code_hash;
+  // What was added to its addresses when it was first loaded.
+  uintptr_t load_bias;
+};
+
+// An address that does not depend on where its module was loaded.
+struct Location {
+  static constexpr unsigned kModuleBits = 64 - os::kAddressBits;
+
+  uint64_t offset : os::kAddressBits;
+  // From 1. Zero is generated code, and `offset` is then the address.
+  uint64_t module : kModuleBits;
+
+  bool operator==(const Location&) const = default;
+};
+
+// Modules are numbered from 1 to module_count(), and never change. These take no lock.
+uint32_t module_count();
+const Module& module_of(uint32_t number);
+
+// The loader frees a module's link_map whenever it unloads the module, even where no dlclose is
+// involved. The watcher makes sure that note_release() sees that free, and returns false if the
+// link_map is not a heap object: the module is then there for good.
+using LinkMapWatcher = bool (*)(const void* link_map);
+void set_link_map_watcher(LinkMapWatcher watcher);
+
+// Cheap, lock-free, and true for every link_map that remove_loaded_module() would find.
+bool may_be_link_map(const void* pointer);
+
+// The rest need the site lock.
+
+// Nothing if the meta-heap or the module numbers are exhausted.
+std::optional<Location> locate(uintptr_t address);
+
+// The addresses that the module had, or an empty extent if `link_map` is not one's.
+Extent remove_loaded_module(const void* link_map);
+
+}  // namespace cling::site

@@ -1,0 +1,51 @@
+#pragma once
+
+#include "site/routes.h"
+#include "support/sparse_array.h"
+
+namespace cling::site {
+
+// Hands out prefixes, and knows the chain that each stands for. Needs the site lock.
+class Prefixes {
+ public:
+  // A prefix for the chain of this route key, or kEmptyPrefix if there are no more.
+  Prefix add(uint64_t key) {
+    Prefix prefix = free_;
+    if (prefix != kEmptyPrefix) {
+      free_ = entries_[prefix].next_free;
+    } else {
+      prefix = kFirst + used_;
+      if (prefix == kPrefixLimit || entries_.make(prefix) == nullptr) return kEmptyPrefix;
+      ++used_;
+    }
+    entries_[prefix].key = key;
+    return prefix;
+  }
+
+  // Its chain stays known until the next add(), by when no route that is set may refer to it.
+  void remove(Prefix prefix) { entries_[prefix].next_free = std::exchange(free_, prefix); }
+
+  // Whether any address in the chain of this route key lies in `code`.
+  bool passes_through(uint64_t key, Extent code) const {
+    for (;;) {
+      const auto prefix = static_cast<Prefix>(key >> os::kAddressBits);
+      if (code.contains(key ^ route_key(prefix, 0))) return true;
+      if (prefix < kFirst) return false;
+      key = entries_[prefix].key;
+    }
+  }
+
+ private:
+  static constexpr Prefix kFirst = kExplicitPrefix + 1;
+
+  struct Entry {
+    uint64_t key;
+    Prefix next_free;
+  };
+
+  SparseArray<Entry, kPrefixLimit> entries_;
+  Prefix free_ = kEmptyPrefix;
+  Prefix used_ = 0;
+};
+
+}  // namespace cling::site

@@ -1,0 +1,99 @@
+// The cache that turns a call into a site: a tree of return addresses, innermost at the root, kept
+// in one hash table that all threads read and the common path never writes.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+#include "os/processor.h"
+#include "site/frame.h"
+#include "site/site.h"
+#include "support/published_table.h"
+#include "support/relaxed.h"
+
+namespace cling::site {
+
+// Numbers a chain that goes on. With the next address it makes a key, so that chains are compared
+// whole and never by hash.
+using Prefix = uint32_t;
+
+inline constexpr Prefix kEmptyPrefix = 0;
+// For an address that the program passed in, and that is not on the stack.
+inline constexpr Prefix kExplicitPrefix = 1;
+inline constexpr Prefix kPrefixLimit = 1U << (64 - os::kAddressBits);
+
+constexpr uint64_t route_key(Prefix prefix, uintptr_t address) {
+  return uint64_t{prefix} << os::kAddressBits | address;
+}
+
+// The way on from a wrapper's frame. One word, so that it is read all at once. Zero is none.
+class Step {
+ public:
+  constexpr Step() = default;
+  constexpr Step(Prefix prefix, FrameRule rule) : bits_(route_key(prefix, rule.bits())) {}
+
+  constexpr explicit operator bool() const { return bits_ != 0; }
+  constexpr Prefix prefix() const { return static_cast<Prefix>(bits_ >> os::kAddressBits); }
+  // FrameRule::step ignores the bits of the prefix.
+  Frame take(Frame frame) const { return FrameRule(bits_).step(frame); }
+
+ private:
+  static_assert(FrameRule::kBits <= os::kAddressBits);
+  uint64_t bits_ = 0;
+};
+
+// What follows from one more address. Written under the site lock. Sites are stored with release
+// and loaded with acquire, so that their records are visible.
+struct Route {
+  std::atomic<uint64_t> key;
+  // A request of this size goes to `exact_site`, whose first size it is. Published after that site.
+  std::atomic<size_t> exact_size;
+  std::atomic<Site> exact_site;
+  // Any other size goes here, or takes the step. With neither, it is a second size at a call that
+  // seemed constant.
+  std::atomic<Site> site;
+  Relaxed<Step> step;
+
+  bool is_set() const { return exact_site.load() || site.load() || step.get(); }
+
+  void clear() {
+    exact_size = 0;
+    exact_site = Site();
+    site = Site();
+    step = Step();
+  }
+
+  void copy_from(const Route& other) {
+    exact_site = other.exact_site.load();
+    exact_size = other.exact_size.load();
+    site = other.site.load();
+    step = other.step.get();
+  }
+};
+
+extern constinit PublishedTable<Route> routes;
+
+struct Destination {
+  // No site if the cache does not know.
+  Site site;
+  // Whether the request has the site's first size.
+  bool is_first_size = false;
+};
+
+// One table look-up for each frame, and one load from the stack for each step.
+[[gnu::always_inline]] inline Destination follow_routes(Frame frame, size_t size) {
+  uint64_t key = frame.return_address();
+  for (;;) {
+    const Route* route = routes.find(key);
+    if (route == nullptr) [[unlikely]]
+      return {};
+    if (route->exact_size.load(std::memory_order_acquire) == size)
+      return {route->exact_site.load(std::memory_order_acquire), true};
+    const Step step = route->step;
+    if (!step) return {route->site.load(std::memory_order_acquire), false};
+    frame = step.take(frame);
+    key = route_key(step.prefix(), frame.return_address());
+  }
+}
+
+}  // namespace cling::site

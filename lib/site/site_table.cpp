@@ -1,0 +1,55 @@
+#include "site/site_table.h"
+
+#include <bit>
+
+#include "support/hash.h"
+#include "support/meta_heap.h"
+
+namespace cling::site {
+namespace {
+
+uint64_t hash_of(const SiteIdentity& identity) {
+  uint64_t hash = hash_bytes(std::as_bytes(std::span(identity.name)), hash_step(1, identity.tag));
+  for (const Location location : identity.chain())
+    hash = hash_step(hash, std::bit_cast<uint64_t>(location));
+  return hash;
+}
+
+}  // namespace
+
+Site SiteTable::find_or_add(const SiteIdentity& identity, size_t first_size, uint32_t limit) {
+  Site& chain = chains_[hash_of(identity) % chains_.size()];
+  for (Site site = chain; site; site = (*this)[site].collision)
+    if ((*this)[site].identity == identity) return site;
+  if (count_ + spare_ >= limit) return {};
+
+  const Site site(count_ + 1);
+  SiteRecord* record = records_.make(site.id());
+  // The name may lie in a module that will be unloaded.
+  const char* name = identity.name.empty() ? "" : meta_heap::copy_string(identity.name);
+  if (record == nullptr || name == nullptr) return {};
+  record->identity = identity;
+  record->identity.name = {name, identity.name.size()};
+  record->first_size = first_size;
+  record->collision = std::exchange(chain, site);
+  count_ = site.id();
+  return site;
+}
+
+Site SiteTable::intern(const SiteIdentity& identity, size_t first_size) {
+  const Site site = find_or_add(identity, first_size, kPoolLimit);
+  return site || count_ + spare_ < kPoolLimit ? site : intern_overflow(identity);
+}
+
+Site SiteTable::intern_overflow(const SiteIdentity& identity) {
+  SiteIdentity shared;
+  shared.kind = SiteIdentity::Kind::kOverflow;
+  SiteIdentity by_first_address = shared;
+  by_first_address.length = identity.length == 0 ? 0 : 1;
+  by_first_address.locations[0] = identity.locations[0];
+  // The last number is kept for the pool of last resort.
+  const Site site = find_or_add(by_first_address, kUnknownSize, kSiteCapacity - 1);
+  return site ? site : find_or_add(shared, kUnknownSize, kSiteCapacity);
+}
+
+}  // namespace cling::site

@@ -1,0 +1,34 @@
+// From a call, an address or a name to a site. Each function gives no site only when the meta-heap
+// is exhausted. None may be called with a lock of the heap held.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "site/frame.h"
+#include "site/site.h"
+#include "site/site_table.h"
+
+namespace cling::site {
+
+// Every site so far. Reading takes no lock.
+extern constinit SiteTable sites;
+
+// The site of a request for `size` bytes from `caller`, behind any wrappers. follow_routes() gives
+// the same answer faster, once this has been asked.
+Site resolve(Frame caller, size_t size, SizeArgument argument);
+
+// The site of this one address, which need not be on the stack or in code.
+Site resolve_address(uintptr_t address, size_t size);
+
+// The site with this tag and name, both compared whole. It takes the lock, so keep the answer.
+Site resolve_name(uint64_t tag, std::string_view name, size_t first_size = kUnknownSize);
+
+// A site that has the chain of `site` and is apart from it, one for each tag.
+Site refine(Site site, uint64_t tag, std::string_view name, size_t first_size);
+
+// Call it before freeing a link_map that the watcher was given, or any other object. If that
+// unloads a module, forgets all that was learned from its code.
+void note_release(const void* pointer);
+
+}  // namespace cling::site

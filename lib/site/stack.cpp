@@ -1,0 +1,60 @@
+#include "site/stack.h"
+
+#include <dlfcn.h>
+#include <link.h>
+
+#include <algorithm>
+
+#include "site/facts.h"
+#include "site/libunwind.h"
+
+namespace cling::site {
+namespace {
+
+// Empty when Cling is linked into the program, whose frames must show.
+Extent own_library() {
+  dl_find_object object;
+  if (_dl_find_object(reinterpret_cast<void*>(&own_library), &object) != 0 ||
+      object.dlfo_link_map == _r_debug.r_map)
+    return {};
+  return {address_of(object.dlfo_map_start), address_of(object.dlfo_map_end)};
+}
+
+}  // namespace
+
+std::span<uintptr_t> capture_stack(Frame frame, std::span<uintptr_t> buffer) {
+  size_t count = 0;
+  while (count < buffer.size() && frame.return_address() != 0) {
+    buffer[count++] = frame.return_address();
+    const FrameRule rule = count < buffer.size() ? frame_rule_of(frame) : FrameRule();
+    if (!rule) break;
+    frame = rule.step(frame);
+  }
+  return buffer.first(count);
+}
+
+std::span<uintptr_t> unwind_stack(std::span<uintptr_t> buffer, uintptr_t first_address) {
+  unw_context_t context;
+  unw_cursor_t cursor;
+  unw_getcontext(&context);
+  unw_init_local(&cursor, &context);
+  size_t count = 0;
+  for (bool has_more = true; has_more && count < buffer.size();) {
+    // A step into code without unwind information reports the end, and still has its address.
+    has_more = unw_step(&cursor) > 0;
+    unw_word_t address = 0;
+    unw_get_reg(&cursor, UNW_REG_IP, &address);
+    if (address != 0 && (has_more || count == 0 || address != buffer[count - 1]))
+      buffer[count++] = address;
+  }
+
+  const std::span<uintptr_t> stack = buffer.first(count);
+  auto first = std::ranges::find(stack, first_address);
+  if (first == stack.end()) {
+    const Extent library = own_library();
+    first = std::ranges::find_if(stack, [&](uintptr_t at) { return !library.contains(at); });
+  }
+  return {first, stack.end()};
+}
+
+}  // namespace cling::site

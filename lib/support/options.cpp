@@ -1,0 +1,190 @@
+#include "support/options.h"
+
+#include <algorithm>
+#include <charconv>
+
+namespace cling {
+
+constinit Options options;
+
+namespace {
+
+using std::string_view;
+
+constexpr std::array<string_view, 5> kModeNames{"pool", "hardened", "quarantine", "detect",
+                                                "refcount"};
+constexpr std::array<string_view, 3> kSitesNames{"unwind", "caller", "none"};
+// Each false word comes before its true one.
+constexpr std::array<string_view, 8> kBooleanNames{"0",   "1",  "false", "true",
+                                                   "off", "on", "no",    "yes"};
+constexpr string_view kSeparators = ":, \t\r\n";
+constexpr string_view kBlanks = " \t";
+
+// Not strncasecmp, which depends on the locale.
+bool is_word(string_view text, string_view lower_case_word) {
+  return std::ranges::equal(text, lower_case_word, [](char given, char wanted) {
+    return (given >= 'A' && given <= 'Z' ? given - 'A' + 'a' : given) == wanted;
+  });
+}
+
+template <size_t kCount>
+std::optional<size_t> find_word(string_view text, const std::array<string_view, kCount>& words) {
+  for (size_t index = 0; index < kCount; ++index)
+    if (is_word(text, words[index])) return index;
+  return std::nullopt;
+}
+
+template <auto kField>
+bool set_boolean(Options& result, string_view value) {
+  const std::optional<size_t> index = find_word(value, kBooleanNames);
+  if (index) result.*kField = *index % 2 == 1;
+  return index.has_value();
+}
+
+template <auto kField, class Enumeration, const auto& kWords>
+bool set_word(Options& result, string_view value) {
+  const std::optional<size_t> index = find_word(value, kWords);
+  if (index) result.*kField = static_cast<Enumeration>(*index);
+  return index.has_value();
+}
+
+template <auto kField, uint32_t kLargest>
+bool set_number(Options& result, string_view value) {
+  const auto [end, error] = std::from_chars(value.begin(), value.end(), result.*kField);
+  return error == std::errc() && end == value.end() && result.*kField <= kLargest;
+}
+
+bool set_profile(Options& result, string_view value) {
+  if (value.size() >= result.profile.size()) return false;
+  *std::copy(value.begin(), value.end(), result.profile.begin()) = '\0';
+  return true;
+}
+
+struct Option {
+  string_view name;
+  string_view default_value;
+  string_view values;
+  string_view meaning;
+  bool (*set)(Options&, string_view value);
+};
+
+constexpr string_view kBoolean = "1/0, true/false, on/off or yes/no";
+
+constexpr std::array kTable{
+    Option{"mode", "pool", "pool, hardened, quarantine, detect or refcount",
+           "How much protection to give.", set_word<&Options::mode, ModeName, kModeNames>},
+    Option{"sites", "unwind", "unwind, caller or none",
+           "What tells sites apart: the callers behind wrappers, the return address, or nothing.",
+           set_word<&Options::sites, Sites, kSitesNames>},
+    Option{"zero_on_free", "by mode", kBoolean, "Wipe an object when it is freed.",
+           set_boolean<&Options::zero_on_free>},
+    Option{"sample", "0", "a number from 0 to 1000000000",
+           "Give one allocation in this many, at random, the checks of detect. 0 is off.",
+           set_number<&Options::sample, 1'000'000'000>},
+    Option{"guard_percent", "10", "a number from 0 to 50",
+           "In hardened, the share of pages that are guards.",
+           set_number<&Options::guard_percent, 50>},
+    Option{"recover_addresses", "0", kBoolean,
+           "When address space runs out, scan and let free blocks change site.",
+           set_boolean<&Options::recover_addresses>},
+    Option{"report_dangling", "0", kBoolean,
+           "In refcount, list at exit the freed objects that are still referenced.",
+           set_boolean<&Options::report_dangling>},
+    Option{"huge_pages", "1", kBoolean,
+           "Ask for transparent huge pages for memory that has proved dense.",
+           set_boolean<&Options::huge_pages>},
+    Option{"stats", "0", kBoolean, "Print a summary on stderr at exit.",
+           set_boolean<&Options::stats>},
+    Option{"profile", "none", "a path of at most 4095 bytes",
+           "Write the pool table as JSON to this path at exit. %p is the process ID.", set_profile},
+    Option{"help", "0", kBoolean, "List the options on stderr, then run the program.",
+           set_boolean<&Options::help>},
+};
+
+// Removes the first `length` characters, or all if there are fewer, and returns them.
+string_view take(string_view& text, size_t length) {
+  const string_view taken(text.data(), std::min(length, text.size()));
+  text.remove_prefix(taken.size());
+  return taken;
+}
+
+bool take_character(string_view& text, char character) {
+  return text.starts_with(character) && !take(text, 1).empty();
+}
+
+string_view take_name(string_view& text) {
+  const string_view name = take(text, std::min(text.find('='), text.find_first_of(kSeparators)));
+  take(text, text.find_first_not_of(kBlanks));
+  return name;
+}
+
+// Nothing if a quote is left open.
+std::optional<string_view> take_value(string_view& text) {
+  for (const char quote : {'"', '\''}) {
+    if (!take_character(text, quote)) continue;
+    const string_view value = take(text, text.find(quote));
+    return take_character(text, quote) ? std::optional(value) : std::nullopt;
+  }
+  return take(text, text.find_first_of(kSeparators));
+}
+
+// Keeps an error to one short line, whatever was typed.
+struct Quoted {
+  string_view text;
+};
+
+Text& operator<<(Text& out, Quoted quoted) {
+  out << '\'';
+  for (const char character : take(quoted.text, 80))
+    out << (static_cast<unsigned char>(character) < ' ' ? '?' : character);
+  return out << (quoted.text.empty() ? "'" : "...'");
+}
+
+}  // namespace
+
+string_view name_of(ModeName mode) { return kModeNames[static_cast<size_t>(mode)]; }
+
+bool parse_options(string_view text, string_view source, Options& result, Text& errors) {
+  const auto complain = [&]() -> Text& { return errors << "cling: " << source << ": "; };
+  for (;;) {
+    take(text, text.find_first_not_of(kSeparators));
+    if (text.empty()) return true;
+
+    const string_view name = take_name(text);
+    const auto* option = std::ranges::find_if(
+        kTable, [name](const Option& candidate) { return is_word(name, candidate.name); });
+    if (option == kTable.end()) {
+      complain() << "unknown option " << Quoted{name} << "; help=1 lists the options\n";
+      return false;
+    }
+    if (!take_character(text, '=')) {
+      complain() << option->name << " needs '=' and a value: " << option->values << '\n';
+      return false;
+    }
+    // "mode = detect" is one pair, but in "profile= stats=1" the blank ends an empty value.
+    string_view rest = text;
+    take(rest, rest.find_first_not_of(kBlanks));
+    if (rest.find('=') >= rest.find_first_of(kSeparators)) text = rest;
+
+    const std::optional<string_view> value = take_value(text);
+    if (!value) {
+      complain() << "the value of " << option->name << " has no closing quote\n";
+      return false;
+    }
+    if (!option->set(result, *value)) {
+      complain() << "bad value " << Quoted{*value} << " for " << option->name << "; it takes "
+                 << option->values << '\n';
+      return false;
+    }
+  }
+}
+
+void print_option_help(Text& out) {
+  out << "CLING_OPTIONS holds NAME=VALUE pairs, separated by ':', ',' or spaces.\n";
+  for (const Option& option : kTable) {
+    out << "\n  " << option.name << " (default: " << option.default_value << ")\n      "
+        << option.meaning << "\n      Takes " << option.values << ".\n";
+  }
+}
+
+}  // namespace cling

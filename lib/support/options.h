@@ -1,0 +1,47 @@
+// The settings of CLING_OPTIONS. The one table that defines them is in options.cpp.
+#pragma once
+
+#include <array>
+#include <climits>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include "support/text.h"
+
+namespace cling {
+
+enum class ModeName : uint8_t { kPool, kHardened, kQuarantine, kDetect, kRefcount };
+enum class Sites : uint8_t { kUnwind, kCaller, kNone };
+
+struct Options {
+  // Unset where the default depends on the program or on the mode.
+  std::optional<ModeName> mode;
+  std::optional<bool> zero_on_free;
+
+  Sites sites = Sites::kUnwind;
+  uint32_t sample = 0;
+  uint32_t guard_percent = 10;
+  bool recover_addresses = false;
+  bool report_dangling = false;
+  bool huge_pages = true;
+  bool stats = false;
+  bool help = false;
+  // Ends with a NUL; empty for none.
+  std::array<char, PATH_MAX> profile{};
+};
+
+// Written once, before the first allocation returns.
+extern constinit Options options;
+
+// A literal, so it ends with a NUL.
+std::string_view name_of(ModeName mode);
+
+// Applies the pairs in `text`. At the first bad one, writes a line that names it and `source` to
+// `errors`, and returns false.
+[[nodiscard]] bool parse_options(std::string_view text, std::string_view source, Options& result,
+                                 Text& errors);
+
+void print_option_help(Text& out);
+
+}  // namespace cling
