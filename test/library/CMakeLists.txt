@@ -1,0 +1,3 @@
+if(TARGET cling)
+  cling_add_pytest(library)
+endif()
