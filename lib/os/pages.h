@@ -1,5 +1,6 @@
 // Address space and physical pages. Everything here keeps to the system calls that glibc's malloc
-// makes, because a seccomp filter can arrive at any time and kills for a call that it does not know.
+// makes, because a seccomp filter can arrive at any time and kills for a call that it does not
+// know.
 #pragma once
 
 #include <cstddef>

@@ -33,37 +33,47 @@ const char* function_at(uintptr_t address) {
   return is_known ? info.dli_sname : "??";
 }
 
+// A return address belongs to the next line, or even to the next function.
+uintptr_t inside_call(uintptr_t return_address) { return return_address - 1; }
+
+void print_unknown_frame(Text& out, size_t number, uintptr_t address) {
+  out << "    #" << number << ' ' << Hex{address} << " in ?? (?" << "?+" << Hex{address} << ")\n";
+}
+
 void print_frame(Text& out, size_t number, uintptr_t address, const char* function,
-                 std::string_view module, uintptr_t offset) {
-  out << "    #" << number << ' ' << Hex{address} << " in " << function << " (" << module << '+'
-      << Hex{offset} << ")\n";
+                 const site::Module& module) {
+  out << "    #" << number << ' ' << Hex{address} << " in " << function << " ("
+      << path_or_program(module.path) << '+' << Hex{address - module.load_bias} << ") (BuildId: ";
+  constexpr std::string_view kDigits = "0123456789abcdef";
+  for (const std::byte byte : module.build_id)
+    out << kDigits[static_cast<size_t>(byte) / 16] << kDigits[static_cast<size_t>(byte) % 16];
+  out << (module.build_id.empty() ? "none)\n" : ")\n");
 }
 
 void print_address(Text& out, size_t number, uintptr_t address) {
   dl_find_object object;
   if (_dl_find_object(pointer_to(address), &object) != 0) {
-    print_frame(out, number, address, "??", "??", address);
+    print_unknown_frame(out, number, address);
     return;
   }
-  const link_map& module = *object.dlfo_link_map;
-  print_frame(out, number, address, function_at(address), path_or_program(module.l_name),
-              address - module.l_addr);
+  const link_map& map = *object.dlfo_link_map;
+  print_frame(out, number, address, function_at(address),
+              {map.l_name, site::build_id_at(address), 0, map.l_addr});
 }
 
 void print_location(Text& out, size_t number, site::Location location) {
   if (location.module == 0) {
-    print_frame(out, number, location.offset, "??", "??", location.offset);
+    print_unknown_frame(out, number, inside_call(location.offset));
     return;
   }
   const site::Module& module = site::module_of(location.module);
-  const uintptr_t address = module.load_bias + location.offset;
+  const uintptr_t address = inside_call(module.load_bias + location.offset);
   // Another module may be at that address by now, and its names would mislead.
   dl_find_object object;
   const bool is_in_place = _dl_find_object(pointer_to(address), &object) == 0 &&
                            object.dlfo_link_map->l_addr == module.load_bias &&
                            std::string_view(object.dlfo_link_map->l_name) == module.path;
-  print_frame(out, number, address, is_in_place ? function_at(address) : "??",
-              path_or_program(module.path), location.offset);
+  print_frame(out, number, address, is_in_place ? function_at(address) : "??", module);
 }
 
 std::string_view remark_on(site::SiteIdentity::Kind kind) {
@@ -86,10 +96,13 @@ Text& operator<<(Text& out, const Object& object) {
   return out << object.size << "-byte object at " << Hex{object.address};
 }
 
-void print_stack(Text& out, std::string_view title, std::span<const uintptr_t> addresses) {
+void print_stack(Text& out, std::string_view title, std::span<const uintptr_t> addresses,
+                 uintptr_t instruction) {
   out << "  " << title << ":\n";
-  for (size_t number = 0; number < addresses.size(); ++number)
-    print_address(out, number, addresses[number]);
+  for (size_t number = 0; number < addresses.size(); ++number) {
+    const uintptr_t address = addresses[number];
+    print_address(out, number, address == instruction ? address : inside_call(address));
+  }
 }
 
 void print_site(Text& out, Site site) {
@@ -117,7 +130,7 @@ void Report::finish(uintptr_t first_address) {
   // A damaged stack can fault the unwinder, so what is known goes out first.
   out_.flush();
   std::array<uintptr_t, kDeepestStack> buffer{};
-  print_stack(out_, "current stack", site::unwind_stack(buffer, first_address));
+  print_stack(out_, "current stack", site::unwind_stack(buffer, first_address), first_address);
   finish_without_stack();
 }
 

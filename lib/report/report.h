@@ -20,8 +20,10 @@ struct Object {
 // Prints as "N-byte object at 0x...".
 Text& operator<<(Text& out, const Object& object);
 
-// One "#N 0xADDRESS in function (module+0xOFFSET)" line for each frame, under a title.
-void print_stack(Text& out, std::string_view title, std::span<const uintptr_t> addresses);
+// One "#N 0xADDRESS in function (module+0xOFFSET)" line for each frame, under a title. All are
+// return addresses, except any that is the faulting `instruction`.
+void print_stack(Text& out, std::string_view title, std::span<const uintptr_t> addresses,
+                 uintptr_t instruction = 0);
 void print_site(Text& out, Site site);
 
 // A report being written to stderr. If several threads fail at once, only the first writes.

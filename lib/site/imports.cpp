@@ -36,7 +36,8 @@ std::string_view name_of_import(uintptr_t slot) {
   if (index >= values[DT_PLTRELSZ] / sizeof(ElfW(Rela))) return {};
   const auto& relocation = pointer_to<const ElfW(Rela)>(table(DT_JMPREL))[index];
   if (relocation.r_offset + module.l_addr != slot) return {};
-  const auto& symbol = pointer_to<const ElfW(Sym)>(table(DT_SYMTAB))[ELF64_R_SYM(relocation.r_info)];
+  const auto& symbol =
+      pointer_to<const ElfW(Sym)>(table(DT_SYMTAB))[ELF64_R_SYM(relocation.r_info)];
   return pointer_to<const char>(table(DT_STRTAB) + symbol.st_name);
 }
 

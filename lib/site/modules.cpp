@@ -136,6 +136,12 @@ uint32_t module_count() { return last_number; }
 
 const Module& module_of(uint32_t number) { return modules[number]; }
 
+std::span<const std::byte> build_id_at(uintptr_t address) {
+  dl_find_object object;
+  if (_dl_find_object(pointer_to(address), &object) != 0) return {};
+  return find_build_id(segments_of(object), object.dlfo_link_map->l_addr);
+}
+
 void set_link_map_watcher(LinkMapWatcher watcher) { watch_link_map = watcher; }
 
 bool may_be_link_map(const void* pointer) { return chain_of(pointer) != nullptr; }
@@ -149,8 +155,9 @@ std::optional<Location> locate(uintptr_t address) {
   // The loader reports a module with holes one segment at a time.
   const Extent segment{address_of(object.dlfo_map_start), address_of(object.dlfo_map_end)};
   Extent& known = module->addresses;
-  known = known.empty() ? segment
-                        : Extent{std::min(known.begin, segment.begin), std::max(known.end, segment.end)};
+  known = known.empty()
+              ? segment
+              : Extent{std::min(known.begin, segment.begin), std::max(known.end, segment.end)};
   return Location{address - object.dlfo_link_map->l_addr, module->number};
 }
 
@@ -158,7 +165,8 @@ Extent remove_loaded_module(const void* link_map) {
   std::atomic<LoadedModule*>& chain = chain_of(link_map);
   LoadedModule* previous = nullptr;
   LoadedModule* module = chain;
-  while (module != nullptr && module->map != link_map) previous = std::exchange(module, module->next);
+  while (module != nullptr && module->map != link_map)
+    previous = std::exchange(module, module->next);
   if (module == nullptr) return {};
 
   if (previous == nullptr) {

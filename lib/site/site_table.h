@@ -61,7 +61,8 @@ struct SiteRecord {
 // One thread at a time may add sites; any may read.
 class SiteTable {
  public:
-  constexpr explicit SiteTable(uint32_t pool_limit = kPoolLimit) : spare_(kPoolLimit - pool_limit) {}
+  constexpr explicit SiteTable(uint32_t pool_limit = kPoolLimit)
+      : spare_(kPoolLimit - pool_limit) {}
 
   // Sites are numbered from 1 to count().
   uint32_t count() const { return count_; }

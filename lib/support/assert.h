@@ -13,5 +13,6 @@ inline constexpr bool kDebug = true;
 
 }  // namespace cling
 
-#define CLING_ASSERT(condition) \
-  (!::cling::kDebug || (condition) ? void() : ::cling::fail_assertion(#condition, __FILE_NAME__, __LINE__))
+#define CLING_ASSERT(condition)             \
+  (!::cling::kDebug || (condition) ? void() \
+                                   : ::cling::fail_assertion(#condition, __FILE_NAME__, __LINE__))

@@ -26,7 +26,8 @@ T* create(Arguments&&... arguments) {
 // For a T whose zero bytes are a valid value. Pages stay untouched until they are used.
 template <class T>
 T* create_zeroed_array(size_t count, size_t alignment = alignof(T)) {
-  return static_cast<T*>(allocate(count * sizeof(T), alignment));  // NOLINT(bugprone-sizeof-expression)
+  return static_cast<T*>(
+      allocate(count * sizeof(T), alignment));  // NOLINT(bugprone-sizeof-expression)
 }
 
 // A copy with a terminating NUL, or null.

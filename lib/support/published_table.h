@@ -49,9 +49,7 @@ class alignas(os::kCacheLineSize) PublishedTable {
   }
 
   // For writers. Gaps and cleared entries are included.
-  std::span<Entry> entries() const {
-    return {entries_.load(), offset_mask_ / sizeof(Entry) + 1};
-  }
+  std::span<Entry> entries() const { return {entries_.load(), offset_mask_ / sizeof(Entry) + 1}; }
 
  private:
   static constexpr size_t kSlotsPerEntry = 2;

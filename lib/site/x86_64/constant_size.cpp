@@ -82,7 +82,8 @@ bool passes_constant_size(uintptr_t return_address, size_t size,
     const auto is_size = [size](size_t value) {
       return value >= 8 && value <= size && size - value <= std::min(kLargestHeader, value);
     };
-    return find_constant(decoder, return_address, kRdi | kRsi | kRdx | kRcx | kR8 | kR9, is_size) != 0;
+    return find_constant(decoder, return_address, kRdi | kRsi | kRdx | kRcx | kR8 | kR9, is_size) !=
+           0;
   }
   switch (*argument) {
     case SizeArgument::kFirst:

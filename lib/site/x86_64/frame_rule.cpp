@@ -96,8 +96,8 @@ FrameRule learn_frame_rule(Frame frame) {
   if (!caller) return {};
 
   const size_t size = caller->stack_pointer - start.stack_pointer;
-  const bool saves_frame_pointer = is_saved_near_top(caller->frame_pointer, caller->stack_pointer,
-                                                     size);
+  const bool saves_frame_pointer =
+      is_saved_near_top(caller->frame_pointer, caller->stack_pointer, size);
   if (size % kWord != 0) {
     const bool has_frame_record = caller->stack_pointer == start.frame_pointer + 2 * kWord;
     return has_frame_record && saves_frame_pointer ? FrameRule::by_frame_pointer() : FrameRule();
