@@ -39,10 +39,9 @@ class Usage:
 @dataclass(frozen=True)
 class Pool:
     id: int
+    kind: str
     name: str
     frames: tuple[Frame, ...]  # The allocator's caller first, the site last.
-    unresolved: bool
-    overflow: bool
     sizes: tuple[int, ...]
     more_sizes: bool
     min_size: int
@@ -116,10 +115,9 @@ def _frame(node: _Node, modules: list[Module]) -> Frame:
 def _pool(node: _Node, modules: list[Module]) -> Pool:
     return Pool(
         id=node["id"].count(),
+        kind=node["kind"].text(),
         name=node["name"].text(),
         frames=tuple(_frame(frame, modules) for frame in node["frames"].elements()),
-        unresolved=node["unresolved"].flag(),
-        overflow=node["overflow"].flag(),
         sizes=tuple(size.count() for size in node["sizes"].elements()),
         more_sizes=node["more_sizes"].flag(),
         min_size=node["min_size"].count(),

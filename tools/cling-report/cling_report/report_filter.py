@@ -9,10 +9,10 @@ from .symbolizer import Symbolizer
 from .text import printable
 
 # Not anchored, since a log puts its own words around each line. A function's name may hold
-# parentheses, but none that opens a path; a path may hold anything.
+# parentheses, but none that opens a path; a path may hold anything. Generated code has the module ??.
 FRAME = re.compile(
     rb"#\d+ 0x[0-9a-f]+ (?:in (?P<function>.*?) )?"
-    rb"\((?P<path>\.{0,2}/.*|[^()]+)\+0x(?P<offset>[0-9a-f]{1,16})\)"
+    rb"\((?P<path>\.{0,2}/.*|[^()?]+)\+0x(?P<offset>[0-9a-f]{1,16})\)"
     rb"(?: \(BuildId: (?P<build_id>\w+)\))?"
 )
 # Far above any frame. The pattern's cost grows with the square of a line's length.

@@ -23,7 +23,8 @@ def _figures(pool: Pool) -> tuple[str, ...]:
 
 
 def table_lines(profile: Profile, pools: list[Pool], symbolizer: Symbolizer) -> Iterator[str]:
-    weak = {spot.pool.id: spot for spot in find_weak_spots(profile) if spot.pool}
+    spots = find_weak_spots(profile)
+    weak = {spot.pool.id: spot for spot in spots if spot.pool}
     rows = [_figures(pool) for pool in pools]
     widths = [max(map(len, column)) for column in zip(HEADINGS, *rows, strict=True)]
 
@@ -31,6 +32,7 @@ def table_lines(profile: Profile, pools: list[Pool], symbolizer: Symbolizer) -> 
         return "  ".join([*map(str.rjust, cells, widths), printable(site)])
 
     yield printable(f"{profile.program}, {summary(profile)}")
+    yield from (f"{spot.title}. {spot.advice}" for spot in spots if not spot.pool)
     yield ""
     yield line(HEADINGS, "SITE")
     blank = ("",) * len(HEADINGS)

@@ -1,5 +1,6 @@
 """Find the pools in which objects of different types probably share addresses."""
 
+import math
 import re
 from dataclasses import dataclass
 from pathlib import PurePath
@@ -8,6 +9,7 @@ from .profile import Pool, Profile, Usage
 from .text import format_bytes
 
 MANY_SIZES = 4
+WORD = 8
 BIG_CHUNK = 64 << 10
 HUGE_CHUNK = 1 << 20
 CHUNKS_AT_ONCE = 4
@@ -44,6 +46,12 @@ class WeakSpot:
     pool: Pool | None
 
 
+def _look_like_types(sizes: tuple[int, ...]) -> bool:
+    """Strings have odd sizes, and one type's arrays are multiples of the shortest."""
+    step = math.gcd(*sizes)
+    return len(sizes) >= MANY_SIZES and step % WORD == 0 and step < min(sizes)
+
+
 def _looks_like_arena(usage: Usage, totals: Usage) -> bool:
     """An arena keeps chunk after chunk, or holds most of the heap in one huge chunk."""
     chunk = usage.allocated_bytes // max(usage.allocations, 1)
@@ -59,12 +67,14 @@ def _examine(pool: Pool, totals: Usage) -> WeakSpot | None:
         f"{usage.allocations:,} allocations of {sizes}, from {pool.min_size:,} to "
         f"{pool.max_size:,} bytes, can reuse each other's addresses."
     )
-    if not pool.frames and not pool.name:
+    if pool.kind == "everything":
         return WeakSpot("One pool for every site", mixture, NO_SITE_ADVICE, pool)
-    if pool.overflow:
+    if pool.kind == "overflow":
         return WeakSpot("Shared pool past the limit on pools", mixture, OVERFLOW_ADVICE, pool)
-    if pool.unresolved and len(pool.sizes) >= MANY_SIZES:
+    if pool.kind == "unresolved" and len(pool.sizes) >= MANY_SIZES:
         return WeakSpot("Many sizes through an unresolved wrapper", mixture, WRAPPER_ADVICE, pool)
+    if pool.kind == "chain" and _look_like_types(pool.sizes):
+        return WeakSpot("Many sizes, perhaps through a wrapper", mixture, WRAPPER_ADVICE, pool)
     if _looks_like_arena(usage, totals):
         evidence = (
             f"Chunks of {format_bytes(usage.allocated_bytes // usage.allocations)} on average, "
