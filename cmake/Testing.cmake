@@ -47,3 +47,16 @@ function(cling_add_workloads name)
                    --allocators cling:${arg_OPTIONS} --output ${CMAKE_CURRENT_BINARY_DIR}/${name})
   set_tests_properties(workloads/${name} PROPERTIES ENVIRONMENT CLING_BUILD=${PROJECT_BINARY_DIR})
 endfunction()
+
+# cling_add_services(NAME [OPTIONS string] [ONLY expression])
+#
+# Adds the test services/NAME: the servers and language runtimes of test/services work with these
+# CLING_OPTIONS. ONLY picks among them as pytest's -k does, for example "not java".
+function(cling_add_services name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "OPTIONS;ONLY" "")
+  if(NOT arg_ONLY)
+    set(arg_ONLY test)
+  endif()
+  cling_add_pytest(services/${name} ${PROJECT_SOURCE_DIR}/test/services
+                   --cling-options=${arg_OPTIONS} -k ${arg_ONLY})
+endfunction()

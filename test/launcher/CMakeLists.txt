@@ -1,0 +1,41 @@
+if(NOT TARGET cling::cling)
+  return()
+endif()
+
+# The compiler must not remove or merge these programs' allocations.
+add_compile_options(-fno-builtin)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
+function(add_waiter name)
+  cmake_parse_arguments(PARSE_ARGV 1 "" "" "" "SOURCES;OPTIONS;LIBRARIES")
+  add_executable(launcher_${name} waiter.c ${_SOURCES})
+  target_link_options(launcher_${name} PRIVATE ${_OPTIONS})
+  target_link_libraries(launcher_${name} PRIVATE ${_LIBRARIES} ${CMAKE_DL_LIBS})
+endfunction()
+
+add_waiter(plain)
+add_waiter(fixed_address OPTIONS -no-pie)
+target_compile_options(launcher_fixed_address PRIVATE -fno-pie)
+add_waiter(own_malloc SOURCES own_malloc.c)
+add_waiter(own_malloc_sysv SOURCES own_malloc.c OPTIONS LINKER:--hash-style=sysv)
+add_waiter(musl OPTIONS LINKER:--dynamic-linker=/lib/ld-musl-x86_64.so.1)
+add_waiter(linked LIBRARIES cling::cling)
+add_waiter(embedded OPTIONS -s LINKER:--gc-sections LIBRARIES cling::cling_static)
+add_library(launcher_other_malloc MODULE own_malloc.c)
+
+add_executable(launcher_static empty.c)
+target_link_options(launcher_static PRIVATE -static)
+add_executable(launcher_static_pie empty.c)
+target_link_options(launcher_static_pie PRIVATE -static-pie)
+target_compile_options(launcher_static_pie PRIVATE -fpie)
+
+add_library(launcher_deep_plugin MODULE deep_plugin.c)
+foreach(host IN ITEMS deep_host deep_host_embedded)
+  add_executable(launcher_${host} deep_host.c)
+  set_target_properties(launcher_${host} PROPERTIES ENABLE_EXPORTS ON BUILD_RPATH $ORIGIN)
+  target_link_libraries(launcher_${host} PRIVATE ${CMAKE_DL_LIBS})
+endforeach()
+target_link_libraries(launcher_deep_host_embedded PRIVATE cling::cling_static)
+
+cling_add_pytest(launcher)

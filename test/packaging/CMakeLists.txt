@@ -1,0 +1,5 @@
+if(NOT TARGET cling::cling)
+  return()
+endif()
+
+cling_add_pytest(packaging)

@@ -1,0 +1,22 @@
+# A user's project. The test picks how it gets Cling, and its one language.
+cmake_minimum_required(VERSION 3.22)
+project(consumer LANGUAGES ${LANGUAGE})
+
+if(CLING_GIT_URL)
+  include(FetchContent)
+  FetchContent_Declare(cling-malloc GIT_REPOSITORY ${CLING_GIT_URL} GIT_TAG main)
+  FetchContent_MakeAvailable(cling-malloc)
+elseif(CLING_FOLDER)
+  add_subdirectory(${CLING_FOLDER} _deps/cling-malloc-build)
+else()
+  find_package(cling-malloc 1.0 REQUIRED)
+endif()
+
+add_link_options(LINKER:--as-needed)
+foreach(library IN ITEMS cling cling_static)
+  foreach(source IN LISTS SOURCES)
+    cmake_path(GET source STEM name)
+    add_executable(${name}_${library} ${source})
+    target_link_libraries(${name}_${library} PRIVATE cling::${library})
+  endforeach()
+endforeach()

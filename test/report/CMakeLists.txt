@@ -1,0 +1,15 @@
+if(NOT TARGET cling::cling)
+  return()
+endif()
+
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+add_compile_options(-g -O1 -fno-builtin -Wno-use-after-free -Wno-unknown-warning-option)
+
+foreach(build IN ITEMS shop shop_rebuilt shop_anonymous)
+  add_executable(report_${build} shop.c)
+endforeach()
+target_link_options(report_shop PRIVATE LINKER:--build-id)
+target_link_options(report_shop_rebuilt PRIVATE LINKER:--build-id -no-pie)
+target_link_options(report_shop_anonymous PRIVATE LINKER:--build-id=none)
+
+cling_add_pytest(report)

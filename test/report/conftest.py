@@ -1,0 +1,7 @@
+import pytest
+from shop import Shop
+
+
+@pytest.fixture
+def shop(tmp_path):
+    return Shop(tmp_path / "shop")
