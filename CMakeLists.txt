@@ -6,6 +6,7 @@ include(GNUInstallDirs)
 include(cmake/Settings.cmake)
 
 add_subdirectory(lib)
+add_subdirectory(clang-plugin)
 add_subdirectory(tools)
 
 if(PROJECT_IS_TOP_LEVEL)

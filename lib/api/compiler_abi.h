@@ -1,0 +1,30 @@
+// What compiled code and the runtime agree on. A change here that old objects would not survive
+// needs a new version in every symbol's name, so that a mismatch is a link error.
+#pragma once
+
+#include <cstdint>
+
+namespace cling::abi {
+
+enum class PoolKind : uint64_t {
+  kExact,    // The hash alone names the pool.
+  kUnwound,  // The hash refines the site that unwinding finds.
+  kWrapper,  // The same, but the calling frame is never the site, even if its size is constant.
+};
+
+// One per type or allocation site in each module. Every allocation entry point takes the arguments
+// of the function that it replaces, then a PoolId, then the address of that function.
+struct PoolId {
+  uint64_t cache;  // The runtime's; starts as zero.
+  uint64_t hash;
+  const char* name;
+  PoolKind kind;
+};
+
+// Reference counting watches memory in cards. Before it stores, compiled code looks for the
+// card's number in a direct-mapped table, and asks the runtime to open the card if it is absent.
+inline constexpr unsigned kCardShift = 7;
+inline constexpr uintptr_t kCardSize = uintptr_t{1} << kCardShift;
+inline constexpr uintptr_t kOpenCardSlots = uintptr_t{1} << 16;
+
+}  // namespace cling::abi

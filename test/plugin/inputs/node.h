@@ -1,0 +1,10 @@
+#pragma once
+
+#include <stdlib.h>
+
+struct Node {
+  struct Node* next;
+  long key;
+};
+
+static inline struct Node* make_node(void) { return (struct Node*)malloc(sizeof(struct Node)); }
