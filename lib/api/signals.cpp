@@ -1,0 +1,107 @@
+// sigaction and its older relatives. They pass every call on; while a mode watches for faults,
+// they also keep its handler in front of the program's for SIGSEGV, and out of the program's sight.
+#include <dlfcn.h>
+
+#include <atomic>
+
+#include "guard/faults.h"
+
+namespace cling {
+namespace {
+
+// The definition that ours hides: libc's, or another interposer's.
+template <class Function>
+class Next {
+ public:
+  constexpr explicit Next(const char* name) : name_(name) {}
+
+  Function* get() {
+    if (function_ == nullptr) function_ = reinterpret_cast<Function*>(dlsym(RTLD_NEXT, name_));
+    return function_;
+  }
+
+ private:
+  const char* name_;
+  std::atomic<Function*> function_ = nullptr;
+};
+
+using NextSignal = Next<sighandler_t(int, sighandler_t)>;
+
+constinit Next<int(int, const SignalAction*, SignalAction*)> next_sigaction("sigaction");
+constinit Next<int(int)> next_sigignore("sigignore");
+constinit NextSignal next_signal("signal");
+constinit NextSignal next_sysv_signal("__sysv_signal");
+constinit NextSignal next_sigset("sigset");
+
+// dlsym is not safe in a signal handler or after vfork, where these functions are called. Only
+// constructors that run before this one can come to look a name up later.
+[[gnu::constructor]] void find_next_definitions() {
+  next_sigaction.get();
+  next_sigignore.get();
+  next_signal.get();
+  next_sysv_signal.get();
+  next_sigset.get();
+}
+
+bool is_watched(int signal) { return signal == SIGSEGV && guard::is_watching_faults(); }
+
+int set_action(int signal, const SignalAction* action, SignalAction* old_action) {
+  if (!is_watched(signal)) return next_sigaction.get()(signal, action, old_action);
+  const SignalAction replacement = action ? guard::with_stand_in(*action) : SignalAction{};
+  const int result = next_sigaction.get()(signal, action ? &replacement : nullptr, old_action);
+  if (result == 0 && old_action != nullptr) *old_action = guard::without_stand_in(*old_action);
+  return result;
+}
+
+// libc knows which flags and mask each of these functions implies, so it goes first.
+sighandler_t set_handler(NextSignal& next, int signal, sighandler_t handler) {
+  if (!is_watched(signal)) return next.get()(signal, handler);
+  SignalAction old_action{};
+  old_action.sa_handler = next.get()(signal, handler);
+  guard::adopt_fault_action();
+  return guard::without_stand_in(old_action).sa_handler;
+}
+
+int ignore(int signal) {
+  const int result = next_sigignore.get()(signal);
+  if (is_watched(signal)) guard::adopt_fault_action();
+  return result;
+}
+
+}  // namespace
+}  // namespace cling
+
+// Weak, so that a program with a `signal` of its own can link the static library.
+#define CLING_INTERPOSER extern "C" [[gnu::weak, gnu::visibility("default")]]
+
+CLING_INTERPOSER int sigaction(int number, const cling::SignalAction* action,
+                               cling::SignalAction* old_action) noexcept {
+  return cling::set_action(number, action, old_action);
+}
+
+CLING_INTERPOSER sighandler_t signal(int number, sighandler_t handler) noexcept {
+  return cling::set_handler(cling::next_signal, number, handler);
+}
+
+CLING_INTERPOSER sighandler_t bsd_signal(int number, sighandler_t handler) noexcept {
+  return cling::set_handler(cling::next_signal, number, handler);
+}
+
+CLING_INTERPOSER sighandler_t ssignal(int number, sighandler_t handler) noexcept {
+  return cling::set_handler(cling::next_signal, number, handler);
+}
+
+CLING_INTERPOSER sighandler_t sysv_signal(int number, sighandler_t handler) noexcept {
+  return cling::set_handler(cling::next_sysv_signal, number, handler);
+}
+
+// What `signal` means in a program compiled as strict ISO C.
+CLING_INTERPOSER sighandler_t __sysv_signal(int number, sighandler_t handler) noexcept {
+  return cling::set_handler(cling::next_sysv_signal, number, handler);
+}
+
+CLING_INTERPOSER sighandler_t sigset(int number, sighandler_t handler) noexcept {
+  return cling::set_handler(cling::next_sigset, number, handler);
+}
+
+CLING_INTERPOSER int sigignore(int number) noexcept { return cling::ignore(number); }

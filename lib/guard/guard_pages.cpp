@@ -1,0 +1,67 @@
+#include "guard/guard_pages.h"
+
+#include <array>
+
+#include "os/pages.h"
+
+namespace cling::guard {
+namespace {
+
+enum class Support : uint8_t { kUnknown, kPresent, kAbsent };
+
+// By os::Sharing. Threads that race to probe get the same answer.
+constinit std::array<std::atomic<Support>, 2> support{};
+
+}  // namespace
+
+bool has_regions(os::Sharing sharing) {
+  std::atomic<Support>& known = support[static_cast<size_t>(sharing)];
+  if (known == Support::kUnknown)
+    known = os::probe_guard_regions(sharing) ? Support::kPresent : Support::kAbsent;
+  return known == Support::kPresent;
+}
+
+Guard GuardPages::install(Extent pages) {
+  const Guard guard = install_region(pages);
+  return guard == Guard::kNone ? install_protection(pages) : guard;
+}
+
+Guard GuardPages::install_region(Extent pages) const {
+  if (!has_regions(sharing_)) return Guard::kNone;
+  if (os::install_guard_region(pages)) return Guard::kRegion;
+  os::remove_guard_region(pages);
+  return Guard::kNone;
+}
+
+Guard GuardPages::install_protection(Extent pages) {
+  if (spent_++ >= budget_) {
+    --spent_;
+    return Guard::kNone;
+  }
+  if (!os::close(pages)) {
+    // Where the pages span several mappings, the first ones may have changed.
+    static_cast<void>(os::open(pages));
+    --spent_;
+    return Guard::kNone;
+  }
+  if (sharing_ == os::Sharing::kPrivate) os::discard(pages);
+  return Guard::kProtection;
+}
+
+bool GuardPages::remove(Extent pages, Guard guard) {
+  if (guard == Guard::kNone) return true;
+  if (guard == Guard::kRegion) {
+    // A sandbox that came after the guard may refuse the advice, but it allows mmap.
+    return os::remove_guard_region(pages) ||
+           (sharing_ == os::Sharing::kPrivate && os::replace_with_zeroes(pages));
+  }
+  if (!os::open(pages)) return false;
+  forget(guard);
+  return true;
+}
+
+void GuardPages::forget(Guard guard) {
+  if (guard == Guard::kProtection) --spent_;
+}
+
+}  // namespace cling::guard

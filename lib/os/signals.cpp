@@ -1,0 +1,40 @@
+#include "os/signals.h"
+
+#include <sys/syscall.h>
+#include <ucontext.h>
+
+#include "os/extent.h"
+#include "os/processor.h"
+
+// glibc's other name for sigaction. It supplies the return path that unwinders know.
+extern "C" [[gnu::visibility("default")]] int __sigaction(int, const cling::SignalAction*,
+                                                          cling::SignalAction*);
+
+namespace cling::os {
+
+SignalAction fault_action() {
+  SignalAction action{};
+  __sigaction(SIGSEGV, nullptr, &action);
+  return action;
+}
+
+void set_fault_action(const SignalAction& action) { __sigaction(SIGSEGV, &action, nullptr); }
+
+bool is_page_fault(const siginfo_t& info) {
+  return info.si_code == SEGV_MAPERR || info.si_code == SEGV_ACCERR;
+}
+
+Access faulting_access(const siginfo_t& info, const void* context) {
+  constexpr greg_t kWriteBit = 2;
+  const auto& registers = static_cast<const ucontext_t*>(context)->uc_mcontext.gregs;
+  return {address_of(info.si_addr), static_cast<uintptr_t>(registers[REG_RIP]),
+          (registers[REG_ERR] & kWriteBit) != 0};
+}
+
+void send_again(const siginfo_t& info) {
+  system_call(SYS_rt_tgsigqueueinfo, static_cast<uintptr_t>(system_call(SYS_getpid)),
+              static_cast<uintptr_t>(system_call(SYS_gettid)),
+              static_cast<uintptr_t>(info.si_signo), address_of(&info));
+}
+
+}  // namespace cling::os

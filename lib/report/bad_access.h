@@ -1,0 +1,34 @@
+// Reads and writes outside an object's bounds or after its end of life.
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "os/signals.h"
+#include "report/report.h"
+
+namespace cling::report {
+
+// The stacks that a mode has kept for an object. Either may be empty.
+struct History {
+  std::span<const uintptr_t> allocation;
+  std::span<const uintptr_t> release;
+};
+
+// heap-overflow, found later: the byte at `address`, past the end of `object`, has changed.
+[[noreturn, gnu::cold]] void damaged_canary(uintptr_t address, const Object& object);
+
+// heap-overflow, as it happens: `access` hit a guard page before or after `nearest`.
+[[noreturn, gnu::cold]] void guard_page_access(const Access& access, const Object& nearest,
+                                               const History& history = {});
+// The same, with no object near.
+[[noreturn, gnu::cold]] void guard_page_access(const Access& access);
+
+// use-after-free, as it happens: `access` hit `object`, or the pages that it had.
+[[noreturn, gnu::cold]] void use_after_free(const Access& access, const Object& object,
+                                            const History& history = {});
+
+// write-after-free, found later: the byte at `address` changed while `object` was free.
+[[noreturn, gnu::cold]] void write_after_free(uintptr_t address, const Object& object);
+
+}  // namespace cling::report
