@@ -1,4 +1,4 @@
-# The programs that the harness runs. None links against Cling: the allocator is preloaded.
+# The programs that the harness runs. The allocator is preloaded into them.
 
 find_package(benchmark REQUIRED)
 
@@ -15,5 +15,9 @@ target_link_libraries(microbenchmarks PRIVATE benchmark::benchmark_main)
 
 add_executable(many_threads micro/many_threads.cpp micro/sites.cpp)
 
+add_library(isolation_probe MODULE isolation/probe.cpp isolation/return_watch.cpp)
+target_compile_options(isolation_probe PRIVATE -ftls-model=initial-exec)
+target_link_libraries(isolation_probe PRIVATE cling_base)
+
 add_custom_target(benchmarks)
-add_dependencies(benchmarks many_threads measure microbenchmarks)
+add_dependencies(benchmarks isolation_probe many_threads measure microbenchmarks)

@@ -133,7 +133,9 @@ def main() -> None:
         for suite, case in select_cases(args, settings):
             if sys.stderr.isatty():
                 print(f"{suite}: {case.name}", file=sys.stderr)
-            results.add(suite, case.name, interleave(case, allocators, args.repeats))
+            variants = [Allocator(name, options=f"sites={name}") for name in SUITES[suite].variants]
+            samples = interleave(case, variants or allocators, 1 if variants else args.repeats)
+            results.add(suite, case.name, samples)
     report(results, folder, args.metrics)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from . import micro, programs, servers, startup
+from . import isolation, micro, programs, servers, startup
 from .model import Case, Settings
 
 
@@ -15,6 +15,8 @@ class Suite:
     tables: dict[str, str]
     # The tables are relative to this allocator, if it ran.
     baseline: str | None
+    # A suite that counts, and does not time, runs once, under these and no others.
+    variants: tuple[str, ...] = ()
 
 
 MEMORY = {
@@ -24,6 +26,13 @@ MEMORY = {
     "address_space": "peak address space, MiB",
 }
 PROGRAM = {"time": "time, s", "faults": "page faults"} | MEMORY
+ISOLATION = {
+    "pools": "pools",
+    "largest": "allocations in the largest pool, %",
+    "mixed": "allocations in pools that mix origins, %",
+    "origins": "origins",
+    "sharing": "origins that share a pool",
+}
 
 SUITES = {
     "programs": Suite(partial(programs.cases, programs.PROGRAMS), PROGRAM, "glibc"),
@@ -32,4 +41,5 @@ SUITES = {
     "startup": Suite(startup.cases, {"time": "time, ms"}, None),
     "micro": Suite(micro.cases, {"time": "processor time per operation, ns"}, "jemalloc"),
     "threads": Suite(micro.thread_cases, MEMORY, "jemalloc"),
+    "isolation": Suite(isolation.cases, ISOLATION, None, ("unwind", "caller")),
 }

@@ -11,7 +11,7 @@ from .targets import Verdict
 
 
 def number(value: float) -> str:
-    return f"{value:.0f}" if value >= 100 or float(value).is_integer() else f"{value:#.3g}"
+    return f"{value:.0f}" if value >= 99.95 or float(value).is_integer() else f"{value:#.3g}"
 
 
 def table(title: str, header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
