@@ -46,11 +46,12 @@ if(NOT PROJECT_IS_TOP_LEVEL AND CMAKE_CXX_COMPILER_ID STREQUAL "Clang" AND compi
   set(versions ${compiler_major})
 endif()
 
+set(sources plugin.cpp pool_pass.cpp refcount_pass.cpp source.cpp wrappers.cpp)
 foreach(major IN LISTS versions)
   message(STATUS "Building the plugin for Clang ${major}")
   set(plugin cling_plugin_${major})
   set(folder cling-malloc/clang-${major})
-  add_library(${plugin} MODULE plugin.cpp pool_pass.cpp refcount_pass.cpp source.cpp wrappers.cpp)
+  add_library(${plugin} MODULE ${sources})
   target_include_directories(${plugin} PRIVATE ${PROJECT_SOURCE_DIR}/lib)
   target_include_directories(${plugin} SYSTEM PRIVATE ${root_${major}}include)
   # Reading Clang's headers is most of the build, so read them once. The plugin's own code is too
@@ -71,6 +72,14 @@ foreach(major IN LISTS versions)
     set_target_properties(${plugin} PROPERTIES EXCLUDE_FROM_ALL ON)
   endif()
 endforeach()
+
+# Never built. It gives editors and clang-tidy the command for each file that a unity build hides.
+if(versions AND CMAKE_EXPORT_COMPILE_COMMANDS)
+  add_library(cling_plugin_files OBJECT EXCLUDE_FROM_ALL ${sources})
+  target_include_directories(cling_plugin_files PRIVATE ${PROJECT_SOURCE_DIR}/lib)
+  list(GET versions 0 major)
+  target_include_directories(cling_plugin_files SYSTEM PRIVATE ${root_${major}}include)
+endif()
 
 set(CLING_PLUGIN_VERSIONS "${versions}" CACHE INTERNAL "The Clang versions that have a plugin")
 include(${PROJECT_SOURCE_DIR}/cmake/ClingInstrument.cmake)

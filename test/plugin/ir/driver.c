@@ -37,7 +37,7 @@
 // RUN: not %cc %s 2>&1 | FileCheck %s --check-prefix=LINK
 // RUN: not %cc -O2 -fuse-ld=lld -Wl,--gc-sections %s 2>&1 | FileCheck %s --check-prefix=LINK
 // LINK: undefined {{.*}}__cling_v1_needs_linking_with_lcling
-#include "node.h"
+#include "../inputs/node.h"
 
 void* volatile kept;
 

@@ -8,7 +8,7 @@
 
 #include <new>
 
-#include "pools.h"
+#include "../inputs/pools.h"
 
 struct Apple {
   long words[4];

@@ -7,7 +7,7 @@
 
 #include <new>
 
-#include "pools.h"
+#include "../inputs/pools.h"
 
 namespace {
 

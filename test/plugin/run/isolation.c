@@ -12,8 +12,8 @@
 // A library built without the plugin shares the heap, and is pooled by unwinding.
 // RUN: %plain_cc -O1 -fno-optimize-sibling-calls -shared -fPIC %{other} -o %t.so
 // RUN: %{cc} -O2 -DPLAIN_LIBRARY %s %t.so %link -o %t && %t
-#include "node.h"
-#include "pools.h"
+#include "../inputs/node.h"
+#include "../inputs/pools.h"
 
 struct Twin {
   struct Twin* next;

@@ -5,7 +5,7 @@
 #include <memory>
 #include <new>
 
-#include "pools.h"
+#include "../inputs/pools.h"
 
 struct Apple {
   long words[4];

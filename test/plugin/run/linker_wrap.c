@@ -1,6 +1,6 @@
 // RUN: %cc -O2 -Wl,--wrap=malloc %s %link -o %t && %t
-#include "node.h"
-#include "pools.h"
+#include "../inputs/node.h"
+#include "../inputs/pools.h"
 
 static volatile int calls;
 void* volatile kept;

@@ -6,7 +6,7 @@
 // RUN: %plain_cc %s -Wl,--no-as-needed %link -o %t && %t %t.so
 #include <dlfcn.h>
 
-#include "pools.h"
+#include "../inputs/pools.h"
 
 static const char* path;
 

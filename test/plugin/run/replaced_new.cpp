@@ -6,7 +6,7 @@
 // RUN: %cxx -O2 %s %t.so %link -o %t && %t
 #include <new>
 
-#include "pools.h"
+#include "../inputs/pools.h"
 
 extern int replaced_calls;
 void* volatile kept;

@@ -8,7 +8,7 @@
 // FORTIFY: buffer overflow detected
 #include <string.h>
 
-#include "node.h"
+#include "../inputs/node.h"
 
 void* volatile kept;
 

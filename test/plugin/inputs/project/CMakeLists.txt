@@ -7,6 +7,5 @@ add_library(other STATIC ../other_file.c)
 cling_instrument(other)
 
 add_executable(isolation ../../run/isolation.c)
-target_include_directories(isolation PRIVATE ..)
 target_link_libraries(isolation other)
 cling_instrument(isolation WRAPPERS other_wrapper)
