@@ -1,0 +1,64 @@
+#include "os/mappings.h"
+
+#include <sys/syscall.h>
+#include <sys/sysinfo.h>
+
+#include "os/processor.h"
+
+namespace cling::os {
+namespace {
+
+Mapping::Kind kind_of(bool is_shared, uint64_t inode, std::string_view name) {
+  using enum Mapping::Kind;
+  if (is_shared)
+    return name == "/dev/zero (deleted)" || name.starts_with("[anon_shmem:") ? kSharedAnonymous
+                                                                             : kOther;
+  if (inode != 0) return kPrivateFile;
+  // [vdso], [vvar] and [vsyscall].
+  return name.starts_with("[v") || name == "[uprobes]" ? kOther : kPrivate;
+}
+
+}  // namespace
+
+// Not /proc/self, which shows no mapping once the main thread has exited.
+MappingList::MappingList(bool detailed, std::span<char> buffer)
+    : detailed_(detailed),
+      lines_(detailed ? "/proc/thread-self/smaps" : "/proc/thread-self/maps", buffer) {}
+
+std::optional<Mapping> MappingList::next() {
+  std::optional<std::string_view> line = lines_.next();
+  if (!line) return std::nullopt;
+  Mapping mapping;
+  mapping.extent.begin = take_number(*line, 16, '-');
+  mapping.extent.end = take_number(*line, 16);
+  const std::string_view access = take_field(*line);
+  take_field(*line);  // The offset.
+  take_field(*line);  // The device.
+  const uint64_t inode = take_number(*line, 10);
+  mapping.kind = kind_of(access.ends_with('s'), inode, *line);
+  mapping.readable = access.starts_with('r');
+  if (detailed_ && !read_details(mapping)) return std::nullopt;
+  return mapping;
+}
+
+bool MappingList::read_details(Mapping& mapping) {
+  uint64_t private_size = 0;
+  uint64_t swapped_size = 0;
+  while (std::optional<std::string_view> line = lines_.next()) {
+    const std::string_view name = take_field(*line);
+    if (name == "Anonymous:" || name.ends_with("_Hugetlb:")) private_size += take_number(*line, 10);
+    if (name == "Swap:") swapped_size = take_number(*line, 10);
+    if (name != "VmFlags:") continue;
+    mapping.may_have_private_pages = private_size + swapped_size != 0;
+    mapping.may_have_swapped_pages = swapped_size != 0;
+    return true;
+  }
+  return false;
+}
+
+bool is_swap_in_use() {
+  struct sysinfo info{};
+  return system_call(SYS_sysinfo, address_of(&info)) != 0 || info.freeswap != info.totalswap;
+}
+
+}  // namespace cling::os

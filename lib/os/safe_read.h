@@ -1,0 +1,27 @@
+// Reading memory of this process that may be missing or protected, without a fault.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+
+#include "os/proc_file.h"
+
+namespace cling::os {
+
+// Both reads return how many bytes came before the first page that could not be read, or nothing if
+// the kernel refuses such reads altogether.
+class SafeReader {
+ public:
+  // Reads what a load could.
+  std::optional<size_t> read(uintptr_t address, std::span<std::byte> buffer);
+  // Also reads pages whose protection forbids it, as a debugger does.
+  std::optional<size_t> read_protected(uintptr_t address, std::span<std::byte> buffer);
+
+ private:
+  int thread_ = 0;
+  ProcFile memory_;
+};
+
+}  // namespace cling::os

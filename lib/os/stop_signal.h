@@ -1,0 +1,33 @@
+// The signal that stops a thread for a scan. It is number 33, which glibc keeps for setuid and
+// leaves out of every mask, so that a program can neither block nor handle it.
+#pragma once
+
+#include <ucontext.h>
+
+#include <cstdint>
+
+namespace cling::os {
+
+inline constexpr int kStopSignal = 33;
+
+// What a signal carries to its handler.
+struct StopRequest {
+  uint32_t round;
+  uint32_t index;
+};
+
+// Runs with every signal blocked, on the thread's alternate stack if it has one.
+using StopHandler = void (*)(StopRequest request, const ucontext_t& context);
+
+// Puts `handler` in front of glibc's, which still gets its own signals. False if glibc has none,
+// as before its first thread. One thread at a time may call it.
+bool install_stop_handler(StopHandler handler);
+
+// Returns 0, or the number of the error.
+int send_stop_signal(int process, int thread, StopRequest request);
+
+// Blocks all signals but those that an instruction raises, and returns the mask that was in force.
+uint64_t block_asynchronous_signals();
+void restore_signal_mask(uint64_t mask);
+
+}  // namespace cling::os

@@ -1,0 +1,124 @@
+#include "os/threads.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <linux/futex.h>
+#include <pthread.h>
+#include <sys/single_threaded.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <charconv>
+#include <climits>
+#include <ctime>
+
+#include "os/extent.h"
+#include "os/processor.h"
+#include "os/stop_signal.h"
+
+extern "C" [[gnu::visibility("default")]] void* __libc_stack_end;  // NOLINT
+
+namespace cling::os {
+namespace {
+
+constexpr std::string_view kTasks = "/proc/self/task/";
+
+std::array<char, 48> path_of(int thread, std::string_view name) {
+  std::array<char, 48> path{};
+  char* digits = std::copy(kTasks.begin(), kTasks.end(), path.begin());
+  std::copy(name.begin(), name.end(), std::to_chars(digits, digits + 16, thread).ptr);
+  return path;
+}
+
+bool blocks_stop_signal(int thread, std::span<char> buffer) {
+  LineReader status(path_of(thread, "/status").data(), buffer);
+  while (std::optional<std::string_view> line = status.next()) {
+    if (take_field(*line, '\t') == "SigBlk:")
+      return (take_number(*line, 16) >> (kStopSignal - 1) & 1) != 0;
+  }
+  return false;
+}
+
+}  // namespace
+
+int process_id() { return static_cast<int>(system_call(SYS_getpid)); }
+int thread_id() { return static_cast<int>(system_call(SYS_gettid)); }
+
+bool is_single_threaded() { return __libc_single_threaded != 0; }
+
+bool is_borrowing_thread() {
+  // A thread's clock is named after the ID that glibc has on record for it.
+  clockid_t clock = 0;
+  return pthread_getcpuclockid(pthread_self(), &clock) != 0 || ~(clock >> 3) != thread_id();
+}
+
+std::optional<size_t> thread_count() {
+  struct stat status{};
+  // A directory has two links, and one for each directory within.
+  if (system_call(SYS_newfstatat, static_cast<uintptr_t>(AT_FDCWD), address_of(kTasks.data()),
+                  address_of(&status)) != 0 ||
+      status.st_nlink <= 2)
+    return std::nullopt;
+  return status.st_nlink - 2;
+}
+
+bool thread_exists(int process, int thread) {
+  return system_call(SYS_tgkill, process, thread, 0) != -ESRCH;
+}
+
+ThreadState state_of_thread(int thread) {
+  std::array<char, 256> buffer{};
+  const long length =
+      ProcFile(path_of(thread, "/stat").data()).read(std::as_writable_bytes(std::span(buffer)));
+  std::string_view fields(buffer.data(), static_cast<size_t>(std::max(length, 0L)));
+  // The thread's name may hold any character.
+  const size_t name_end = fields.rfind(") ");
+  if (name_end == std::string_view::npos) return ThreadState::kResponsive;
+  fields.remove_prefix(name_end + 2);
+  const std::string_view state = take_field(fields);
+  for (int skipped = 0; skipped < 5; ++skipped) take_field(fields);
+  constexpr uint64_t kIoWorkerFlag = 0x10;
+  if (state == "Z" || (take_number(fields, 10) & kIoWorkerFlag) != 0) return ThreadState::kInert;
+  return state == "S" && blocks_stop_signal(thread, buffer) ? ThreadState::kDeaf
+                                                            : ThreadState::kResponsive;
+}
+
+std::optional<int> ThreadList::next() {
+  for (;;) {
+    if (unread_.empty()) {
+      const long length = system_call(SYS_getdents64, directory_.descriptor(),
+                                      address_of(buffer_.data()), buffer_.size());
+      if (length <= 0) return std::nullopt;
+      unread_ = {buffer_.data(), static_cast<size_t>(length)};
+    }
+    const auto* entry = reinterpret_cast<const dirent64*>(unread_.data());
+    unread_ = unread_.subspan(entry->d_reclen);
+    std::string_view name = entry->d_name;
+    if (const uint64_t thread = take_number(name, 10)) return static_cast<int>(thread);
+  }
+}
+
+uintptr_t main_stack_top() { return address_of(__libc_stack_end); }
+
+uint64_t nanoseconds() {
+  timespec now{};
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return static_cast<uint64_t>(now.tv_sec * 1'000'000'000 + now.tv_nsec);
+}
+
+void wait_while(const std::atomic<uint32_t>& word, uint32_t value) {
+  system_call(SYS_futex, address_of(&word), FUTEX_WAIT_PRIVATE, value);
+}
+
+void wait_a_millisecond_while(const std::atomic<uint32_t>& word, uint32_t value) {
+  constexpr timespec kMillisecond{0, 1'000'000};
+  system_call(SYS_futex, address_of(&word), FUTEX_WAIT_PRIVATE, value, address_of(&kMillisecond));
+}
+
+void wake_all(const std::atomic<uint32_t>& word) {
+  system_call(SYS_futex, address_of(&word), FUTEX_WAKE_PRIVATE, INT_MAX);
+}
+
+}  // namespace cling::os

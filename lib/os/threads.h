@@ -1,0 +1,62 @@
+// The threads of this process, as the kernel sees them.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+
+#include "os/proc_file.h"
+
+namespace cling::os {
+
+int process_id();
+int thread_id();
+
+// True if the process has never had a second thread. It makes no system call.
+bool is_single_threaded();
+
+// Whether the caller runs in a thread's memory without being that thread, as after vfork.
+bool is_borrowing_thread();
+
+// Exact at one instant, which a listing is not. Needs /proc, but no descriptor.
+std::optional<size_t> thread_count();
+
+bool thread_exists(int process, int thread);
+
+enum class ThreadState : uint8_t {
+  // It can take the stop signal, or soon will, or nothing is known.
+  kResponsive,
+  // It sleeps with the stop signal blocked.
+  kDeaf,
+  // It runs no code of the program's: a main thread that has exited, or a worker of io_uring.
+  kInert,
+};
+
+ThreadState state_of_thread(int thread);
+
+// May miss threads while others start or exit.
+class ThreadList {
+ public:
+  bool is_open() const { return directory_.is_open(); }
+  std::optional<int> next();
+
+ private:
+  ProcFile directory_{"/proc/self/task"};
+  alignas(uint64_t) std::array<std::byte, 1024> buffer_{};
+  std::span<const std::byte> unread_;
+};
+
+// The highest address that the first thread's frames use.
+uintptr_t main_stack_top();
+
+uint64_t nanoseconds();
+
+// These may return early. They do not wait unless `word` holds `value`.
+void wait_while(const std::atomic<uint32_t>& word, uint32_t value);
+void wait_a_millisecond_while(const std::atomic<uint32_t>& word, uint32_t value);
+void wake_all(const std::atomic<uint32_t>& word);
+
+}  // namespace cling::os

@@ -1,0 +1,153 @@
+#include "scan/roots.h"
+
+#include <algorithm>
+#include <array>
+
+#include "os/context.h"
+#include "os/mappings.h"
+#include "os/pages.h"
+#include "os/safe_read.h"
+#include "scan/threads.h"
+#include "support/meta_heap.h"
+
+namespace cling::scan {
+namespace {
+
+using Kind = os::Mapping::Kind;
+
+// One pass over the address space. Stacks, thread-local storage and globals need no special care:
+// each lies in some private mapping. Even the part of a stack below its pointer is read, because
+// a coroutine's stack may be an array within another's frame.
+class Search {
+ public:
+  Search(Target& target, const Filter& filter, std::span<const Extent> excluded,
+         os::PageSource source)
+      : target_(target), filter_(filter), excluded_(excluded), pages_(source) {}
+
+  std::optional<size_t> run() {
+    for_each_register_set([&](Words words) { search(words); });
+    target_.for_each_extra_root([&](Extent extent) { search(words_of(extent)); });
+    search_private_mappings();
+    if (saw_shared_) search_shared_mappings();
+    return failed_ ? std::nullopt : std::optional(bytes_read_);
+  }
+
+ private:
+  void search_private_mappings() {
+    os::MappingList list(pages_.needs_detailed_mappings(), text_);
+    while (const std::optional<os::Mapping> mapping = list.next()) {
+      if (mapping->kind == Kind::kSharedAnonymous)
+        for_each_included(mapping->extent, [&](Extent) { saw_shared_ = true; });
+      else if (mapping->kind != Kind::kOther && mapping->may_have_private_pages)
+        search_mapping(*mapping);
+    }
+    failed_ |= !list.is_complete();
+  }
+
+  // Reading a hole in shared memory would fill it, and only the details tell a hole from a page
+  // in swap space.
+  void search_shared_mappings() {
+    const bool swap_in_use = os::is_swap_in_use();
+    os::MappingList list(swap_in_use, text_);
+    while (std::optional<os::Mapping> mapping = list.next()) {
+      mapping->may_have_swapped_pages &= swap_in_use;
+      if (mapping->kind == Kind::kSharedAnonymous) search_mapping(*mapping);
+    }
+    failed_ |= !list.is_complete();
+  }
+
+  void for_each_included(Extent extent, Callback<void(Extent)> visit) const {
+    auto gap = std::ranges::upper_bound(excluded_, extent.begin, {}, &Extent::end);
+    for (; gap != excluded_.end() && gap->begin < extent.end; ++gap) {
+      if (extent.begin < gap->begin) visit({extent.begin, gap->begin});
+      extent.begin = gap->end;
+    }
+    if (!extent.empty()) visit(extent);
+  }
+
+  void search_mapping(const os::Mapping& mapping) {
+    for_each_included(mapping.extent, [&](Extent rest) {
+      while (!rest.empty() && !failed_)
+        for (const os::PageRun& run : pages_.next(mapping, rest)) search_run(mapping, run);
+    });
+  }
+
+  void search_run(const os::Mapping& mapping, const os::PageRun& run) {
+    // Only a thread of this process could take such pages away. Anyone can truncate a file.
+    const bool is_safe = run.resident && mapping.readable && mapping.kind == Kind::kPrivate;
+    target_.for_each_live_part(run.extent, [&](Extent part) {
+      if (is_safe)
+        search(words_of(part));
+      else
+        copy_and_search(part.inner(sizeof(uintptr_t)), mapping.readable);
+    });
+  }
+
+  void copy_and_search(Extent rest, bool readable) {
+    while (!rest.empty() && !failed_) {
+      const std::span buffer = std::as_writable_bytes(std::span(copy_));
+      const std::span wanted = buffer.first(std::min(buffer.size(), rest.size()));
+      const std::optional<size_t> length =
+          readable ? reader_.read(rest.begin, wanted) : reader_.read_protected(rest.begin, wanted);
+      // A readable page that fails is a guard region or beyond its file: it holds nothing.
+      failed_ = !length || (*length == 0 && !readable);
+      if (failed_) return;
+      search({copy_.data(), *length / sizeof(uintptr_t)});
+      rest.begin = *length != 0 ? rest.begin + *length : align_up(rest.begin + 1, os::page_size());
+    }
+  }
+
+  void search(Words words) {
+    filter_.search(words, [&](uintptr_t address) { target_.mark(address); });
+    bytes_read_ += words.size_bytes();
+  }
+
+  Target& target_;
+  const Filter& filter_;
+  const std::span<const Extent> excluded_;
+  const os::AllKeysOpen keys_;
+  os::UsedPages pages_;
+  os::SafeReader reader_;
+  size_t bytes_read_ = 0;
+  bool saw_shared_ = false;
+  bool failed_ = false;
+  std::array<char, 4 * kKiB> text_;
+  std::array<uintptr_t, 32 * kKiB / sizeof(uintptr_t)> copy_;
+};
+
+void for_each_excluded(Target& target, Callback<void(Extent)> visit) {
+  meta_heap::for_each_mapping(visit);
+  target.for_each_excluded(visit);
+}
+
+}  // namespace
+
+void Roots::prepare(Target& target) {
+  size_t count = 0;
+  for_each_excluded(target, [&](Extent) { ++count; });
+  excluded_.grow_to(count + count / 8 + 16);
+}
+
+// Sorted and disjoint. What does not fit is read like any other memory, which can only pin more.
+std::span<const Extent> Roots::list_excluded(Target& target) {
+  size_t count = 0;
+  for_each_excluded(target, [&](Extent extent) {
+    if (count < excluded_.size() && !extent.empty()) excluded_[count++] = extent;
+  });
+  const std::span<Extent> listed = excluded_.items().first(count);
+  std::ranges::sort(listed, {}, &Extent::begin);
+  size_t merged = 0;
+  for (const Extent extent : listed) {
+    if (merged != 0 && extent.begin <= listed[merged - 1].end)
+      listed[merged - 1].end = std::max(listed[merged - 1].end, extent.end);
+    else
+      listed[merged++] = extent;
+  }
+  return listed.first(merged);
+}
+
+std::optional<size_t> Roots::search(Target& target, const Filter& filter) {
+  return Search(target, filter, list_excluded(target), best_source_).run();
+}
+
+}  // namespace cling::scan

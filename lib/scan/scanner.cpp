@@ -1,0 +1,110 @@
+#include "scan/scanner.h"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+#include "os/context.h"
+#include "os/stop_signal.h"
+#include "os/threads.h"
+#include "scan/filter.h"
+#include "scan/roots.h"
+#include "support/meta_heap.h"
+#include "support/relaxed.h"
+
+namespace cling::scan {
+namespace {
+
+// Stopping and resuming a thread takes about as long as reading this much.
+constexpr size_t kWorkPerThread = 256 * kKiB;
+
+// In the meta-heap, so that the addresses that a scan handles are no roots for the next.
+struct Workspace {
+  // The caller's stack may be a small one.
+  alignas(16) std::array<std::byte, 128 * kKiB> stack;
+  Filter filter;
+  Roots roots;
+};
+
+// Guarded by lock().
+constinit Workspace* workspace = nullptr;
+
+// Written under lock().
+constinit struct {
+  Relaxed<uint64_t> scans, failed_scans, total_pause, longest_pause, scanned, reclaimed, pinned;
+} totals;
+
+bool make_workspace() {
+  if (workspace != nullptr) return true;
+  void* memory = meta_heap::allocate(sizeof(Workspace), alignof(Workspace));
+  // Without parentheses, which would touch every page of the stack.
+  if (memory != nullptr) workspace = new (memory) Workspace;
+  return workspace != nullptr;
+}
+
+Outcome mark(Target& target) {
+  workspace->roots.prepare(target);
+  const uint64_t start = os::nanoseconds();
+  std::optional<size_t> bytes_read;
+  size_t thread_count = 0;
+  if (stop_threads()) {
+    bytes_read = workspace->roots.search(target, workspace->filter);
+    thread_count = stopped_thread_count();
+    resume_threads();
+  }
+  const uint64_t pause = os::nanoseconds() - start;
+  totals.total_pause = totals.total_pause + pause;
+  totals.longest_pause = std::max(totals.longest_pause.get(), pause);
+  totals.scanned = totals.scanned + bytes_read.value_or(0);
+  return {bytes_read.has_value(), bytes_read.value_or(0) + thread_count * kWorkPerThread, {}};
+}
+
+Outcome run_scan(Target& target) {
+  if (!target.condemn(workspace->filter)) return {};
+  Outcome outcome = mark(target);
+  outcome.swept = target.sweep(outcome.complete);
+  totals.scans = totals.scans + 1;
+  totals.reclaimed = totals.reclaimed + outcome.swept.reclaimed_bytes;
+  if (outcome.complete)
+    totals.pinned = outcome.swept.pinned_bytes;
+  else
+    totals.failed_scans = totals.failed_scans + 1;
+  return outcome;
+}
+
+template <class Function>
+void call_on_own_stack(const Function& function) {
+  os::call_on_stack(
+      address_of(workspace->stack.data()) + workspace->stack.size(),
+      [](const void* erased) { (*static_cast<const Function*>(erased))(); }, &function);
+}
+
+}  // namespace
+
+void prepare() {
+  note_main_thread();
+  if (make_workspace()) static_cast<void>(workspace->filter.reset(0, 0));
+}
+
+Outcome collect(Target& target) {
+  Outcome outcome{.complete = false, .work = 0, .swept = {}};
+  if (!make_workspace()) return outcome;
+  // A handler could move a pointer behind the search, or jump out of it.
+  const uint64_t mask = os::block_asynchronous_signals();
+  // This puts the caller's registers on its stack, where the search finds them.
+  os::PreservedRegisters registers;
+  os::save_preserved_registers(registers);
+  call_on_own_stack([&] { outcome = run_scan(target); });
+  explicit_bzero(registers.data(), sizeof(registers));
+  os::restore_signal_mask(mask);
+  return outcome;
+}
+
+Statistics statistics() {
+  return {totals.scans,   totals.failed_scans, totals.total_pause, totals.longest_pause,
+          totals.scanned, totals.reclaimed,    totals.pinned};
+}
+
+void use_page_source(os::PageSource source) { workspace->roots.use(source); }
+
+}  // namespace cling::scan

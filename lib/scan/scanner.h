@@ -1,0 +1,47 @@
+// The scanner: a conservative search of the whole process for words that point into freed memory.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "os/used_pages.h"
+#include "scan/target.h"
+#include "scan/threads.h"
+
+namespace cling::scan {
+
+// Called at start-up, on the main thread, by whatever may scan later: by then there may be no
+// address space left for the scanner's own needs.
+void prepare();
+
+struct Outcome {
+  // False if a thread did not stop or a root could not be read. Nothing was reclaimed then.
+  bool complete = true;
+  // What the scan cost, as the bytes that could have been read in that time.
+  size_t work = 0;
+  Target::Swept swept;
+};
+
+// One whole scan. The caller holds lock(), and no lock that `target` or the meta-heap needs. It
+// runs on a stack of its own with signals blocked, and leaves errno alone.
+Outcome collect(Target& target);
+
+struct Statistics {
+  uint64_t scans = 0;
+  // Those among them that were not complete.
+  uint64_t failed_scans = 0;
+  uint64_t total_pause_nanoseconds = 0;
+  uint64_t longest_pause_nanoseconds = 0;
+  uint64_t scanned_bytes = 0;
+  uint64_t reclaimed_bytes = 0;
+  // As of the last complete scan.
+  uint64_t pinned_bytes = 0;
+};
+
+// Takes no lock.
+Statistics statistics();
+
+// For tests, after prepare(): scan as on an older kernel.
+void use_page_source(os::PageSource source);
+
+}  // namespace cling::scan

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "os/extent.h"
+#include "scan/filter.h"
+#include "support/callback.h"
+
+namespace cling::scan {
+
+// The freed memory that a scan is about. A scan condemns some of it, marks what is still pointed
+// to, and sweeps the rest back into use. Only the marking is done with the other threads stopped.
+//
+// Keep addresses of condemned memory in the meta-heap: a global variable is a root like any other.
+class Target {
+ public:
+  struct Swept {
+    size_t reclaimed_bytes = 0;
+    // Condemned, and not reclaimed.
+    size_t pinned_bytes = 0;
+  };
+
+  // Resets `filter` and adds all that the sweep may reclaim, which must be freed already. What the
+  // program frees from here on waits for the next scan. False if there is nothing to look for.
+  virtual bool condemn(Filter& filter) = 0;
+
+  // These four run while the threads are stopped, wherever they were: no lock, no allocation.
+
+  // Some root holds `address`. It need not be condemned, nor even in the heap.
+  virtual void mark(uintptr_t address) = 0;
+  // Every used page of the program's private and anonymous mappings is a root, the heap's included.
+  // This narrows a run of such pages to the parts that may hold live data. It may visit more.
+  virtual void for_each_live_part(Extent pages, Callback<void(Extent)> visit) { visit(pages); }
+  // Pages to leave out altogether. It is also called just before the stop, to count them.
+  virtual void for_each_excluded(Callback<void(Extent)> /*visit*/) {}
+  // Further roots, which a load must be able to read.
+  virtual void for_each_extra_root(Callback<void(Extent)> /*visit*/) {}
+
+  // Follows every condemn() that returned true. Unless the marks are `complete`, it reclaims
+  // nothing.
+  virtual Swept sweep(bool complete) = 0;
+
+ protected:
+  ~Target() = default;
+};
+
+}  // namespace cling::scan

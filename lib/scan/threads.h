@@ -1,0 +1,39 @@
+// Stopping the other threads. A stopped thread may hold any lock, the allocator's included, so
+// nothing between stop_threads() and resume_threads() may take one or allocate.
+#pragma once
+
+#include <cstddef>
+
+#include "os/lock.h"
+#include "scan/words.h"
+#include "support/callback.h"
+
+namespace cling::scan {
+
+// Held by the caller of everything in this layer that stops threads. It comes before every lock of
+// the heap, and whoever uses this layer takes it across fork.
+os::Lock& lock();
+
+// Called at start-up, on the main thread.
+void note_main_thread();
+
+// True once every other thread waits in a signal handler; the caller's signals are then blocked
+// too. False if some thread did not stop in time, and then all run again. In a process that never
+// had a second thread, it makes no system call.
+[[nodiscard]] bool stop_threads();
+
+// Follows a successful stop, also in a child that was forked meanwhile.
+void resume_threads();
+
+// The rest is for the time between the two.
+
+size_t stopped_thread_count();
+
+// Visits the registers of the stopped threads.
+void for_each_register_set(Callback<void(Words)> visit);
+
+// Visits the registers and the frames in use of every thread, the caller included. False if some
+// thread is on an alternate or a coroutine's stack: only a full scan finds all of its frames.
+[[nodiscard]] bool for_each_stack(Callback<void(Words)> visit);
+
+}  // namespace cling::scan
