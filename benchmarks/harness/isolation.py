@@ -15,7 +15,7 @@ Chain = tuple[int, ...]
 
 @dataclass(frozen=True)
 class Tally:
-    """The allocations that had one pool and one call stack, as benchmarks/isolation records them."""
+    """The allocations with one pool and one call stack, as benchmarks/isolation records them."""
 
     pool: int
     count: int
