@@ -64,6 +64,14 @@ Vectors widest_vectors() {
   return CPU_FEATURE_ACTIVE(AVX512F) ? Vectors::kAvx512 : Vectors::kAvx2;
 }
 
+void clear_vector_registers() {
+  if (CPU_FEATURE_ACTIVE(AVX)) asm volatile("vzeroall");
+  if (!CPU_FEATURE_ACTIVE(AVX512F)) return;
+  asm volatile(
+      ".irp n, 16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31;"
+      "vpxord %zmm\\n, %zmm\\n, %zmm\\n; .endr");
+}
+
 AllKeysOpen::AllKeysOpen() {
   if (!CPU_FEATURE_PRESENT(OSPKE)) return;
   closed_keys_ = read_keys();

@@ -46,6 +46,9 @@ enum class Vectors : uint8_t { kNone, kAvx2, kAvx512 };
 // The widest that the processor, the kernel and glibc's tunables allow.
 Vectors widest_vectors();
 
+// Zeroes the vector registers, none of which a call preserves.
+void clear_vector_registers();
+
 // While it lives, no protection key keeps this thread from reading.
 class AllKeysOpen {
  public:

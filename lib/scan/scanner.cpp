@@ -95,6 +95,8 @@ Outcome collect(Target& target) {
   os::PreservedRegisters registers;
   os::save_preserved_registers(registers);
   call_on_own_stack([&] { outcome = run_scan(target); });
+  // What the scan has read must not reach a stack, where it would pin its objects next time.
+  os::clear_vector_registers();
   explicit_bzero(registers.data(), sizeof(registers));
   os::restore_signal_mask(mask);
   return outcome;

@@ -1,0 +1,5 @@
+add_executable(scan_test filter_test.cpp roots_test.cpp threads_test.cpp)
+target_include_directories(scan_test PRIVATE ..)
+target_compile_options(scan_test PRIVATE -O1)
+target_link_libraries(scan_test PRIVATE cling_base GTest::gtest_main)
+gtest_discover_tests(scan_test TEST_PREFIX scan/ NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 120)
