@@ -259,25 +259,33 @@ class Instrumenter {
     return true;
   }
 
+  // The runtime never closes a card that a register or a stack points into, nor the next one. So a
+  // thread that is stopped between its test and its store finds the card still open, provided that
+  // it holds the address all that time. The first assembly hides where the address came from, or
+  // the code generator could drop it and compute it again for the second.
   void guard(const StoreGroup& group) {
     builder_.SetInsertPoint(group.first);
-    llvm::Value* address = builder_.CreatePtrAdd(group.base, builder_.getInt64(group.begin));
+    llvm::Value* place = builder_.CreatePtrAdd(group.base, builder_.getInt64(group.begin));
+    llvm::Value* address = empty_assembly(word_, "=r,0", builder_.CreatePtrToInt(place, word_));
     open_card(address, 0, group.first);
     const uint64_t size = group.end - group.begin;
     if (size > group.alignment.value()) open_card(address, size - 1, group.first);
-
-    // The runtime never closes a card that a register or a stack points into, nor the next one.
-    // So a thread that is stopped between its test and its store finds the card still open.
     builder_.SetInsertPoint(group.last->getNextNode());
-    auto* type = llvm::FunctionType::get(builder_.getVoidTy(), address->getType(), false);
-    builder_.CreateCall(llvm::InlineAsm::get(type, "", "r", /*hasSideEffects=*/true), address)
-        ->setDoesNotThrow();
+    empty_assembly(builder_.getVoidTy(), "r", address);
+  }
+
+  llvm::Value* empty_assembly(llvm::Type* result, llvm::StringRef constraints, llvm::Value* word) {
+    auto* type = llvm::FunctionType::get(result, word_, false);
+    llvm::CallInst* call = builder_.CreateCall(
+        llvm::InlineAsm::get(type, "", constraints, /*hasSideEffects=*/true), word);
+    call->setDoesNotThrow();
+    return call;
   }
 
   void open_card(llvm::Value* address, uint64_t offset, llvm::Instruction* before) {
     builder_.SetInsertPoint(before);
-    llvm::Value* byte = builder_.CreatePtrToInt(address, word_);
-    if (offset != 0) byte = builder_.CreateAdd(byte, builder_.getInt64(offset));
+    llvm::Value* byte =
+        offset == 0 ? address : builder_.CreateAdd(address, builder_.getInt64(offset));
     llvm::Value* card = builder_.CreateLShr(byte, abi::kCardShift);
     llvm::Constant* table = module_.getOrInsertGlobal(
         runtime_symbol("open_cards"), llvm::ArrayType::get(word_, abi::kOpenCardSlots));

@@ -27,7 +27,7 @@ void use(void* object);
 // CHECK: load volatile i64
 // CHECK: call void @__cling_v1_open_card(
 // CHECK: store ptr
-// CHECK-NEXT: call void asm sideeffect "", "r"(ptr
+// CHECK-NEXT: call void asm sideeffect "", "r"(i64
 void pointer(void** slot, void* value) { *slot = value; }
 
 // CHECK-LABEL: @integer(
