@@ -15,7 +15,7 @@ if(NOT CLING_UNWINDER_ARCHIVE OR NOT CLING_UNWINDER_INCLUDE)
                       "CLING_UNWINDER_ARCHIVE and CLING_UNWINDER_INCLUDE.")
 endif()
 
-set(used unw_getcontext unw_init_local unw_step unw_get_reg unw_get_proc_info)
+set(used unw_getcontext unw_init_local unw_step unw_get_reg)
 list(TRANSFORM used PREPEND --undefined= OUTPUT_VARIABLE pull)
 list(TRANSFORM used PREPEND --keep-global-symbol= OUTPUT_VARIABLE keep)
 

@@ -46,8 +46,9 @@ std::span<const uint8_t> Decoder::bytes_before(uintptr_t address, size_t limit) 
   return {pointer_to<const uint8_t>(begin), address - begin};
 }
 
-std::span<const uint8_t> Decoder::bytes_from(uintptr_t address, size_t limit) {
+std::span<const uint8_t> Decoder::probe_bytes_from(uintptr_t address, size_t limit) {
   if (!is_readable(address)) return {};
+  last_page_ = Extent::at(align_down(address, kSmallestPage), kSmallestPage);
   uintptr_t end = address + limit;
   if (!is_readable(end - 1)) end = align_down(end, kSmallestPage);
   return {pointer_to<const uint8_t>(address), end - address};
@@ -79,17 +80,6 @@ RegisterSet Decoder::written_registers() {
       written |= register_of(operand.reg.value);
   }
   return written;
-}
-
-uintptr_t Decoder::direct_target() const {
-  const auto& immediate = instruction_.raw.imm[0];
-  return immediate.is_relative != 0 ? next_address_ + immediate.value.u : 0;
-}
-
-uintptr_t Decoder::target_slot() const {
-  const auto& modrm = instruction_.raw.modrm;
-  if (instruction_.opcode != 0xff || modrm.mod != 0 || modrm.rm != 5) return 0;
-  return next_address_ + static_cast<uintptr_t>(instruction_.raw.disp.value);
 }
 
 bool follows_call(uintptr_t address) {

@@ -18,6 +18,7 @@ inline constexpr RegisterSet kRax = 1U << 0;
 inline constexpr RegisterSet kRcx = 1U << 1;
 inline constexpr RegisterSet kRdx = 1U << 2;
 inline constexpr RegisterSet kRsp = 1U << 4;
+inline constexpr RegisterSet kRbp = 1U << 5;
 inline constexpr RegisterSet kRsi = 1U << 6;
 inline constexpr RegisterSet kRdi = 1U << 7;
 inline constexpr RegisterSet kR8 = 1U << 8;
@@ -33,7 +34,11 @@ class Decoder {
 
   // The bytes that can be read of the `limit` before, or from, `address`.
   std::span<const uint8_t> bytes_before(uintptr_t address, size_t limit);
-  std::span<const uint8_t> bytes_from(uintptr_t address, size_t limit);
+  std::span<const uint8_t> bytes_from(uintptr_t address, size_t limit) {
+    if (last_page_.contains(address) && address + limit <= last_page_.end) [[likely]]
+      return {pointer_to<const uint8_t>(address), limit};
+    return probe_bytes_from(address, limit);
+  }
 
   // False if there is no valid, readable instruction at `address`.
   bool decode(uintptr_t address);
@@ -44,13 +49,10 @@ class Decoder {
   // Operands cost as much again as the instruction, so they are decoded only here.
   std::span<const ZydisDecodedOperand> operands();
   RegisterSet written_registers();
-  // Where a direct call or jump goes, or 0.
-  uintptr_t direct_target() const;
-  // The address of the pointer that `call *x(%rip)` or `jmp *x(%rip)` goes through, or 0.
-  uintptr_t target_slot() const;
 
  private:
   bool is_readable(uintptr_t address);
+  std::span<const uint8_t> probe_bytes_from(uintptr_t address, size_t limit);
 
   ZydisDecoder decoder_{};
   ZydisDecoderContext context_{};
@@ -59,8 +61,9 @@ class Decoder {
   bool has_operands_ = false;
   uintptr_t next_address_ = 0;
   // The pages last found readable, which saves a system call for most instructions.
-  std::array<uintptr_t, 4> readable_pages_{};
+  std::array<uintptr_t, 8> readable_pages_{};
   size_t probes_ = 0;
+  Extent last_page_;
 };
 
 // Whether the bytes before `address` can be a call instruction. True if they cannot be read.

@@ -7,6 +7,7 @@
 
 #include "site/code.h"
 #include "site/libunwind.h"
+#include "site/unwind_entry.h"
 #include "site/x86_64/decoder.h"
 
 namespace cling::site {
@@ -26,16 +27,26 @@ constexpr size_t kFramePointerIndex = 6;
 constexpr size_t kStackPointerIndex = 7;
 constexpr size_t kInstructionPointerIndex = 16;
 
-// A DWARF expression can load through any register, and we know only two. Realigned frames and
-// signal frames have one: DW_CFA_def_cfa_expression, a short length, then DW_OP_bregN.
-bool may_have_expression(const unw_proc_info_t& procedure) {
+// libunwind takes about 600 bytes of stack for each early return of a function, and keeps them all.
+constexpr size_t kMostEarlyReturns = 8;
+
+// Whether libunwind can follow this entry inside malloc. A byte that only looks like one of the
+// operations below errs toward ending the chain.
+bool is_safe_to_follow(std::span<const uint8_t> entry) {
   constexpr size_t kHeaderSize = 16;
-  const std::span entry(pointer_to<const uint8_t>(procedure.unwind_info),
-                        procedure.unwind_info_size);
+  constexpr uint8_t kRememberState = 0x0a;
+  constexpr uint8_t kDefineByExpression = 0x0f;
+  // For code without an entry it would search the whole section, which need not have an end mark.
+  if (entry.size() < kHeaderSize) return false;
+  size_t early_returns = 0;
   for (size_t at = kHeaderSize; at + 2 < entry.size(); ++at) {
-    if (entry[at] == 0x0f && entry[at + 1] < 32 && (entry[at + 2] & 0xf0) == 0x70) return true;
+    if (entry[at] == kRememberState) ++early_returns;
+    // An expression can load through any register, and we know only two. Realigned frames and
+    // signal frames have one: a short length, then DW_OP_bregN.
+    if (entry[at] == kDefineByExpression && entry[at + 1] < 32 && (entry[at + 2] & 0xf0) == 0x70)
+      return false;
   }
-  return false;
+  return early_returns <= kMostEarlyReturns;
 }
 
 std::optional<Frame> step(uintptr_t return_address, Frame start, uintptr_t other_registers) {
@@ -47,10 +58,7 @@ std::optional<Frame> step(uintptr_t return_address, Frame start, uintptr_t other
   context.data[kInstructionPointerIndex] = return_address - 1;
 
   unw_cursor_t cursor;
-  unw_proc_info_t procedure;
-  if (unw_init_local(&cursor, &context) != UNW_ESUCCESS ||
-      unw_get_proc_info(&cursor, &procedure) != UNW_ESUCCESS || may_have_expression(procedure) ||
-      unw_step(&cursor) < 0)
+  if (unw_init_local(&cursor, &context) != UNW_ESUCCESS || unw_step(&cursor) < 0)
     return std::nullopt;
 
   Frame caller{};
@@ -89,6 +97,7 @@ FrameRule learn_frame_rule(Frame frame) {
   const uintptr_t return_address = frame.return_address();
   // The bottom of a coroutine's stack holds a function's start, under its neighbour's rules.
   if (!follows_call(return_address)) return {};
+  if (!is_safe_to_follow(find_unwind_entry(return_address - 1))) return {};
 
   const Frame start{frame.stack_pointer - kStackPointerTag, frame.frame_pointer - kFramePointerTag};
   const std::optional<Frame> caller =

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "site/code.h"
 #include "site/imports.h"
@@ -10,12 +11,15 @@
 namespace cling::site {
 namespace {
 
+using Kind = Effect::Kind;
+using Way = Effect::Way;
+
 constexpr size_t kInstructionBudget = 512;
 
 class Search {
  public:
   bool run(uintptr_t return_address) {
-    defer({return_address, {}});
+    if (follow({return_address, {}})) return true;
     while (deferred_count_ > 0)
       if (follow(deferred_[--deferred_count_])) return true;
     return false;
@@ -27,58 +31,86 @@ class Search {
     PointerHolders holders;
   };
 
-  // Queues a branch target, unless the search has been there in the same state.
-  void defer(const Path& path) {
-    const auto mark = static_cast<uint32_t>(path.address * 0x9e3779b1U) ^ path.holders.summary();
-    const auto seen_end = seen_.begin() + seen_count_;
-    if (seen_count_ == seen_.size() || deferred_count_ == deferred_.size() ||
-        std::find(seen_.begin(), seen_end, mark) != seen_end)
-      return;
-    seen_[seen_count_++] = mark;
-    deferred_[deferred_count_++] = path;
+  std::optional<Effect> effect_at(uintptr_t address) {
+    constexpr size_t kLongest = ZYDIS_MAX_INSTRUCTION_LENGTH;
+    const std::span<const uint8_t> code = decoder_.bytes_from(address, kLongest);
+    if (code.size() == kLongest)
+      if (const std::optional<Effect> effect = common_effect(code.first<kLongest>())) return effect;
+    if (!decoder_.decode(address)) return std::nullopt;
+    return decoded_effect(decoder_);
   }
 
-  // Whether the call or jump just decoded goes to memcpy or its like, perhaps through a PLT stub.
-  // It decodes over that instruction.
-  bool target_returns_first_argument() {
-    uintptr_t slot = decoder_.target_slot();
-    if (const uintptr_t stub = decoder_.direct_target(); stub != 0 && decoder_.decode(stub)) {
-      if (decoder_.instruction().mnemonic == ZYDIS_MNEMONIC_ENDBR64 &&
-          !decoder_.decode(decoder_.next_address()))
-        return false;
-      if (decoder_.instruction().mnemonic == ZYDIS_MNEMONIC_JMP) slot = decoder_.target_slot();
+  // False if the search has branched to this address before, in the same state.
+  bool visit(uintptr_t address, const PointerHolders& holders) {
+    const auto mark = static_cast<uint32_t>(address * 0x9e3779b1U) ^ holders.summary();
+    const auto seen_end = seen_.begin() + seen_count_;
+    if (std::find(seen_.begin(), seen_end, mark) != seen_end) return false;
+    if (seen_count_ < seen_.size()) seen_[seen_count_++] = mark;
+    return true;
+  }
+
+  // Whether the call or jump that ends at `end` goes to memcpy or its like, perhaps through a stub
+  // of the procedure linkage table.
+  bool reaches_function_that_returns_first_argument(Effect transfer, uintptr_t end) {
+    if (transfer.way == Way::kDirect) {
+      end += transfer.amount;
+      std::optional<Effect> stub = effect_at(end);
+      // It may start with endbr64, which has no effect.
+      if (stub == Effect{.length = 4}) stub = effect_at(end += stub->length);
+      if (!stub || stub->kind != Kind::kJump) return false;
+      transfer = *stub;
+      end += transfer.length;
     }
-    return slot != 0 && decoder_.bytes_from(slot, sizeof slot).size() == sizeof slot &&
+    const uintptr_t slot = end + transfer.amount;
+    return transfer.way == Way::kThroughPointer &&
+           decoder_.bytes_from(slot, sizeof slot).size() == sizeof slot &&
            import_returns_first_argument(slot);
   }
 
   bool follow(Path path) {
-    PointerHolders& holders = path.holders;
-    while (budget_ > 0 && !holders.empty() && decoder_.decode(path.address)) {
+    auto& [address, holders] = path;
+    bool has_tested_pointer = false;
+    while (budget_ > 0 && !holders.empty()) {
       --budget_;
-      path.address = decoder_.next_address();
-      const ZydisDecodedInstruction& instruction = decoder_.instruction();
-      const uintptr_t target = decoder_.direct_target();
-      switch (instruction.meta.category) {
-        case ZYDIS_CATEGORY_RET:
+      const std::optional<Effect> effect = effect_at(address);
+      if (!effect) return false;
+      address += effect->length;
+      const uintptr_t destination = address + effect->amount;
+      const auto gets_pointer_back = [&] {
+        return path.holders.in(kRdi) &&
+               reaches_function_that_returns_first_argument(*effect, path.address);
+      };
+
+      // The path for a null result is no sign of a wrapper, though it often returns that null.
+      Kind kind = effect->kind;
+      if (std::exchange(has_tested_pointer, false)) {
+        if (kind == Kind::kBranchIfZero) continue;
+        if (kind == Kind::kBranchUnlessZero) kind = Kind::kJump;
+      }
+      switch (kind) {
+        case Kind::kReturn:
           return holders.in(kRax);
-        case ZYDIS_CATEGORY_CALL:
-          holders.apply_call(holders.in(kRdi) && target_returns_first_argument());
-          break;
-        case ZYDIS_CATEGORY_COND_BR:
-          if (target != 0) defer({target, holders});
-          break;
-        case ZYDIS_CATEGORY_UNCOND_BR:
-          if (target == 0) return holders.in(kRdi) && target_returns_first_argument();
-          defer({target, holders});
+        case Kind::kTrap:
           return false;
-        // Padding and traps follow a call that does not return.
-        case ZYDIS_CATEGORY_INTERRUPT:
-        case ZYDIS_CATEGORY_SYSTEM:
-          return false;
+        case Kind::kTest:
+          has_tested_pointer = holders.holds(effect->source);
+          break;
+        case Kind::kCall:
+          holders.apply_call(gets_pointer_back());
+          break;
+        case Kind::kJump:
+          if (effect->way != Way::kDirect) return gets_pointer_back();
+          if (!visit(destination, holders)) return false;
+          address = destination;
+          break;
+        case Kind::kBranch:
+        case Kind::kBranchIfZero:
+        case Kind::kBranchUnlessZero:
+          if (deferred_count_ < deferred_.size() && visit(destination, holders))
+            deferred_[deferred_count_++] = {destination, holders};
+          break;
         default:
-          if (instruction.mnemonic == ZYDIS_MNEMONIC_UD2) return false;
-          holders.apply(decoder_);
+          holders.apply(*effect);
       }
     }
     return false;

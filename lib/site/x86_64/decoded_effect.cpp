@@ -1,0 +1,118 @@
+#include "site/x86_64/effect.h"
+
+namespace cling::site {
+namespace {
+
+using Kind = Effect::Kind;
+using Operand = ZydisDecodedOperand;
+
+Place place_of(const Operand& operand) {
+  if (operand.type == ZYDIS_OPERAND_TYPE_REGISTER) return {register_of(operand.reg.value)};
+  if (operand.type != ZYDIS_OPERAND_TYPE_MEMORY || operand.mem.index != ZYDIS_REGISTER_NONE ||
+      (operand.mem.base != ZYDIS_REGISTER_RSP && operand.mem.base != ZYDIS_REGISTER_RBP))
+    return {};
+  return {0, register_of(operand.mem.base), static_cast<int32_t>(operand.mem.disp.value)};
+}
+
+Effect transfer(Kind kind, const ZydisDecodedInstruction& instruction) {
+  const auto& raw = instruction.raw;
+  Effect effect{kind};
+  if (raw.imm[0].is_relative != 0) {
+    effect.way = Effect::Way::kDirect;
+    effect.amount = static_cast<int32_t>(raw.imm[0].value.s);
+  } else if (instruction.opcode == 0xff && raw.modrm.mod == 0 && raw.modrm.rm == 5) {
+    effect.way = Effect::Way::kThroughPointer;
+    effect.amount = static_cast<int32_t>(raw.disp.value);
+  }
+  return effect;
+}
+
+std::optional<Effect> control_effect(const ZydisDecodedInstruction& instruction) {
+  if (instruction.mnemonic == ZYDIS_MNEMONIC_UD2) return Effect{Kind::kTrap};
+  if (instruction.mnemonic == ZYDIS_MNEMONIC_JZ) return transfer(Kind::kBranchIfZero, instruction);
+  if (instruction.mnemonic == ZYDIS_MNEMONIC_JNZ)
+    return transfer(Kind::kBranchUnlessZero, instruction);
+  switch (instruction.meta.category) {
+    case ZYDIS_CATEGORY_RET:
+      return Effect{Kind::kReturn};
+    case ZYDIS_CATEGORY_CALL:
+      return transfer(Kind::kCall, instruction);
+    case ZYDIS_CATEGORY_COND_BR:
+      return transfer(Kind::kBranch, instruction);
+    case ZYDIS_CATEGORY_UNCOND_BR:
+      return transfer(Kind::kJump, instruction);
+    // These follow a call that does not return.
+    case ZYDIS_CATEGORY_INTERRUPT:
+    case ZYDIS_CATEGORY_SYSTEM:
+      return Effect{Kind::kTrap};
+    default:
+      return std::nullopt;
+  }
+}
+
+// For an instruction on 64-bit operands. Nothing if no pointer can come out of it.
+std::optional<Effect> pointer_effect(const ZydisDecodedInstruction& instruction,
+                                     const Operand& first, const Operand& second) {
+  const auto with = [&](Kind kind, Place source) {
+    return Effect{.kind = kind, .target = place_of(first), .source = source};
+  };
+  const bool has_constant = second.type == ZYDIS_OPERAND_TYPE_IMMEDIATE;
+  const bool moves_stack = has_constant && place_of(first).registers == kRsp;
+  if (instruction.meta.category == ZYDIS_CATEGORY_CMOV)
+    return with(Kind::kCombine, place_of(second));
+  switch (instruction.mnemonic) {
+    case ZYDIS_MNEMONIC_MOV:
+      return with(Kind::kCopy, place_of(second));
+    case ZYDIS_MNEMONIC_LEA: {
+      const RegisterSet index = second.mem.scale == 1 ? register_of(second.mem.index) : 0;
+      return with(Kind::kCopy, {static_cast<RegisterSet>(register_of(second.mem.base) | index)});
+    }
+    case ZYDIS_MNEMONIC_ADD:
+      if (!moves_stack) return with(Kind::kCombine, place_of(second));
+      return Effect{.kind = Kind::kMoveStack, .amount = static_cast<int32_t>(second.imm.value.s)};
+    case ZYDIS_MNEMONIC_SUB:
+      if (!moves_stack) return with(Kind::kSubtract, place_of(second));
+      return Effect{.kind = Kind::kMoveStack, .amount = static_cast<int32_t>(-second.imm.value.s)};
+    // These align, tag or nudge a pointer.
+    case ZYDIS_MNEMONIC_AND:
+    case ZYDIS_MNEMONIC_OR:
+      return with(Kind::kCombine, place_of(second));
+    case ZYDIS_MNEMONIC_INC:
+    case ZYDIS_MNEMONIC_DEC:
+      return with(Kind::kCombine, {});
+    case ZYDIS_MNEMONIC_TEST:
+      if (has_constant || place_of(first) != place_of(second)) return std::nullopt;
+      return Effect{.kind = Kind::kTest, .source = place_of(first)};
+    case ZYDIS_MNEMONIC_CMP:
+      if (!has_constant || second.imm.value.u != 0) return std::nullopt;
+      return Effect{.kind = Kind::kTest, .source = place_of(first)};
+    case ZYDIS_MNEMONIC_PUSH:
+      return Effect{.kind = Kind::kPush, .source = place_of(first)};
+    case ZYDIS_MNEMONIC_POP:
+      return with(Kind::kPop, {});
+    default:
+      return std::nullopt;
+  }
+}
+
+Effect effect_without_length(Decoder& decoder) {
+  const ZydisDecodedInstruction& instruction = decoder.instruction();
+  if (const std::optional<Effect> effect = control_effect(instruction)) return *effect;
+  const std::span<const Operand> operands = decoder.operands();
+  if (operands.size() >= 2 && instruction.operand_width == 64) {
+    if (const std::optional<Effect> effect = pointer_effect(instruction, operands[0], operands[1]))
+      return *effect;
+  }
+  if (instruction.mnemonic == ZYDIS_MNEMONIC_MOV) return {.target = place_of(operands[0])};
+  return {.target = {decoder.written_registers()}};
+}
+
+}  // namespace
+
+Effect decoded_effect(Decoder& decoder) {
+  Effect effect = effect_without_length(decoder);
+  effect.length = decoder.instruction().length;
+  return effect;
+}
+
+}  // namespace cling::site
