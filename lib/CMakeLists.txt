@@ -24,7 +24,45 @@ function(cling_add_objects name)
 endfunction()
 
 file(GLOB_RECURSE base_sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER base_sources EXCLUDE REGEX "/lib/api/[^/]*$")
+file(GLOB api_sources CONFIGURE_DEPENDS api/*.cpp)
+list(REMOVE_ITEM base_sources ${api_sources})
 
 # Every layer but api/. It does not replace malloc, so unit tests link it.
 cling_add_objects(cling_base ${base_sources})
+
+# Sites depend on tail calls between the exported functions, so these are optimised in every build.
+cling_add_objects(cling_api ${api_sources})
+target_compile_options(cling_api PRIVATE -O2 -foptimize-sibling-calls -fno-builtin-malloc
+  -fno-builtin-calloc -fno-builtin-realloc -fno-builtin-free -fsized-deallocation
+  $<$<CXX_COMPILER_ID:Clang>:-fsemantic-interposition>)
+set_source_files_properties(api/new_failure.cpp PROPERTIES COMPILE_OPTIONS -fexceptions)
+
+set(objects $<TARGET_OBJECTS:cling_base> $<TARGET_OBJECTS:cling_api>)
+set(public_headers $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                   $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+
+# The C driver links it, and so leaves libstdc++ out.
+add_library(cling SHARED ${objects} ${CLING_UNWINDER_OBJECT})
+add_dependencies(cling cling_unwinder)
+target_include_directories(cling INTERFACE ${public_headers})
+target_link_libraries(cling PRIVATE ${CLING_ZYDIS})
+target_link_options(cling PRIVATE
+  LINKER:-z,now,-z,relro,-z,nodelete,-z,defs,-z,noexecstack,--gc-sections,--as-needed,--build-id
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/api/exports.map)
+set_target_properties(cling PROPERTIES
+  LINKER_LANGUAGE C VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
+  LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/api/exports.map)
+
+# One object, so that a program gets all of the allocator or none, and none of its inner names.
+add_custom_command(
+  OUTPUT cling.o
+  COMMAND ${CMAKE_LINKER} -r --force-group-allocation ${objects} ${CLING_UNWINDER_OBJECT} -o cling.o
+  COMMAND ${CMAKE_OBJCOPY} --localize-hidden --wildcard --localize-symbol=unw_*
+          --localize-symbol=_ZSt* --localize-symbol=_Z*NSt* --localize-symbol=_ZNKSt*
+          --localize-symbol=_ZN*9__gnu* cling.o
+  DEPENDS cling_base cling_api cling_unwinder ${objects} ${CLING_UNWINDER_OBJECT}
+  COMMAND_EXPAND_LISTS VERBATIM)
+add_library(cling_static STATIC ${CMAKE_CURRENT_BINARY_DIR}/cling.o)
+target_include_directories(cling_static INTERFACE ${public_headers})
+target_link_libraries(cling_static INTERFACE Zydis)
+set_target_properties(cling_static PROPERTIES LINKER_LANGUAGE C OUTPUT_NAME cling)

@@ -1,0 +1,56 @@
+/* Cling's C API. malloc, free and operator new need none of it. Link with -lcling. */
+#ifndef CLING_H
+#define CLING_H
+
+#include <stddef.h> /* NOLINT(modernize-deprecated-headers) */
+#include <stdint.h> /* NOLINT(modernize-deprecated-headers) */
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+#pragma GCC visibility push(default)
+
+/* The name of the running mode: "pool", "hardened", "quarantine", "detect" or "refcount". */
+const char* cling_mode(void);
+
+/* Non-zero if the process's malloc is Cling's. It is not when the library was loaded late, or when
+ * the program has a malloc of its own. The functions below then allocate from that malloc. */
+int cling_is_active(void);
+
+/* Scans for pointers now, in the modes that do, and returns the bytes made reusable. */
+size_t cling_collect(void);
+
+/* A pool that the program chooses. Its addresses are never used for any other. Look it up once and
+ * keep it. Its id is 0 if memory is exhausted, and allocation from it then fails. */
+typedef struct cling_pool { /* NOLINT(modernize-use-using) */
+  uint32_t id;
+} cling_pool;
+
+/* The same name gives the same pool in every library. It appears in reports and profiles. */
+cling_pool cling_pool_named(const char* name);
+/* The pool of an address, such as that of a static variable. */
+cling_pool cling_pool_keyed(const void* key);
+
+/* These fail as malloc does. The alignment must be a power of two, or errno is EINVAL. Use free and
+ * realloc on the results; realloc keeps the pool. */
+void* cling_pool_malloc(cling_pool pool, size_t size);
+void* cling_pool_calloc(cling_pool pool, size_t count, size_t size);
+void* cling_pool_aligned_alloc(cling_pool pool, size_t alignment, size_t size);
+
+/* For a wrapper that Cling does not see through: allocates in the pool of its caller.
+ *
+ *   __attribute__((noinline)) void* arena_get(size_t n) { return
+ * cling_malloc_for(CLING_CALLER_ADDRESS, n); }
+ */
+void* cling_malloc_for(const void* caller, size_t size);
+#define CLING_CALLER_ADDRESS __builtin_return_address(0)
+
+/* The id of the pool that owns the address, whether its object is live or freed; 0 if none does. */
+uint32_t cling_pool_id(const void* pointer);
+
+#pragma GCC visibility pop
+#ifdef __cplusplus
+}
+#endif
+
+#endif

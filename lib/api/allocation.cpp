@@ -1,0 +1,100 @@
+#include "api/allocation.h"
+
+#include <malloc.h>
+
+#include <cerrno>
+#include <cstdlib>
+#include <cstring>
+
+#include "site/sites.h"
+
+namespace cling {
+namespace {
+
+constinit thread_local bool is_passing_on = false;
+
+void open_fast_paths(const Mode& running) {
+  heap::ThreadState& thread = heap::this_thread;
+  if (thread.freeing == thread.own || !is_known_to_be_process_malloc()) return;
+  if (running.allows_fast_allocation()) thread.allocating = thread.own;
+  if (running.allows_fast_release()) thread.freeing = thread.own;
+}
+
+// Whether `object` may be from the process's malloc, when that is not ours. That malloc's free may
+// hand it back to us, and it is then an error.
+bool is_foreign(void* object) {
+  return !is_known_to_be_process_malloc() && !is_passing_on && !mode().find(address_of(object));
+}
+
+template <class Call>
+void pass_on(Call call) {
+  is_passing_on = true;
+  call();
+  is_passing_on = false;
+}
+
+}  // namespace
+
+void* refill_and_take(heap::Bin& bin) {
+  if (bin.slot_size == 0 || !bin.heap->refill(bin)) return nullptr;
+  return bin.take_slot(bin.free_slots());
+}
+
+site::Destination destination_of(Site site, size_t size) {
+  return {site, site && size != site::kUnknownSize && site::sites[site].first_size == size};
+}
+
+site::Destination find_destination(Frame caller, size_t size, SizeArgument argument,
+                                   site::Destination known) {
+  if (!known.site) known = site::follow_routes(caller, size);
+  if (known.site) return known;
+  mode();
+  const int saved_errno = errno;
+  const Site site = site::resolve(caller, size, argument);
+  errno = saved_errno;
+  return destination_of(site, size);
+}
+
+void* allocate(site::Destination destination, size_t size, size_t alignment, bool is_zeroed) {
+  Mode& running = mode();
+  void* object = nullptr;
+  if (destination.site) [[likely]]
+    object =
+        running.allocate({destination.site, destination.is_first_size, is_zeroed, size, alignment});
+  if (object == nullptr) [[unlikely]]
+    errno = ENOMEM;
+  open_fast_paths(running);
+  return object;
+}
+
+void* allocate_bypassed(size_t size, size_t alignment, bool is_zeroed) {
+  if (alignment <= heap::kMinimumAlignment)
+    return is_zeroed ? std::calloc(1, size) : std::malloc(size);
+  void* object = memalign(alignment, size);
+  return object != nullptr && is_zeroed ? std::memset(object, 0, size) : object;
+}
+
+void* reallocate(void* object, size_t size) {
+  if (size == 0) {
+    release(object);
+    return nullptr;
+  }
+  void* moved = nullptr;
+  if (is_foreign(object)) [[unlikely]] {
+    pass_on([&] { moved = std::realloc(object, size); });
+  } else {
+    moved = mode().reallocate(object, size);
+    if (moved == nullptr) errno = ENOMEM;
+  }
+  return moved;
+}
+
+void release_slowly(void* object) {
+  if (object == nullptr) return;
+  if (is_foreign(object)) [[unlikely]]
+    return pass_on([object] { std::free(object); });
+  site::note_release(object);
+  mode().release(object);
+}
+
+}  // namespace cling

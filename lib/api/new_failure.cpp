@@ -1,0 +1,79 @@
+// This is the one file that is compiled with exceptions.
+
+#include "api/new_failure.h"
+
+#include <dlfcn.h>
+
+#include <new>
+
+#include "api/export.h"
+#include "os/extent.h"
+#include "os/process.h"
+#include "support/text.h"
+
+// Weak, so that they are null in a C program.
+asm(".weak __gxx_personality_v0, __cxa_begin_catch, __cxa_end_catch, _Unwind_Resume");
+extern "C" {
+CLING_EXPORT [[gnu::weak]] std::new_handler linked_get_new_handler() asm("_ZSt15get_new_handlerv");
+CLING_EXPORT [[gnu::weak]] void linked_throw_bad_alloc() asm("_ZSt17__throw_bad_allocv");
+CLING_EXPORT [[gnu::weak]] void linked_personality() asm("__gxx_personality_v0");
+}
+
+namespace cling {
+namespace {
+
+// A C program that loads a C++ extension has the runtime only among that extension's dependencies.
+void* find_near(uintptr_t caller, const char* symbol) {
+  Dl_info module{};
+  dladdr(pointer_to(caller), &module);
+  for (const char* name : {module.dli_fname, "libstdc++.so.6", "libc++.so.1"}) {
+    void* handle = name == nullptr ? nullptr : dlopen(name, RTLD_LAZY | RTLD_NOLOAD);
+    if (handle == nullptr) continue;
+    void* found = dlsym(handle, symbol);
+    dlclose(handle);
+    if (found != nullptr) return found;
+  }
+  return nullptr;
+}
+
+template <class Function>
+Function* linked_or_near(Function* linked, uintptr_t caller, const char* symbol) {
+  return linked != nullptr ? linked : reinterpret_cast<Function*>(find_near(caller, symbol));
+}
+
+}  // namespace
+
+void handle_new_failure(uintptr_t caller) {
+  auto* get_handler = linked_or_near(linked_get_new_handler, caller, "_ZSt15get_new_handlerv");
+  if (const std::new_handler handler = get_handler != nullptr ? get_handler() : nullptr)
+    return handler();
+  if (auto* raise = linked_or_near(linked_throw_bad_alloc, caller, "_ZSt17__throw_bad_allocv"))
+    raise();
+  Text() << "cling: operator new is out of memory, and finds no C++ runtime to throw with\n";
+  os::abort();
+}
+
+void* call_without_throwing(const NothrowForm& form, size_t size, size_t alignment,
+                            uintptr_t caller) {
+  if (linked_personality != nullptr) {
+    try {
+      return form.throwing(size, alignment);
+    } catch (...) {
+      return nullptr;
+    }
+  }
+  // We cannot catch, but the C++ runtime's own nothrow form can. It calls our throwing one.
+  static constinit thread_local bool is_delegating = false;
+  void* theirs = is_delegating ? nullptr : find_near(caller, form.symbol);
+  if (theirs == nullptr) return nullptr;
+  is_delegating = true;
+  // The tag is passed by reference, and never read.
+  void* object =
+      form.is_aligned
+          ? reinterpret_cast<void* (*)(size_t, size_t, const void*)>(theirs)(size, alignment, &form)
+          : reinterpret_cast<void* (*)(size_t, const void*)>(theirs)(size, &form);
+  is_delegating = false;
+  return object;
+}
+
+}  // namespace cling

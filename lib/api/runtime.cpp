@@ -1,0 +1,109 @@
+#include "api/runtime.h"
+
+#include <pthread.h>
+
+#include <cerrno>
+#include <cstdlib>
+
+#include "api/allocation.h"
+#include "api/export.h"
+#include "modes/registry.h"
+#include "os/process.h"
+#include "site/facts.h"
+#include "site/modules.h"
+#include "support/options.h"
+
+extern "C" {
+CLING_EXPORT [[gnu::weak]] const char* cling_default_options();
+// Defined by any code that was compiled to count references.
+CLING_EXPORT [[gnu::weak]] extern const char __cling_v1_refcount_module;  // NOLINT
+}
+
+namespace cling {
+namespace {
+
+using detail::Role;
+
+constinit bool is_starting = false;
+
+void read_options() {
+  const char* defaults = cling_default_options != nullptr ? cling_default_options() : nullptr;
+  const auto variable = os::trusted_environment_variable("CLING_OPTIONS");
+  Text out;
+  if ((defaults != nullptr && !parse_options(defaults, "cling_default_options", options, out)) ||
+      (variable && !parse_options(*variable, "CLING_OPTIONS", options, out))) {
+    out.flush();
+    os::exit(1);
+  }
+  if (options.help) print_option_help(out);
+  if (!options.mode)
+    options.mode = &__cling_v1_refcount_module != nullptr ? ModeName::kRefcount : ModeName::kPool;
+}
+
+bool watch_link_map(const void* link_map) {
+  if (const auto slot = heap::find_slot(address_of(link_map))) slot->bucket->watch();
+  return mode().find(address_of(link_map)).has_value();
+}
+
+void prepare_fork() {
+  mode().prepare_fork();
+  // Attaching may allocate, which may take the site lock.
+  heap::threads::own_heap();
+  site::site_lock.lock_for_fork();
+  heap::threads::lock_all();
+}
+
+template <bool kIsChild>
+void finish_fork() {
+  kIsChild ? heap::threads::unlock_all_in_child() : heap::threads::unlock_all();
+  site::site_lock.unlock_after_fork();
+  mode().finish_fork(kIsChild);
+}
+
+[[gnu::constructor(101)]] void on_load() {
+  mode();
+  is_process_malloc();
+}
+
+[[gnu::destructor(101)]] void on_exit() { mode().at_exit(); }
+
+}  // namespace
+
+constinit Mode* detail::started_mode = nullptr;
+constinit Role detail::role = Role::kUnknown;
+
+// No lock is needed: starting a thread allocates, so there is only one.
+Mode& detail::start() {
+  if (std::exchange(is_starting, true)) {
+    Text() << "cling: cling_default_options must not allocate\n";
+    os::exit(1);
+  }
+  const int saved_errno = errno;
+  read_options();
+  heap::threads::start();
+  site::set_link_map_watcher(watch_link_map);
+  started_mode = &start_mode(*options.mode);
+  // The earliest handler is the last to run before a fork, and the first after it.
+  pthread_atfork(prepare_fork, finish_fork<false>, finish_fork<true>);
+  errno = saved_errno;
+  return *started_mode;
+}
+
+// The address of malloc proves nothing in a program that is not position-independent, where it may
+// be a stub's. So ask for an object, and see whose it is.
+void detail::find_role() {
+  role = Role::kProbing;
+  Mode& ours = mode();
+  bool is_ours = is_own_malloc(&malloc);
+  if (!is_ours) {
+    void* probe = std::malloc(1);
+    const std::optional<report::Object> found = ours.find(address_of(probe));
+    is_ours = found && found->address == address_of(probe);
+    std::free(probe);
+  }
+  // The loader's frees are then out of sight, and frame rules would outlive their modules.
+  if (!is_ours && options.sites == Sites::kUnwind) options.sites = Sites::kCaller;
+  role = is_ours ? Role::kMalloc : Role::kBypassed;
+}
+
+}  // namespace cling

@@ -1,0 +1,36 @@
+// The runtime's place in the process: start-up, fork and exit.
+#pragma once
+
+#include <atomic>
+
+#include "modes/mode.h"
+
+namespace cling {
+
+namespace detail {
+enum class Role : uint8_t { kUnknown, kProbing, kMalloc, kBypassed };
+// Both are settled before the process has a second thread, or before dlopen returns.
+extern constinit Mode* started_mode;
+extern constinit Role role;
+Mode& start();
+void find_role();
+}  // namespace detail
+
+// The running mode. The first call reads the options and starts it.
+inline Mode& mode() {
+  return detail::started_mode != nullptr ? *detail::started_mode : detail::start();
+}
+
+// Whether the process's malloc is ours. It is not if the library came as a dependency of a plugin,
+// or if the program has its own. Objects from operator new and cling.h must then come from that
+// malloc, because its free may get them. Not for the malloc family, which it may call.
+inline bool is_process_malloc() {
+  if (detail::role == detail::Role::kUnknown) [[unlikely]]
+    detail::find_role();
+  return detail::role == detail::Role::kMalloc;
+}
+
+// The same, for the malloc family: false also while that is not known.
+inline bool is_known_to_be_process_malloc() { return detail::role == detail::Role::kMalloc; }
+
+}  // namespace cling

@@ -1,0 +1,69 @@
+// One thread's share of a pool, for one size class.
+#pragma once
+
+#include <atomic>
+#include <bit>
+#include <cstdint>
+
+#include "heap/bucket.h"
+
+namespace cling::heap {
+
+// The cursor of a bin with nothing to give points here. It stays zero.
+extern constinit BitmapWord no_slots;
+
+// Only the owning thread uses the cursor and changes `current`. Its heap's lock guards the lists.
+struct Bin {
+  // Relaxed: no other thread writes the word while its bucket is current.
+  [[gnu::always_inline]] uint64_t free_slots() const {
+    return word->load(std::memory_order_relaxed);
+  }
+
+  // Hands out the lowest of `slots`, which is what free_slots() gave and is not zero.
+  [[gnu::always_inline]] void* take_slot(uint64_t slots) const {
+    word->store(slots & (slots - 1), std::memory_order_relaxed);
+    const uint32_t offset = static_cast<uint32_t>(std::countr_zero(slots)) * slot_size;
+    if (word_base + offset == 0) __builtin_unreachable();
+    return pointer_to(word_base + offset);
+  }
+
+  // Moves the cursor to a word of the current bucket that has a free slot, if there is one.
+  bool advance() {
+    if (current == nullptr) return false;
+    BitmapWord* const words = current->own_words();
+    const size_t count = current->word_count();
+    size_t index = word == &no_slots ? count - 1 : static_cast<size_t>(word - words);
+    for (size_t tries = count; tries > 0; --tries) {
+      index = index + 1 == count ? 0 : index + 1;
+      if (words[index].load(std::memory_order_relaxed) == 0) continue;
+      // A fork can copy the cursor between any two of these stores, and each state is valid.
+      word = &no_slots;
+      std::atomic_signal_fence(std::memory_order_seq_cst);
+      word_base = current->address_of_slot(index * kSlotsPerWord);
+      std::atomic_signal_fence(std::memory_order_seq_cst);
+      word = &words[index];
+      return true;
+    }
+    return false;
+  }
+
+  BinKey key;
+  // Zero for ranges, which never have a cursor.
+  uint32_t slot_size = 0;
+  // The cursor: a live word of the current bucket's bitmap, and the address of its first slot.
+  BitmapWord* word = &no_slots;
+  uintptr_t word_base = 0;
+
+  Bucket* current = nullptr;
+  BucketList partial;
+  BucketList hot;
+  ThreadHeap* heap = nullptr;
+  // A stronger mode's own state for this bin.
+  void* attachment = nullptr;
+  // What it has asked for so far, which decides what it gets next.
+  uint32_t blocks_taken = 0;
+  uint16_t starter_refills = 0;
+  uint8_t starters_taken = 0;
+};
+
+}  // namespace cling::heap

@@ -1,0 +1,57 @@
+#include "heap/bin_table.h"
+
+#include <algorithm>
+
+#include "os/pages.h"
+#include "os/processor.h"
+#include "support/meta_heap.h"
+
+namespace cling::heap {
+
+constinit BitmapWord no_slots;
+constinit Bin BinTable::absent;
+constinit Bin* BinTable::no_bins = &absent;
+
+void BinTable::insert(Bin& bin) {
+  uint32_t index = bin.key.bits();
+  while (bins_[index & mask_] != &absent) ++index;
+  bins_[index & mask_] = &bin;
+}
+
+bool BinTable::grow() {
+  const std::span<Bin*> old(bins_, mask_ + 1);
+  const size_t capacity = std::max<size_t>(32, old.size() * 4);
+  Bin** bins = meta_heap::create_zeroed_array<Bin*>(capacity, os::kCacheLineSize);
+  if (bins == nullptr) return false;
+  std::fill_n(bins, capacity, &absent);
+  bins_ = bins;
+  mask_ = static_cast<uint32_t>(capacity - 1);
+  for (Bin* bin : old)
+    if (bin != &absent) insert(*bin);
+  os::discard(Extent::at(address_of(old.data()), old.size_bytes()));
+  return true;
+}
+
+Bin* BinTable::add(BinKey key) {
+  constexpr size_t kBatch = 8;
+  static_assert(kBatch * sizeof(Bin) % os::kCacheLineSize == 0);
+  if (count_ >= mask_ / 2 && !grow()) return nullptr;
+  if (unused_.empty()) {
+    Bin* batch = meta_heap::create_zeroed_array<Bin>(kBatch, os::kCacheLineSize);
+    if (batch == nullptr) return nullptr;
+    unused_ = {batch, kBatch};
+  }
+  Bin* bin = new (unused_.data()) Bin;
+  unused_ = unused_.subspan(1);
+  bin->key = key;
+  insert(*bin);
+  ++count_;
+  return bin;
+}
+
+void BinTable::for_each(Callback<void(Bin&)> visit) const {
+  for (Bin* bin : std::span(bins_, mask_ + 1))
+    if (bin != &absent) visit(*bin);
+}
+
+}  // namespace cling::heap

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <span>
+
+#include "heap/bin.h"
+
+namespace cling::heap {
+
+// The bins of one heap. Its owner reads it with no lock, and adds to it under the heap's lock.
+class BinTable {
+ public:
+  // For a key that is absent, a bin with no key and no free slot.
+  [[gnu::always_inline]] Bin& find(BinKey key) const {
+    for (uint32_t index = key.bits();; ++index) {
+      Bin* bin = bins_[index & mask_];
+      if (bin->key == key) [[likely]]
+        return *bin;
+      if (bin == &absent) return *bin;
+    }
+  }
+
+  // For a key that is absent. Null if the meta-heap is exhausted.
+  Bin* add(BinKey key);
+
+  void for_each(Callback<void(Bin&)> visit) const;
+
+ private:
+  bool grow();
+  void insert(Bin& bin);
+
+  static constinit Bin absent;
+  static constinit Bin* no_bins;
+
+  Bin** bins_ = &no_bins;
+  uint32_t mask_ = 0;
+  uint32_t count_ = 0;
+  // Bins come in batches of whole cache lines, so that no two threads share one.
+  std::span<Bin> unused_;
+};
+
+}  // namespace cling::heap

@@ -1,0 +1,32 @@
+#include "heap/block_map.h"
+
+#include "support/meta_heap.h"
+
+namespace cling::heap {
+
+constinit BlockMap block_map;
+
+bool BlockMap::cover(Extent extent) {
+  constexpr size_t kLeafLength = size_t{1} << (kLeafShift - kBlockShift);
+  for (size_t index = root_index(extent.begin); index <= root_index(extent.end - 1); ++index) {
+    if (root_[index] == nullptr) root_[index] = meta_heap::create_zeroed_array<Entry>(kLeafLength);
+    if (root_[index] == nullptr) return false;
+  }
+  return true;
+}
+
+void BlockMap::store(uintptr_t block, uintptr_t entry) {
+  // Pairs with the load in find().
+  root_[root_index(block)].load()[leaf_index(block)].store(entry, std::memory_order_release);
+}
+
+void BlockMap::assign(Extent blocks, Bucket* bucket) {
+  for (uintptr_t block = blocks.begin; block < blocks.end; block += kBlockSize)
+    store(block, address_of(bucket) | kWholeBucketShift);
+}
+
+void BlockMap::assign_starters(uintptr_t block, unsigned run_shift, void* descriptors) {
+  store(block, (address_of(descriptors) - run_offset(block, run_shift)) | run_shift);
+}
+
+}  // namespace cling::heap

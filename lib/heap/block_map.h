@@ -1,0 +1,66 @@
+// From any address to the descriptor of its bucket, with no lock.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+
+#include "heap/bucket.h"
+
+namespace cling::heap {
+
+// The descriptors of one block's starter runs lie this far apart.
+inline constexpr size_t kStarterStride = 128;
+
+// A two-level table with one entry for each block. An entry never changes its meaning for a live
+// object. Writers hold the central lock.
+class BlockMap {
+ public:
+  // Null outside the heap. Bits above the 48th are ignored, and a starter run that is not carved
+  // yet has no slots, so the caller still checks the address against the bucket.
+  [[gnu::always_inline]] Bucket* find(uintptr_t address) const {
+    // Both loads pair with the stores that publish a leaf and a descriptor.
+    const Entry* leaf = root_[root_index(address)].load(std::memory_order_acquire);
+    if (leaf == nullptr) [[unlikely]]
+      return nullptr;
+    const uintptr_t entry = leaf[leaf_index(address)].load(std::memory_order_acquire);
+    if (entry == 0) [[unlikely]]
+      return nullptr;
+    const uintptr_t descriptor = (entry & ~kShiftMask) + run_offset(address, entry & kShiftMask);
+    if (descriptor == 0) __builtin_unreachable();
+    return pointer_to<Bucket>(descriptor);
+  }
+
+  // Makes the leaves for `extent`. False if the meta-heap is exhausted.
+  [[nodiscard]] bool cover(Extent extent);
+
+  // For blocks that are covered. Descriptors are aligned to 64 bytes.
+  void assign(Extent blocks, Bucket* bucket);
+  void assign_starters(uintptr_t block, unsigned run_shift, void* descriptors);
+
+ private:
+  // An entry holds a shift in its low bits, so that the same arithmetic, with no branch, picks one
+  // of a block's starter runs or a whole bucket. The rest is a descriptor's address, less what
+  // that arithmetic adds for the start of the block.
+  using Entry = std::atomic<uintptr_t>;
+  static constexpr uintptr_t kShiftMask = 63;
+  static constexpr unsigned kLeafShift = 32;
+  static constexpr unsigned kWholeBucketShift = 16;
+
+  static size_t run_offset(uintptr_t address, unsigned shift) {
+    return (size_t{static_cast<uint16_t>(address)} >> shift) * kStarterStride;
+  }
+  static size_t root_index(uintptr_t address) {
+    return static_cast<uint16_t>(address >> kLeafShift);
+  }
+  static size_t leaf_index(uintptr_t address) {
+    return static_cast<uint32_t>(address) >> kBlockShift;
+  }
+  void store(uintptr_t block, uintptr_t entry);
+
+  std::array<std::atomic<Entry*>, size_t{1} << 16> root_{};
+};
+
+extern constinit BlockMap block_map;
+
+}  // namespace cling::heap

@@ -1,0 +1,146 @@
+// The descriptor of a run of equal slots that belongs to one site for good.
+#pragma once
+
+#include <atomic>
+#include <bit>
+#include <cstdint>
+
+#include "heap/size_class.h"
+#include "report/report.h"
+#include "support/callback.h"
+#include "support/list.h"
+#include "support/relaxed.h"
+
+namespace cling::heap {
+
+struct Bin;
+class ThreadHeap;
+
+using BitmapWord = std::atomic<uint64_t>;
+inline constexpr size_t kSlotsPerWord = 64;
+inline constexpr size_t kMostSlots = 1024;
+// The unit in which a range's size is kept.
+inline constexpr size_t kRangeGrain = 4 * kKiB;
+
+// A bucket is whole blocks, or a starter run within a shared block. A range is a bucket with one
+// slot. Two bitmaps follow the descriptor in the meta-heap, and a slot is free if either has its
+// bit: the owner's, which only the owning thread writes while any slot is live, and the remote one.
+//
+// "The lock" below is that of the owner's heap, or the central one while the bucket has no owner.
+struct Bucket {
+  enum class State : uint8_t {
+    kCurrent,  // Its bin's cursor is on it.
+    kPartial,  // On its bin's list of buckets with free slots.
+    kFull,     // On no list, until enough slots are free.
+    kRetired,  // A starter run that its bin has outgrown.
+    kHot,      // Wholly free, with its pages.
+    kShelved,  // Wholly free, with no pages and no owner.
+  };
+
+  // The bytes that a descriptor and its bitmaps take.
+  static constexpr size_t footprint(size_t slots) {
+    return sizeof(Bucket) + 2 * sizeof(BitmapWord) * words_for(slots);
+  }
+
+  // Makes a zeroed descriptor describe free slots. `slot_size` is 0 for a range.
+  void describe(BinKey bin_key, Extent extent, size_t slot_size);
+
+  Site site() const { return key.site(); }
+  bool is_range() const { return key.size_class().is_range(); }
+  bool is_starter() const { return blocks == 0; }
+  // For a range, as much as its latest object may use.
+  size_t slot_size() const { return size_units * (is_range() ? kRangeGrain : 1); }
+  // All of its blocks, or the slots of a starter run.
+  Extent extent() const {
+    return Extent::at(base, is_starter() ? slot_count * slot_size() : blocks * kBlockSize);
+  }
+  size_t resident_bytes() const { return resident_grains * kRangeGrain; }
+  uintptr_t address_of_slot(size_t index) const { return base + index * size_units; }
+  report::Object object(size_t index) const {
+    return {address_of_slot(index), slot_size(), site()};
+  }
+
+  // Below slot_count only if a slot starts at `address`. An exact multiple of the slot size leaves
+  // the quotient, and anything else leaves a huge number.
+  size_t index_of_start(uintptr_t address) const {
+    return std::rotr((address - base) * inverse, rotation);
+  }
+
+  size_t word_count() const { return words_for(slot_count); }
+  BitmapWord* own_words() { return reinterpret_cast<BitmapWord*>(this + 1); }
+  const BitmapWord* own_words() const { return reinterpret_cast<const BitmapWord*>(this + 1); }
+  BitmapWord* remote_words() { return own_words() + word_count(); }
+  const BitmapWord* remote_words() const { return own_words() + word_count(); }
+  static uint64_t bit_of(size_t index) { return uint64_t{1} << (index % kSlotsPerWord); }
+  // The bits of this word that stand for slots.
+  uint64_t slots_in_word(size_t word) const {
+    const size_t rest = slot_count - word * kSlotsPerWord;
+    return rest >= kSlotsPerWord ? ~uint64_t{0} : bit_of(rest) - 1;
+  }
+
+  // Any thread may ask these. The remote word comes first, because merge() clears it last.
+  uint64_t free_slots_in_word(size_t word) const {
+    const uint64_t remote = remote_words()[word];
+    return remote | own_words()[word];
+  }
+  bool is_free(size_t index) const {
+    return (free_slots_in_word(index / kSlotsPerWord) & bit_of(index)) != 0;
+  }
+  bool is_wholly_free() const;
+  size_t count_free() const;
+  // Visits each longest run of free slots.
+  void for_each_free_run(Callback<void(Extent)> visit) const;
+
+  // A full bucket comes back into use once this many of `slots` are free.
+  static size_t worth_reusing(size_t slots) { return std::max<size_t>(1, slots / 16); }
+
+  // Moves the remote bits to the owner's bitmap, and lets `owner` free on the fast path again.
+  // By the owner, or by anyone if it is wholly free. Under the lock.
+  void merge(const ThreadHeap* owner);
+
+  // Frees a slot from any thread, or reports a double free. True if the owner should refile it.
+  [[nodiscard]] bool free_remotely(size_t index);
+
+  // From now on every free takes the slow path.
+  void watch();
+
+  // Written under the lock. Null while shelved.
+  std::atomic<Bin*> bin;
+  // Under the lock: its place in a list of its bin or a shelf, and in a queue of its heap.
+  Links<Bucket> links;
+  Links<Bucket> age;
+  // A stronger mode's own state for this bucket.
+  std::atomic<void*> attachment;
+  // Fixed, like base, inverse, slot_count and rotation.
+  BinKey key;
+  uint32_t blocks;
+  // Bytes, or grains for a range, where the thread that holds the object writes it.
+  Relaxed<uint32_t> size_units;
+  // How much may have pages. Zero for a starter run, which cannot give them back.
+  Relaxed<uint32_t> resident_grains;
+
+  // All that a fast free needs starts here, and shares a cache line with the first bitmap words.
+
+  // The owner while no remote bit is set, so that it need not test them. Anyone may clear it.
+  std::atomic<const ThreadHeap*> fast_owner;
+  uintptr_t base;
+  uint64_t inverse;
+  // The owner's frees until it looks at the bucket's state again. A hint, never trusted as a count.
+  uint16_t countdown;
+  uint16_t slot_count;
+  uint8_t rotation;
+  std::atomic<State> state;
+  std::atomic<bool> is_watched;
+  // No slot was ever handed out.
+  bool is_pristine;
+
+ private:
+  static constexpr size_t words_for(size_t slots) {
+    return (slots + kSlotsPerWord - 1) / kSlotsPerWord;
+  }
+};
+
+using BucketList = List<Bucket, &Bucket::links>;
+using BucketQueue = List<Bucket, &Bucket::age>;
+
+}  // namespace cling::heap

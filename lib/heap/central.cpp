@@ -1,0 +1,152 @@
+#include "heap/central.h"
+
+#include <algorithm>
+#include <array>
+
+#include "heap/block_map.h"
+#include "os/pages.h"
+#include "os/processor.h"
+#include "support/meta_heap.h"
+#include "support/published_table.h"
+
+namespace cling::heap::central {
+namespace {
+
+static_assert(Bucket::footprint((size_t{1} << kLargestRunShift) / kMinimumAlignment) <=
+              kStarterStride);
+
+// A shelf is made with its first bucket, so that freeing never needs memory.
+struct Shelf {
+  std::atomic<uint64_t> key;
+  BucketList buckets;
+
+  bool is_set() const { return key != 0; }
+  void copy_from(const Shelf& other) { buckets = other.buckets; }
+};
+
+// The central lock guards all of these.
+constinit os::Lock central_lock;
+constinit AddressSpace address_space;
+constinit PublishedTable<Shelf> shelves;
+// What is left of the newest block of each size of starter run.
+constinit std::array<Extent, kLargestRunShift - kSmallestRunShift + 1> uncarved{};
+// A descriptor whose blocks could not be had, so that failing requests leak nothing.
+constinit std::span<std::byte> spare_descriptor;
+
+void* reserve_descriptor(size_t size) {
+  if (spare_descriptor.size() < size) {
+    auto* memory = meta_heap::create_zeroed_array<std::byte>(size, os::kCacheLineSize);
+    if (memory == nullptr) return nullptr;
+    spare_descriptor = {memory, size};
+  }
+  return spare_descriptor.data();
+}
+
+bool add_starter_block(unsigned run_shift) {
+  void* descriptors = reserve_descriptor((kBlockSize >> run_shift) * kStarterStride);
+  if (descriptors == nullptr) return false;
+  const Extent block = address_space.take(kBlockSize, kBlockSize, Density::kSparse).blocks;
+  if (block.empty()) return false;
+  spare_descriptor = {};
+  block_map.assign_starters(block.begin, run_shift, descriptors);
+  uncarved[run_shift - kSmallestRunShift] = block;
+  return true;
+}
+
+void discard(std::span<Bucket* const> sorted) {
+  Extent run;
+  for (const Bucket* bucket : sorted) {
+    const Extent extent = bucket->extent();
+    if (extent.begin != run.end) os::discard(std::exchange(run, extent));
+    run.end = extent.end;
+  }
+  os::discard(run);
+}
+
+}  // namespace
+
+Bucket* make_starter(BinKey key, size_t slot_size, unsigned run_shift) {
+  const os::Hold hold(central_lock);
+  Extent& rest = uncarved[run_shift - kSmallestRunShift];
+  if (rest.empty() && !add_starter_block(run_shift)) return nullptr;
+  const Extent run = Extent::at(rest.begin, size_t{1} << run_shift);
+  rest.begin = run.end;
+  Bucket* bucket = block_map.find(run.begin);
+  bucket->describe(key, run, slot_size);
+  return bucket;
+}
+
+Bucket* make_bucket(BinKey key, size_t slot_size, size_t size, size_t alignment, Density density) {
+  Bucket* bucket = nullptr;
+  AddressSpace::Grant grant;
+  {
+    const os::Hold hold(central_lock);
+    if (shelves.find_or_add(key.bits()) == nullptr) return nullptr;
+    bucket = static_cast<Bucket*>(
+        reserve_descriptor(Bucket::footprint(slot_size == 0 ? 1 : size / slot_size)));
+    if (bucket == nullptr) return nullptr;
+    grant = address_space.take(size, alignment, density);
+    if (grant.blocks.empty()) return nullptr;
+    spare_descriptor = {};
+    bucket->describe(key, grant.blocks, slot_size);
+    block_map.assign(grant.blocks, bucket);
+  }
+  fetch_pages(grant.ahead);
+  return bucket;
+}
+
+Bucket* find_fit(const BucketList& list, size_t size, size_t alignment) {
+  Bucket* bucket = list.front();
+  while (bucket != nullptr &&
+         (bucket->extent().size() < size || align_down(bucket->base, alignment) != bucket->base))
+    bucket = list.after(*bucket);
+  return bucket;
+}
+
+Bucket* unshelve(BinKey key, size_t size, size_t alignment) {
+  const os::Hold hold(central_lock);
+  Shelf* shelf = shelves.find(key.bits());
+  Bucket* bucket = shelf == nullptr ? nullptr : find_fit(shelf->buckets, size, alignment);
+  if (bucket != nullptr) shelf->buckets.remove(*bucket);
+  return bucket;
+}
+
+void shelve(std::span<Bucket*> buckets) {
+  std::ranges::sort(buckets, {}, &Bucket::base);
+  discard(buckets);
+  const os::Hold hold(central_lock);
+  for (Bucket* bucket : buckets) {
+    CLING_ASSERT(bucket->is_wholly_free() && !bucket->is_starter());
+    bucket->resident_grains = 0;
+    bucket->state = Bucket::State::kShelved;
+    shelves.find(bucket->key.bits())->buckets.push_back(*bucket);
+  }
+}
+
+void for_each_extent(Callback<void(Extent)> visit) { address_space.for_each_extent(visit); }
+
+void for_each_bucket(Callback<void(Bucket&)> visit) {
+  constexpr size_t kSmallestRun = size_t{1} << kSmallestRunShift;
+  for_each_extent([visit](Extent extent) {
+    for (uintptr_t at = extent.begin; at < extent.end;) {
+      Bucket* bucket = block_map.find(at);
+      if (bucket == nullptr || bucket->slot_count == 0) {
+        at = align_up(at + 1, kBlockSize);
+      } else if (bucket->base != at) {
+        at += kSmallestRun;
+      } else {
+        visit(*bucket);
+        at = align_up(bucket->extent().end, kSmallestRun);
+      }
+    }
+  });
+}
+
+size_t reserved_bytes() {
+  const os::Hold hold(central_lock);
+  return address_space.reserved_bytes();
+}
+
+os::Lock& lock() { return central_lock; }
+
+}  // namespace cling::heap::central

@@ -1,0 +1,40 @@
+// What all threads share: new buckets, and the shelves where buckets without pages wait for their
+// site to need them again. Each function takes the central lock itself.
+#pragma once
+
+#include <span>
+
+#include "heap/address_space.h"
+#include "heap/bucket.h"
+#include "os/lock.h"
+
+namespace cling::heap::central {
+
+// Starter runs have 2^shift bytes.
+inline constexpr unsigned kSmallestRunShift = 8;
+inline constexpr unsigned kLargestRunShift = 11;
+
+// These give null when addresses or the meta-heap are exhausted.
+Bucket* make_starter(BinKey key, size_t slot_size, unsigned run_shift);
+// `slot_size` is 0 for a range.
+Bucket* make_bucket(BinKey key, size_t slot_size, size_t size, size_t alignment, Density density);
+
+// The first bucket on `list` that has at least `size` bytes and this alignment, or null. Nearly
+// always it is the one at the front.
+Bucket* find_fit(const BucketList& list, size_t size, size_t alignment);
+
+// A shelved bucket that fits, or null.
+Bucket* unshelve(BinKey key, size_t size, size_t alignment);
+// Discards the pages of wholly free buckets that no heap refers to any more, and shelves them.
+void shelve(std::span<Bucket*> buckets);
+
+// The heap's open addresses. Takes no lock.
+void for_each_extent(Callback<void(Extent)> visit);
+// Every bucket, in address order within each extent. The caller holds the central lock.
+void for_each_bucket(Callback<void(Bucket&)> visit);
+size_t reserved_bytes();
+
+// It comes after the lock of any heap, and before the meta-heap's.
+os::Lock& lock();
+
+}  // namespace cling::heap::central

@@ -1,0 +1,152 @@
+#include "heap/heap.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "heap/address_space.h"
+#include "os/pages.h"
+
+namespace cling::heap {
+namespace {
+
+// Up to here, writing zeroes to pages that are there is cheaper than faulting in new ones. Beyond
+// it, programs count on calloc leaving pages untouched.
+constexpr size_t kLargestWipe = 32 * kMiB;
+// A big object moves in pieces, so that its old and new pages are not all there at once.
+constexpr size_t kSmallestPiecewiseMove = 32 * kMiB;
+constexpr size_t kMovePiece = 4 * os::kHugePageSize;
+
+// The smallest size whose class has the alignment. Zero if that takes a range.
+size_t slot_size_for(const Request& request) {
+  if (request.size > kLargestSlot || request.alignment > kBlockSize) return 0;
+  return align_up(std::max<size_t>(request.size, 1),
+                  std::max(request.alignment, kMinimumAlignment));
+}
+
+void zero_range(ThreadHeap::Range range, size_t size) {
+  using enum ThreadHeap::Contents;
+  if (range.contents == kZero) return;
+  // Pages that were discarded may have been locked then, or written to since.
+  const bool discards = range.contents == kDiscarded || size > kLargestWipe;
+  if (!discards || !os::discard(range.bucket->extent()))
+    std::memset(pointer_to(range.bucket->base), 0, size);
+}
+
+// `capacity` is how far a range should be able to grow in place.
+void* try_allocate(ThreadHeap& heap, const Request& request, size_t capacity) {
+  if (slot_size_for(request) == 0) {
+    const size_t size = std::max<size_t>(request.size, 1);
+    const ThreadHeap::Range range = heap.take_range(
+        request.site, size, std::max({size, capacity, kLargestSlot + 1}), request.alignment);
+    if (range.bucket == nullptr) return nullptr;
+    if (request.is_zeroed) zero_range(range, size);
+    threads::tick();
+    return pointer_to(range.bucket->base);
+  }
+
+  Bin* bin = bin_for(heap, request);
+  if (bin == nullptr || (bin->free_slots() == 0 && !heap.refill(*bin))) return nullptr;
+  void* object = bin->take_slot(bin->free_slots());
+  return request.is_zeroed ? std::memset(object, 0, request.size) : object;
+}
+
+void* allocate_with_capacity(const Request& request, size_t capacity) {
+  if (request.size > kLargestObject || request.alignment > kLargestObject) return nullptr;
+  ThreadHeap* heap = threads::own_heap();
+  if (heap == nullptr) return nullptr;
+  if (void* object = try_allocate(*heap, request, capacity)) [[likely]]
+    return object;
+  // Other threads may be keeping free buckets of this very site.
+  threads::trim();
+  return try_allocate(*heap, request, 0);
+}
+
+void release_remotely(void* object) {
+  const Slot slot = live_slot(object, Operation::kFree);
+  if (!slot.bucket->free_remotely(slot.index)) return;
+  ThreadHeap::refile_remotely(*slot.bucket);
+  threads::tick();
+}
+
+bool resize_in_place(Bucket& bucket, size_t size) {
+  const size_t usable = bucket.slot_size();
+  if (!bucket.is_range()) return size <= usable && (size >= usable / 2 || usable <= 64);
+  const size_t capacity = bucket.extent().size();
+  // An object that shrinks far would keep addresses that its site may need for the next one.
+  if (size > capacity || (size < usable / 2 && size < capacity / 4)) return false;
+  ThreadHeap::resize_range(bucket, size);
+  return true;
+}
+
+void move_contents(void* target, void* source, size_t size) {
+  if (size < kSmallestPiecewiseMove) {
+    std::memcpy(target, source, size);
+    return;
+  }
+  for (size_t done = 0; done < size;) {
+    const uintptr_t to = address_of(target) + done;
+    const uintptr_t from = address_of(source) + done;
+    const size_t piece = std::min(size - done, align_up(to + 1, kMovePiece) - to);
+    fetch_pages(Extent::at(to, piece));
+    std::memcpy(pointer_to(to), pointer_to(from), piece);
+    os::discard(Extent::at(from, piece));
+    done += piece;
+  }
+}
+
+}  // namespace
+
+Bin* bin_for(ThreadHeap& heap, const Request& request) {
+  const size_t size = slot_size_for(request);
+  if (size == 0) return nullptr;
+  if (request.is_first_size && request.alignment <= kMinimumAlignment) {
+    Bin* bin = heap.find_or_add_bin({request.site, SizeClass::exact()}, size);
+    CLING_ASSERT(bin == nullptr || bin->slot_size == size);
+    return bin;
+  }
+  const SizeClass size_class = SizeClass::of_slot(size);
+  return heap.find_or_add_bin({request.site, size_class}, size_class.size());
+}
+
+void* allocate(const Request& request) { return allocate_with_capacity(request, 0); }
+
+void release(void* object) { release_fast(this_thread.own, object, release_remotely); }
+
+void release_and_refile(Bucket& bucket, size_t index) {
+  this_thread.own->free_and_refile(bucket, index);
+  threads::tick();
+}
+
+void* reallocate(void* object, size_t size) {
+  Bucket& bucket = *live_slot(object, Operation::kRealloc).bucket;
+  if (resize_in_place(bucket, size)) return object;
+
+  // What has grown once tends to grow again. A range's spare room costs only addresses.
+  const size_t usable = bucket.slot_size();
+  Request request{.site = bucket.site(), .size = size};
+  const bool grows = size > usable;
+  if (grows && size <= kLargestSlot)
+    request.size = std::clamp(usable + usable / 4, size, kLargestSlot);
+  void* moved = allocate_with_capacity(request, grows ? 2 * usable : 0);
+  if (moved == nullptr) return grows ? nullptr : object;
+  move_contents(moved, object, std::min(size, usable));
+  release(object);
+  return moved;
+}
+
+std::optional<Slot> find_slot(uintptr_t address) {
+  Bucket* bucket = block_map.find(address);
+  if (bucket == nullptr || !bucket->extent().contains(address)) return std::nullopt;
+  const size_t index = bucket->is_range() ? 0 : (address - bucket->base) / bucket->slot_size();
+  return index < bucket->slot_count ? std::optional(Slot{bucket, index}) : std::nullopt;
+}
+
+void report_bad_pointer(const void* object, Operation operation) {
+  const uintptr_t address = address_of(object);
+  const std::optional<Slot> slot = find_slot(address);
+  if (!slot) report::foreign_free(operation, address);
+  if (slot->object().address != address) report::interior_free(operation, address, slot->object());
+  report::double_free(operation, slot->object());
+}
+
+}  // namespace cling::heap

@@ -1,0 +1,83 @@
+// The pool heap as a whole: allocation by site, and checked frees.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+
+#include "heap/block_map.h"
+#include "heap/threads.h"
+#include "report/bad_free.h"
+
+namespace cling::heap {
+
+struct Request {
+  Site site;
+  // Whether this is the site's first size, plus any padding that is the same every time.
+  bool is_first_size = false;
+  bool is_zeroed = false;
+  size_t size = 0;
+  // A power of two.
+  size_t alignment = kMinimumAlignment;
+};
+
+// Null if memory is exhausted or the size is impossible. Leaves errno alone.
+void* allocate(const Request& request);
+
+// The bin that allocate() takes a slot from; null for a range, or if memory is exhausted.
+Bin* bin_for(ThreadHeap& heap, const Request& request);
+
+// Reports anything but a live object.
+void release(void* object);
+
+// Keeps the object's site. Null, with the object intact, if memory is exhausted.
+void* reallocate(void* object, size_t size);
+
+struct Slot {
+  Bucket* bucket;
+  size_t index;
+
+  report::Object object() const { return bucket->object(index); }
+  bool is_free() const { return bucket->is_free(index); }
+};
+
+// The slot, live or free, that holds `address`; for a range, anywhere in its blocks. No lock.
+std::optional<Slot> find_slot(uintptr_t address);
+
+// Reports why `object` is not a live object.
+[[noreturn, gnu::cold]] void report_bad_pointer(const void* object, Operation operation);
+
+// The slot of a live object. Reports anything else.
+inline Slot live_slot(const void* object, Operation operation) {
+  if (Bucket* bucket = block_map.find(address_of(object))) {
+    const size_t index = bucket->index_of_start(address_of(object));
+    if (index < bucket->slot_count && !bucket->is_free(index)) return {bucket, index};
+  }
+  report_bad_pointer(object, operation);
+}
+
+// The rest of release_fast(), when the bucket is due to be refiled.
+void release_and_refile(Bucket& bucket, size_t index);
+
+// The common free: of a live object, by the heap that owns it. Anything else goes to `otherwise`.
+template <class Otherwise>
+[[gnu::always_inline]] inline void release_fast(ThreadHeap* const& heap, void* object,
+                                                Otherwise otherwise) {
+  Bucket* bucket = block_map.find(address_of(object));
+  // Relaxed: only this thread sets it to this heap, and a remote free clears it before it returns.
+  if (bucket == nullptr || bucket->fast_owner.load(std::memory_order_relaxed) != heap) [[unlikely]]
+    return otherwise(object);
+  const size_t index = bucket->index_of_start(address_of(object));
+  if (index >= bucket->slot_count) [[unlikely]]
+    return otherwise(object);
+  BitmapWord& word = bucket->own_words()[index / kSlotsPerWord];
+  const uint64_t before = word.load(std::memory_order_relaxed);
+  const uint64_t after = before | Bucket::bit_of(index);
+  if (after == before) [[unlikely]]
+    return otherwise(object);
+  if (--bucket->countdown == 0) [[unlikely]]
+    return release_and_refile(*bucket, index);
+  // This comes last, and pairs with the loads of a remote thread that finds the bucket wholly free.
+  word.store(after, std::memory_order_release);
+}
+
+}  // namespace cling::heap

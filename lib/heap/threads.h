@@ -1,0 +1,47 @@
+// Which thread has which heap. A heap outlives its thread, and passes to the next new one.
+#pragma once
+
+#include "heap/thread_heap.h"
+#include "support/callback.h"
+
+namespace cling::heap {
+
+// It has no bins and owns no bucket, so both fast paths miss on it.
+extern constinit ThreadHeap no_heap;
+
+// Few words, because the library may be opened late, when little static TLS is left.
+struct ThreadState {
+  // The heaps that the API's fast paths use. They stay no_heap in the stronger modes.
+  ThreadHeap* allocating = &no_heap;
+  ThreadHeap* freeing = &no_heap;
+  ThreadHeap* own = &no_heap;
+};
+extern constinit thread_local ThreadState this_thread;
+
+namespace threads {
+
+// Call it once, before there is a second thread.
+void start();
+
+// Gives this thread a heap. Null if the meta-heap is exhausted.
+ThreadHeap* attach();
+inline ThreadHeap* own_heap() { return this_thread.own != &no_heap ? this_thread.own : attach(); }
+
+// About once a second, returns the pages that no heap has needed. Call it with no lock held.
+void tick();
+
+// Returns every page that it can. True if there were any.
+bool trim();
+
+// The bytes of wholly free buckets that still have pages.
+size_t hot_bytes();
+
+// The lock of the registry, those of all heaps, the central lock and the meta-heap's, in that
+// order. The holder can still allocate and free.
+void lock_all();
+void unlock_all();
+// In place of unlock_all(), in the child of a fork: the other threads are gone.
+void unlock_all_in_child();
+
+}  // namespace threads
+}  // namespace cling::heap

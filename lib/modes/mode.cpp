@@ -1,0 +1,34 @@
+#include "modes/mode.h"
+
+#include <algorithm>
+#include <cstring>
+
+namespace cling {
+
+void* Mode::allocate(const Request& request) { return heap::allocate(request); }
+
+void Mode::release(void* object) { heap::release(object); }
+
+report::Object Mode::inspect(const void* object, Operation operation) {
+  return heap::live_slot(object, operation).object();
+}
+
+void* Mode::reallocate(void* object, size_t size) { return heap::reallocate(object, size); }
+
+std::optional<report::Object> Mode::find(uintptr_t address) {
+  const std::optional<heap::Slot> slot = heap::find_slot(address);
+  return slot ? std::optional(slot->object()) : std::nullopt;
+}
+
+bool Mode::trim() { return heap::threads::trim(); }
+
+void* Mode::reallocate_by_moving(void* object, size_t size) {
+  const report::Object old = inspect(object, Operation::kRealloc);
+  void* moved = allocate({.site = old.site, .size = size});
+  if (moved == nullptr) return nullptr;
+  std::memcpy(moved, object, std::min(size, old.size));
+  release(object);
+  return moved;
+}
+
+}  // namespace cling

@@ -1,0 +1,82 @@
+// What stands behind the API's slow path. The stronger modes never let the fast path run, so the
+// default mode pays nothing for them.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+
+#include "heap/heap.h"
+#include "report/bad_free.h"
+
+namespace cling {
+
+using heap::Request;
+
+// This class is the pool mode; a stronger one overrides what it changes. Modes are never destroyed.
+// Their locks come before the site lock and those of the heap. None of this may change errno.
+class Mode {
+ public:
+  // Null if memory is exhausted or the size is impossible. A size may be anything up to SIZE_MAX.
+  virtual void* allocate(const Request& request);
+
+  // These three take any pointer but null, and report one that is not a live object.
+  virtual void release(void* object);
+  // Its size is what malloc_usable_size returns.
+  virtual report::Object inspect(const void* object, Operation operation);
+  // For a size above zero. Keeps the site. Null, with the object intact, on failure.
+  virtual void* reallocate(void* object, size_t size);
+
+  // The object, live or not, that holds `address`. It takes no lock, and reports nothing.
+  virtual std::optional<report::Object> find(uintptr_t address);
+
+  // Whether the API may go straight to the pool heap, without this mode seeing the call.
+  virtual bool allows_fast_allocation() const { return false; }
+  virtual bool allows_fast_release() const { return false; }
+
+  // Scans for pointers, and returns the bytes made reusable.
+  virtual size_t collect() { return 0; }
+  // Returns pages to the kernel. True if there were any.
+  virtual bool trim();
+
+  // The first runs before the site and heap locks are taken, and the second after they are dropped.
+  // Other fork handlers may allocate in between: see Lock::lock_for_fork().
+  virtual void prepare_fork() {}
+  virtual void finish_fork(bool /*is_child*/) {}
+  // Runs when the library's destructor does. Allocation goes on afterwards.
+  virtual void at_exit() {}
+
+ protected:
+  ~Mode() = default;
+
+  // A reallocate() made of inspect(), allocate() and release().
+  void* reallocate_by_moving(void* object, size_t size);
+};
+
+// Adds something to whichever mode is inside it.
+class Layer : public Mode {
+ public:
+  constexpr explicit Layer(Mode& inner) : inner_(inner) {}
+
+  void* allocate(const Request& request) override { return inner_.allocate(request); }
+  void release(void* object) override { inner_.release(object); }
+  report::Object inspect(const void* object, Operation operation) override {
+    return inner_.inspect(object, operation);
+  }
+  void* reallocate(void* object, size_t size) override { return inner_.reallocate(object, size); }
+  std::optional<report::Object> find(uintptr_t address) override { return inner_.find(address); }
+  size_t collect() override { return inner_.collect(); }
+  bool trim() override { return inner_.trim(); }
+  void prepare_fork() override { inner_.prepare_fork(); }
+  void finish_fork(bool is_child) override { inner_.finish_fork(is_child); }
+  void at_exit() override { inner_.at_exit(); }
+
+ protected:
+  ~Layer() = default;
+
+  Mode& inner() const { return inner_; }
+
+ private:
+  Mode& inner_;
+};
+
+}  // namespace cling

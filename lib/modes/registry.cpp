@@ -1,0 +1,33 @@
+#include "modes/registry.h"
+
+#include "os/process.h"
+
+namespace cling {
+namespace {
+
+class PoolMode final : public Mode {
+ public:
+  bool allows_fast_allocation() const override { return true; }
+  bool allows_fast_release() const override { return true; }
+};
+
+constinit PoolMode pool_mode;
+
+Mode& start_base_mode(ModeName name) {
+  switch (name) {
+    case ModeName::kPool:
+      return pool_mode;
+    default:
+      Text() << "cling: this build has no mode " << name_of(name) << '\n';
+      os::exit(1);
+  }
+}
+
+}  // namespace
+
+Mode& start_mode(ModeName name) {
+  Mode* mode = &start_base_mode(name);
+  return *mode;
+}
+
+}  // namespace cling
