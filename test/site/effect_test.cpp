@@ -1,0 +1,51 @@
+// The short cut must never differ from Zydis.
+
+#include "site/x86_64/effect.h"
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <array>
+#include <random>
+
+namespace cling::site {
+namespace {
+
+using Code = std::array<uint8_t, ZYDIS_MAX_INSTRUCTION_LENGTH>;
+
+TEST(Effect, ShortCutAgreesWithZydisOnEveryPrefixOpcodeAndModRm) {
+  std::mt19937 random(1);
+  Decoder decoder;
+  Code code{};
+  size_t answered = 0;
+  const auto compare = [&](const std::vector<uint8_t>& start) {
+    // Zeroes and stack addresses have rules of their own.
+    for (uint8_t& byte : code)
+      byte = std::array<uint8_t, 3>{0, 0x24, uint8_t(random())}[random() % 3];
+    std::ranges::copy(start, code.begin());
+    const std::optional<Effect> effect = common_effect(code);
+    if (!effect) return true;
+    ++answered;
+    return decoder.decode(address_of(code.data())) && decoded_effect(decoder) == *effect;
+  };
+
+  for (unsigned rex = 0x3f; rex <= 0x4f; ++rex) {
+    for (unsigned opcode = 0; opcode < 0x200; ++opcode) {
+      std::vector<uint8_t> start;
+      if (rex >= 0x40) start.push_back(rex);
+      if (opcode >= 0x100) start.push_back(0x0f);
+      start.push_back(opcode);
+      start.push_back(0);
+      for (unsigned modrm = 0; modrm < 0x100; ++modrm) {
+        start.back() = modrm;
+        const bool has_sib = modrm % 8 == 4;
+        for (int repeat = 0; repeat < (has_sib ? 8 : 1); ++repeat)
+          ASSERT_TRUE(compare(start)) << testing::PrintToString(code);
+      }
+    }
+  }
+  EXPECT_GT(answered, 500'000U);
+}
+
+}  // namespace
+}  // namespace cling::site

@@ -1,0 +1,205 @@
+// Frame rules, and the stacks that are captured with them.
+
+#include <alloca.h>
+#include <execinfo.h>
+#include <gtest/gtest.h>
+#include <ucontext.h>
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+#include <functional>
+#include <vector>
+
+#include "site/code.h"
+#include "site/stack.h"
+#include "site/unwind_entry.h"
+
+// Each calls its argument from a frame of one shape.
+extern "C" {
+using Callee = void();
+using Caller = void(Callee*);
+Caller plain_frame, frame_that_saves_rbp, frame_by_rbp, frame_by_rbx, frame_by_expression,
+    frame_without_entry, frame_with_8_returns, frame_with_200_returns;
+}
+asm(R"(
+  .pushsection .text
+  .macro function name
+    .globl \name
+    \name: .cfi_startproc
+  .endm
+  .macro save register
+    push \register; .cfi_adjust_cfa_offset 8; .cfi_rel_offset \register, 0
+  .endm
+  .macro frame_with_returns count
+    function frame_with_\count\()_returns
+    sub $8, %rsp; .cfi_adjust_cfa_offset 8
+    .rept \count; .cfi_remember_state; nop; .cfi_restore_state; nop; .endr
+    call *%rdi; add $8, %rsp; ret; .cfi_endproc
+  .endm
+
+  function plain_frame
+  sub $40, %rsp; .cfi_adjust_cfa_offset 40
+  call *%rdi; add $40, %rsp; ret; .cfi_endproc
+
+  # Equal values lie on both sides of the saved rbp.
+  function frame_that_saves_rbp
+  push %rbp; .cfi_adjust_cfa_offset 8
+  save %rbp
+  push %rbp; .cfi_adjust_cfa_offset 8
+  mov $7, %ebp; call *%rdi; pop %rbp; pop %rbp; pop %rbp; ret; .cfi_endproc
+
+  function frame_by_rbp
+  save %rbp; mov %rsp, %rbp; .cfi_def_cfa_register %rbp
+  sub $64, %rsp; call *%rdi; leave; ret; .cfi_endproc
+
+  function frame_by_rbx
+  save %rbx; mov %rsp, %rbx; .cfi_def_cfa_register %rbx
+  sub $64, %rsp; call *%rdi; mov %rbx, %rsp; pop %rbx; ret; .cfi_endproc
+
+  # The top of the frame is said to be at the address that r10 points to.
+  function frame_by_expression
+  sub $8, %rsp; .cfi_escape 0x0f, 3, 0x7a, 0, 0x06
+  call *%rdi; add $8, %rsp; ret; .cfi_endproc
+
+  .globl frame_without_entry
+  frame_without_entry: sub $8, %rsp; call *%rdi; add $8, %rsp; ret
+
+  frame_with_returns 8
+  frame_with_returns 200
+  .popsection
+)");
+
+namespace cling::site {
+namespace {
+
+std::function<void(Frame)> action;
+void act() { action(CLING_CALLER()); }
+
+FrameRule rule_of(Caller* caller) {
+  FrameRule rule;
+  action = [&](Frame frame) { rule = learn_frame_rule(frame); };
+  caller(act);
+  return rule;
+}
+
+std::vector<uintptr_t> captured(Frame frame, size_t limit = 64) {
+  std::vector<uintptr_t> buffer(limit);
+  buffer.resize(capture_stack(frame, buffer).size());
+  return buffer;
+}
+
+// By GCC's unwinder.
+std::vector<uintptr_t> true_stack(Frame frame) {
+  std::array<void*, 64> buffer{};
+  std::vector<uintptr_t> stack;
+  for (void* address : std::span(buffer.data(), backtrace(buffer.data(), buffer.size())))
+    if (!stack.empty() || address_of(address) == frame.return_address())
+      stack.push_back(address_of(address));
+  return stack;
+}
+
+TEST(FrameRule, GivesTheSizeOfAFixedFrame) {
+  EXPECT_EQ(rule_of(plain_frame), FrameRule::fixed(48, 0));
+  EXPECT_EQ(rule_of(frame_with_8_returns), FrameRule::fixed(16, 0));
+}
+
+TEST(FrameRule, GivesWhereTheFramePointerIsSaved) {
+  EXPECT_EQ(rule_of(frame_that_saves_rbp), FrameRule::fixed(32, 24));
+}
+
+TEST(FrameRule, FollowsAFramePointer) {
+  EXPECT_EQ(rule_of(frame_by_rbp), FrameRule::by_frame_pointer());
+}
+
+TEST(FrameRule, IsNoneForAFrameThatCannotBeSteppedSafely) {
+  EXPECT_FALSE(rule_of(frame_by_rbx));
+  EXPECT_FALSE(rule_of(frame_by_expression));
+  EXPECT_FALSE(rule_of(frame_without_entry));
+}
+
+[[gnu::noinline]] size_t stack_taken_by(Caller* caller) {
+  constexpr uint8_t kUntouched = 0xa5;
+  static std::array<uint8_t, 256 * kKiB> stack;
+  static Caller* entry;
+  stack.fill(kUntouched);
+  entry = caller;
+  ucontext_t back{};
+  ucontext_t coroutine{};
+  getcontext(&coroutine);
+  coroutine.uc_stack = {.ss_sp = stack.data(), .ss_flags = 0, .ss_size = stack.size()};
+  coroutine.uc_link = &back;
+  makecontext(&coroutine, [] { entry(act); }, 0);
+  swapcontext(&back, &coroutine);
+  return stack.end() - std::ranges::find_if(stack, [](auto byte) { return byte != kUntouched; });
+}
+
+TEST(FrameRule, TakesLittleStackWhateverTheFunction) {
+  action = [](Frame frame) {
+    learn_frame_rule(frame);
+    returns_pointer(frame.return_address());
+  };
+  // This program binds its symbols lazily, which takes stack the first time.
+  plain_frame(act);
+  EXPECT_LE(stack_taken_by(plain_frame), 5 * kKiB);
+  EXPECT_LE(stack_taken_by(frame_with_8_returns), 9 * kKiB);
+  EXPECT_LE(stack_taken_by(frame_with_200_returns), 9 * kKiB);
+}
+
+TEST(UnwindEntry, CoversItsFunctionAndNoMore) {
+  const auto entry_at = [](uintptr_t address) { return find_unwind_entry(address).data(); };
+  const uintptr_t start = address_of(frame_by_expression);
+  const uintptr_t end = address_of(frame_without_entry);
+  EXPECT_NE(entry_at(start), nullptr);
+  EXPECT_EQ(entry_at(end - 1), entry_at(start));
+  EXPECT_NE(entry_at(start - 1), entry_at(start));
+  EXPECT_EQ(entry_at(end), nullptr);
+  EXPECT_EQ(entry_at(address_of(&start)), nullptr);
+}
+
+[[gnu::noinline]] void through_frames_of_every_kind() {
+  static volatile size_t size = 100;
+  static void* volatile escape;
+  escape = alloca(size);
+  frame_by_rbp(
+      [] { frame_that_saves_rbp([] { frame_that_saves_rbp([] { plain_frame(act); }); }); });
+  EXPECT_NE(escape, nullptr);
+}
+
+TEST(Stack, CaptureAgreesWithGccsUnwinder) {
+  action = [](Frame frame) {
+    const std::vector<uintptr_t> stack = captured(frame);
+    const std::vector<uintptr_t> expected = true_stack(frame);
+    ASSERT_GE(stack.size(), 10U);
+    EXPECT_EQ(stack, expected);
+    EXPECT_EQ(captured(frame, 3), std::vector(expected.begin(), expected.begin() + 3));
+  };
+  // The second time, the rules come from the cache.
+  through_frames_of_every_kind();
+  through_frames_of_every_kind();
+}
+
+TEST(Stack, CaptureEndsAtCodeWithoutARule) {
+  size_t depth = 0;
+  action = [&](Frame frame) { depth = captured(frame).size(); };
+  frame_without_entry([] { plain_frame(act); });
+  EXPECT_EQ(depth, 3U);
+}
+
+TEST(Stack, FullUnwindingCrossesASignalFrame) {
+  static std::array<uintptr_t, 64> buffer;
+  static std::span<uintptr_t> stack;
+  static uintptr_t outer;
+  const auto previous = signal(SIGUSR1, [](int) { stack = unwind_stack(buffer, outer); });
+  action = [](Frame frame) {
+    outer = frame.return_address();
+    raise(SIGUSR1);
+  };
+  plain_frame(act);
+  signal(SIGUSR1, previous);
+  ASSERT_GE(stack.size(), 2U);
+  EXPECT_EQ(stack.front(), outer);
+}
+
+}  // namespace
+}  // namespace cling::site

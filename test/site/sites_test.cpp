@@ -1,0 +1,155 @@
+// From a call to a site, with the routes that cache the answer.
+
+#include <array>
+#include <set>
+#include <thread>
+
+#include "allocate.h"
+
+// A call that seems constant, and that a far jump reaches with any size; and a wrapper without
+// unwind information. Each calls its second argument.
+extern "C" void* seemingly_constant(size_t size, void* (*allocate)(size_t));
+extern "C" void* opaque_wrapper(size_t size, void* (*allocate)(size_t));
+asm(R"(
+  .pushsection .text
+  .globl seemingly_constant, opaque_wrapper
+seemingly_constant:
+  .cfi_startproc
+  push %rax; .cfi_adjust_cfa_offset 8
+  cmp $48, %rdi; ja 2f
+  .fill 200, 1, 0x90
+  mov $48, %edi
+2:call *%rsi; pop %rcx; ret
+  .cfi_endproc
+opaque_wrapper:
+  push %rax; call *%rsi; pop %rcx; ret
+  .popsection
+)");
+
+namespace cling::site {
+namespace {
+
+using Kind = SiteIdentity::Kind;
+
+#if __has_attribute(noipa)
+#define OPAQUE [[gnu::noipa]]
+#else
+#define OPAQUE [[gnu::noinline]]
+#endif
+
+OPAQUE void* allocate(size_t size) { return site_of_call(CLING_CALLER(), size); }
+
+template <int kDepth>
+OPAQUE void* wrapper(size_t size) {
+  if constexpr (kDepth == 1) {
+    return allocate(size);
+  } else {
+    return wrapper<kDepth - 1>(size);
+  }
+}
+
+// A call of its own for each tag, in a function that does not return the object.
+template <int kTag>
+OPAQUE int keep(void* (*function)(size_t), size_t size, void*& result) {
+  result = function(size);
+  return kTag;
+}
+
+template <int kTag>
+void* from(void* (*function)(size_t), size_t size = 40) {
+  void* result = nullptr;
+  keep<kTag>(function, size, result);
+  return result;
+}
+
+TEST(Sites, ConstantSizeEndsTheChainAtOnce) {
+  const auto constant = [](size_t) { return allocate(48); };
+  void* site = from<1>(constant);
+  EXPECT_EQ(from<2>(constant), site);
+  EXPECT_EQ(identity_of(site).kind, Kind::kConstant);
+  EXPECT_EQ(identity_of(site).length, 1);
+}
+
+TEST(Sites, WrapperIsSeenThroughFromItsFirstCall) {
+  void* site = from<1>(wrapper<1>);
+  EXPECT_NE(from<2>(wrapper<1>), site);
+  EXPECT_EQ(from<1>(wrapper<1>, 4000), site);
+  EXPECT_EQ(identity_of(site).kind, Kind::kChain);
+  EXPECT_EQ(identity_of(site).length, 2);
+}
+
+TEST(Sites, OneCallThroughTwoWrappersIsTwoSites) {
+  EXPECT_NE(from<1>(wrapper<2>), from<1>(wrapper<3>));
+}
+
+TEST(Sites, ChainEndsAtSixAddresses) {
+  EXPECT_NE(from<1>(wrapper<5>), from<2>(wrapper<5>));
+  EXPECT_EQ(identity_of(from<1>(wrapper<5>)).kind, Kind::kChain);
+  EXPECT_EQ(from<1>(wrapper<6>), from<2>(wrapper<6>));
+  EXPECT_EQ(identity_of(from<1>(wrapper<6>)).kind, Kind::kUnresolved);
+}
+
+TEST(Sites, FrameWithoutARuleLeavesThePoolUnresolved) {
+  const auto opaque = [](size_t size) { return opaque_wrapper(size, allocate); };
+  EXPECT_EQ(from<1>(opaque), from<2>(opaque));
+  EXPECT_EQ(identity_of(from<1>(opaque)).kind, Kind::kUnresolved);
+}
+
+TEST(Sites, SecondSizeRetiresAConstantPool) {
+  const auto call = [](size_t size) { return seemingly_constant(size, allocate); };
+  void* retired = from<1>(call, 48);
+  ASSERT_EQ(identity_of(retired).kind, Kind::kConstant);
+  void* second = from<2>(call, 100);
+  EXPECT_NE(second, retired);
+  EXPECT_EQ(from<2>(call, 48), second);
+  EXPECT_EQ((std::set{retired, second, from<1>(call, 48)}).size(), 3U);
+}
+
+TEST(Sites, RouteTellsTheFirstSizeFromOthers) {
+  static Destination destination;
+  const auto look_up = [](size_t size) -> void* {
+    resolve(CLING_CALLER(), size, SizeArgument::kFirst);
+    destination = follow_routes(CLING_CALLER(), size);
+    return nullptr;
+  };
+  for (const size_t size : {24, 32, 24}) {
+    from<3>(look_up, size);
+    EXPECT_EQ(destination.is_first_size, size == 24);
+  }
+}
+
+TEST(Sites, ThreadsThatRaceForANewSiteAgree) {
+  std::array<std::array<void*, 4>, 8> results{};
+  {
+    std::vector<std::jthread> threads;
+    for (auto& result : results) {
+      threads.emplace_back([&result] {
+        result = {from<4>(wrapper<4>), from<5>(wrapper<4>), from<6>(wrapper<4>),
+                  from<7>(wrapper<4>)};
+      });
+    }
+  }
+  for (const auto& result : results) EXPECT_EQ(result, results[0]);
+  EXPECT_EQ(std::set(results[0].begin(), results[0].end()).size(), 4U);
+}
+
+TEST(Sites, ExplicitAddressesAndNamesAreComparedWhole) {
+  EXPECT_EQ(resolve_address(0x1234, 16), resolve_address(0x1234, 32));
+  EXPECT_NE(resolve_address(0x1234, 16), resolve_address(0x1235, 16));
+  EXPECT_TRUE(resolve_address(0, 16));
+  EXPECT_EQ(resolve_name(1, "a"), resolve_name(1, std::string("a")));
+  EXPECT_NE(resolve_name(1, "a"), resolve_name(1, "b"));
+  EXPECT_NE(resolve_name(1, "a"), resolve_name(2, "a"));
+}
+
+TEST(Sites, EachTagRefinesASiteIntoAnother) {
+  const Site site = resolve_address(0x5678, 16);
+  const Site refined = refine(site, 1, "one", 16);
+  EXPECT_NE(refined, site);
+  EXPECT_NE(refine(site, 2, "two", 16), refined);
+  EXPECT_EQ(refine(site, 1, "one", 16), refined);
+  EXPECT_EQ(sites[refined].identity.locations, sites[site].identity.locations);
+}
+
+}  // namespace
+}  // namespace cling::site

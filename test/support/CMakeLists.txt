@@ -1,0 +1,14 @@
+# Unit tests of lib/os and lib/support, with assertions, ThreadSanitizer and UBSan.
+
+file(GLOB layers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/lib/os/*.cpp
+     ${PROJECT_SOURCE_DIR}/lib/support/*.cpp)
+add_executable(support_tests containers_test.cpp options_test.cpp os_test.cpp text_test.cpp
+               ${layers})
+set(sanitizers -fsanitize=thread,undefined -fno-sanitize-recover=all)
+target_compile_options(support_tests PRIVATE -O1 -UNDEBUG ${sanitizers})
+target_link_options(support_tests PRIVATE ${sanitizers})
+target_include_directories(support_tests PRIVATE ${PROJECT_SOURCE_DIR}/lib)
+target_link_libraries(support_tests PRIVATE GTest::gtest_main)
+set_target_properties(support_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+# This ThreadSanitizer fails to start under the wide address randomisation of recent kernels.
+add_test(NAME support COMMAND setarch --addr-no-randomize $<TARGET_FILE:support_tests>)
