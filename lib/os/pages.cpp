@@ -45,6 +45,12 @@ bool open(Extent pages) {
   return system_call(SYS_mprotect, pages.begin, pages.size(), PROT_READ | PROT_WRITE) == 0;
 }
 
+bool protect(Extent pages, Permissions permissions) {
+  const unsigned flags =
+      PROT_READ | (permissions.write ? PROT_WRITE : 0) | (permissions.execute ? PROT_EXEC : 0);
+  return system_call(SYS_mprotect, pages.begin, pages.size(), flags) == 0;
+}
+
 bool discard(Extent extent) {
   const Extent pages = extent.inner(page_size());
   return advise(pages, MADV_DONTNEED) && pages.size() == extent.size();

@@ -24,6 +24,13 @@ void shorten_reservation(Extent reservation, uintptr_t new_end);
 // Makes reserved pages readable and writable. The kernel's overcommit policy may refuse.
 [[nodiscard]] bool open(Extent pages);
 
+// Changes what else may be done with readable pages that belong to a loaded module.
+struct Permissions {
+  bool write;
+  bool execute;
+};
+bool protect(Extent pages, Permissions permissions);
+
 // Returns the physical pages that lie wholly within `extent` and keeps the addresses. True only if
 // all of `extent` now reads as zero: locked pages stay as they are.
 bool discard(Extent extent);
