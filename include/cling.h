@@ -48,6 +48,29 @@ void* cling_malloc_for(const void* caller, size_t size);
 /* The id of the pool that owns the address, whether its object is live or freed; 0 if none does. */
 uint32_t cling_pool_id(const void* pointer);
 
+/* The state of the heap. An object's bytes are those that malloc_usable_size gives. */
+typedef struct cling_stats { /* NOLINT(modernize-use-using) */
+  uint64_t live_objects;
+  uint64_t live_bytes;
+  uint64_t free_bytes;       /* Free, and not given back to the kernel. */
+  uint64_t releasable_bytes; /* The part of that in which whole blocks are free. */
+  uint64_t address_bytes;    /* The addresses that pools own. It never falls. */
+  uint64_t reserved_bytes;   /* All of the heap's addresses. */
+  uint64_t meta_bytes;       /* Cling's own tables, untouched pages included. */
+  uint64_t pools;
+  uint64_t is_counting; /* 1 under the option stats or profile. Otherwise the rest are 0. */
+  uint64_t allocations;
+  uint64_t allocated_bytes;
+  uint64_t peak_bytes;
+} cling_stats;
+
+/* Pass sizeof(cling_stats), since later versions may add fields. It walks the whole heap. */
+void cling_get_stats(cling_stats* stats, size_t size);
+
+/* Writes a profile now, to the path of the option profile if `path` is null. %p is the process ID.
+ * Returns 0, or -1 and sets errno: to ENOTSUP without the option stats or profile. */
+int cling_write_profile(const char* path);
+
 #pragma GCC visibility pop
 #ifdef __cplusplus
 }

@@ -6,7 +6,10 @@
 #include <cstdlib>
 
 #include "api/allocation.h"
+#include "api/deepbind.h"
 #include "api/export.h"
+#include "api/marker.h"
+#include "api/statistics.h"
 #include "modes/registry.h"
 #include "os/process.h"
 #include "site/facts.h"
@@ -62,10 +65,16 @@ void finish_fork() {
 
 [[gnu::constructor(101)]] void on_load() {
   mode();
-  is_process_malloc();
+  if (!is_process_malloc()) return;
+  redirect_libc_symbols();
+  prepare_statistics();
+  publish_marker(name_of(*options.mode));
 }
 
-[[gnu::destructor(101)]] void on_exit() { mode().at_exit(); }
+[[gnu::destructor(101)]] void on_exit() {
+  mode().at_exit();
+  if (is_process_malloc()) write_statistics_at_exit();
+}
 
 }  // namespace
 

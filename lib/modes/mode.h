@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <optional>
 
+#include "heap/census.h"
 #include "heap/heap.h"
 #include "report/bad_free.h"
 
@@ -37,6 +38,8 @@ class Mode {
   virtual size_t collect() { return 0; }
   // Returns pages to the kernel. True if there were any.
   virtual bool trim();
+  // For statistics. A mode that holds freed slots back, or has memory of its own, corrects it.
+  virtual heap::Census census() { return heap::take_census(); }
 
   // The first runs before the site and heap locks are taken, and the second after they are dropped.
   // Other fork handlers may allocate in between: see Lock::lock_for_fork().
@@ -66,6 +69,7 @@ class Layer : public Mode {
   std::optional<report::Object> find(uintptr_t address) override { return inner_.find(address); }
   size_t collect() override { return inner_.collect(); }
   bool trim() override { return inner_.trim(); }
+  heap::Census census() override { return inner_.census(); }
   void prepare_fork() override { inner_.prepare_fork(); }
   void finish_fork(bool is_child) override { inner_.finish_fork(is_child); }
   void at_exit() override { inner_.at_exit(); }

@@ -1,5 +1,6 @@
 #include "modes/registry.h"
 
+#include "modes/counting/counting.h"
 #include "os/process.h"
 
 namespace cling {
@@ -27,6 +28,8 @@ Mode& start_base_mode(ModeName name) {
 
 Mode& start_mode(ModeName name) {
   Mode* mode = &start_base_mode(name);
+  // Outermost, so that it counts what the program sees.
+  if (options.stats || options.profile[0] != '\0') mode = &counting::start(*mode);
   return *mode;
 }
 

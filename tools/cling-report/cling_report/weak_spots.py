@@ -15,7 +15,7 @@ HUGE_CHUNK = 1 << 20
 CHUNKS_AT_ONCE = 4
 
 WRAPPER_ADVICE = (
-    "If this function only passes memory on, make it call cling_malloc_from with its own return "
+    "If this function only passes memory on, make it call cling_malloc_for with its own return "
     "address, or rebuild with the Clang plugin and -fplugin-arg-cling-wrapper=NAME. "
     "If it allocates one kind of buffer, nothing is wrong."
 )

@@ -1,0 +1,179 @@
+// Statistics and profiles: glibc's functions, those of cling.h, and the output at exit.
+
+#include "api/statistics.h"
+
+#include <malloc.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <climits>
+#include <cstdio>
+#include <cstring>
+
+#include "api/export.h"
+#include "api/runtime.h"
+#include "cling.h"
+#include "heap/central.h"
+#include "modes/counting/counting.h"
+#include "modes/counting/counts.h"
+#include "modes/counting/profile.h"
+#include "os/output.h"
+#include "os/threads.h"
+#include "site/sites.h"
+#include "support/meta_heap.h"
+#include "support/options.h"
+
+extern "C" CLING_EXPORT int __cxa_thread_atexit_impl(void (*destroy)(void*), void* object,
+                                                     void* address_in_module);
+
+namespace cling {
+namespace {
+
+// Only the thread that calls exit uses it.
+constinit int exit_descriptor = os::kStandardError;
+
+// Exit handlers such as coreutils' close standard error before the library's destructor runs. A
+// thread's destructors run before those, and a copy made this late keeps no pipe open for long.
+void keep_standard_error(void* /*unused*/) {
+  if (const int copy = os::duplicate(os::kStandardError); copy >= 0) exit_descriptor = copy;
+}
+
+cling_stats gather() {
+  const heap::Census census = mode().census();
+  const counting::Usage& totals = counting::totals();
+  return {
+      .live_objects = census.live_objects,
+      .live_bytes = census.live_bytes,
+      .free_bytes = census.free_bytes,
+      .releasable_bytes = census.releasable_bytes,
+      .address_bytes = census.address_bytes,
+      .reserved_bytes = heap::central::reserved_bytes(),
+      .meta_bytes = meta_heap::used_bytes(),
+      .pools = site::sites.count(),
+      .is_counting = counting::is_on() ? 1U : 0U,
+      .allocations = totals.allocations,
+      .allocated_bytes = totals.allocated_bytes,
+      .peak_bytes = totals.peak_bytes,
+  };
+}
+
+void print_summary(int descriptor) {
+  const cling_stats stats = gather();
+  const os::HarmlessWrites harmless;
+  Text out(descriptor);
+  out << "cling: statistics of process " << static_cast<unsigned>(os::process_id()) << ", mode " << cling_mode() << '\n';
+  const auto line = [&out](std::string_view name, uint64_t value) {
+    constexpr std::string_view kColumn = "                  ";
+    out << "  " << name << std::string_view(kColumn.data(), kColumn.size() - name.size()) << value
+        << '\n';
+  };
+  if (stats.is_counting != 0) {
+    line("allocations", stats.allocations);
+    line("allocated bytes", stats.allocated_bytes);
+    line("peak bytes", stats.peak_bytes);
+  }
+  line("live objects", stats.live_objects);
+  line("live bytes", stats.live_bytes);
+  line("free bytes", stats.free_bytes);
+  line("releasable bytes", stats.releasable_bytes);
+  line("address bytes", stats.address_bytes);
+  line("reserved bytes", stats.reserved_bytes);
+  line("meta bytes", stats.meta_bytes);
+  line("pools", stats.pools);
+}
+
+template <class Info, class Field>
+Info describe_as_glibc(Field largest) {
+  const heap::Census census = mode().census();
+  const auto fit = [largest](size_t value) {
+    return static_cast<Field>(std::min(value, static_cast<size_t>(largest)));
+  };
+  Info info{};
+  info.arena = fit(census.live_bytes + census.free_bytes);
+  info.uordblks = fit(census.live_bytes);
+  info.fordblks = fit(census.free_bytes);
+  info.keepcost = fit(census.releasable_bytes);
+  return info;
+}
+
+}  // namespace
+
+void prepare_statistics() {
+  if (!counting::is_on()) return;
+  counting::leave_out(
+      [] { __cxa_thread_atexit_impl(keep_standard_error, nullptr, &exit_descriptor); });
+}
+
+void write_statistics_at_exit() {
+  if (options.stats) print_summary(exit_descriptor);
+  const std::string_view path = options.profile.data();
+  if (path.empty()) return;
+  const int error = counting::write_profile(path, counting::RelativeTo::kOrigin, cling_mode());
+  if (error == 0) return;
+  const os::HarmlessWrites harmless;
+  Text(exit_descriptor) << "cling: cannot write the profile " << path << ": "
+                        << strerrordesc_np(error) << '\n';
+}
+
+}  // namespace cling
+
+void cling_get_stats(cling_stats* stats, size_t size) {
+  const cling_stats known = cling::gather();
+  std::memset(stats, 0, size);
+  std::memcpy(stats, &known, std::min(size, sizeof known));
+}
+
+int cling_write_profile(const char* path) {
+  using namespace cling::counting;
+  const char* mode = cling_mode();
+  int error = ENOTSUP;
+  if (is_on() && path != nullptr) {
+    error = write_profile(path, RelativeTo::kWorkingDirectory, mode);
+  } else if (is_on()) {
+    const std::string_view option = cling::options.profile.data();
+    error = option.empty() ? EINVAL : write_profile(option, RelativeTo::kOrigin, mode);
+  }
+  if (error == 0) return 0;
+  errno = error;
+  return -1;
+}
+
+extern "C" {
+
+CLING_EXPORT struct mallinfo2 mallinfo2() noexcept {
+  return cling::describe_as_glibc<struct mallinfo2>(SIZE_MAX);
+}
+
+CLING_EXPORT struct mallinfo mallinfo() noexcept {
+  return cling::describe_as_glibc<struct mallinfo>(INT_MAX);
+}
+
+CLING_EXPORT struct mallinfo __libc_mallinfo() noexcept {
+  return cling::describe_as_glibc<struct mallinfo>(INT_MAX);
+}
+
+CLING_EXPORT void malloc_stats() noexcept { cling::print_summary(cling::os::kStandardError); }
+
+// The elements are those of glibc's totals, with one of Cling's own.
+CLING_EXPORT int malloc_info(int options, FILE* stream) noexcept {
+  if (options != 0) {
+    errno = EINVAL;
+    return -1;
+  }
+  const cling_stats stats = cling::gather();
+  const int length =
+      std::fprintf(stream,
+                   "<malloc version=\"1\">\n"
+                   "<cling mode=\"%s\" pools=\"%lu\" objects=\"%lu\" live=\"%lu\" meta=\"%lu\"/>\n"
+                   "<total type=\"fast\" count=\"0\" size=\"0\"/>\n"
+                   "<total type=\"rest\" size=\"%lu\"/>\n"
+                   "<total type=\"mmap\" count=\"0\" size=\"0\"/>\n"
+                   "<system type=\"current\" size=\"%lu\"/>\n"
+                   "<aspace type=\"total\" size=\"%lu\"/>\n"
+                   "</malloc>\n",
+                   cling_mode(), stats.pools, stats.live_objects, stats.live_bytes, stats.meta_bytes,
+                   stats.free_bytes, stats.live_bytes + stats.free_bytes, stats.reserved_bytes);
+  return length < 0 ? -1 : 0;
+}
+
+}  // extern "C"
