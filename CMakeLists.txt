@@ -8,6 +8,7 @@ include(cmake/Settings.cmake)
 add_subdirectory(lib)
 add_subdirectory(clang-plugin)
 add_subdirectory(tools)
+include(cmake/Install.cmake)
 
 if(PROJECT_IS_TOP_LEVEL)
   include(CTest)

@@ -1,7 +1,3 @@
-if(NOT TARGET cling::cling)
-  return()
-endif()
-
 # The compiler must not remove or merge these programs' allocations.
 add_compile_options(-fno-builtin)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})

@@ -143,7 +143,7 @@ def test_debian_package_declares_what_it_needs(package):
 def test_debian_package_carries_the_notices(package):
     notices = (package.parent / "root/usr/share/doc/cling-malloc/copyright").read_text()
     assert "LLVM Exceptions to the Apache 2.0 License" in notices
-    assert "Upstream-Name: zydis" in notices
+    assert "Florian Bernd" in notices
 
 
 def manual(prefix, name):

@@ -1,7 +1,3 @@
-if(NOT TARGET cling::cling)
-  return()
-endif()
-
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 add_compile_options(-g -O1 -fno-builtin -Wno-use-after-free -Wno-unknown-warning-option)
 

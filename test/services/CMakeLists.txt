@@ -1,5 +1,1 @@
-if(NOT TARGET cling::cling)
-  return()
-endif()
-
 cling_add_services(pool)
