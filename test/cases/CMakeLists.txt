@@ -56,6 +56,4 @@ add_case_program(unwinding unwinding/frames.cpp unwinding/loader.cpp $<TARGET_OB
 add_case_program(threads threads/threads.cpp $<TARGET_OBJECTS:case_work>)
 add_case_program(sandbox sandbox/sandbox.cpp $<TARGET_OBJECTS:case_work>)
 
-if(TARGET cling)
-  cling_add_cases(pool GROUPS contract process load isolation misuse unwinding threads sandbox)
-endif()
+cling_add_cases(pool GROUPS contract process load isolation misuse unwinding threads sandbox)

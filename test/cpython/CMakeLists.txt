@@ -1,3 +1,1 @@
-if(TARGET cling)
-  cling_add_pytest(cpython -k slice)
-endif()
+cling_add_pytest(cpython -k slice)

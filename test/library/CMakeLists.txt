@@ -1,3 +1,1 @@
-if(TARGET cling)
-  cling_add_pytest(library)
-endif()
+cling_add_pytest(library)
