@@ -30,8 +30,8 @@ class Filter {
     const uint32_t* table;
     const uint64_t* leaves;
 
-    [[gnu::always_inline]] bool contains(uintptr_t address) const {
-      const uintptr_t granule = address >> granule_bits;
+    // The top bits of `granule` are ignored, so it may be an address rotated by granule_bits.
+    [[gnu::always_inline]] bool contains(uintptr_t granule) const {
       const size_t leaf = table[(granule >> kLeafBits) & table_mask];
       return (leaves[leaf + granule / 64 % kWordsPerLeaf] >> (granule % 64) & 1) != 0;
     }

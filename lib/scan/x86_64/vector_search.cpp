@@ -1,5 +1,5 @@
 // Which words lie within the filter's bounds is as good as random, so no branch may depend on it.
-// Vectors pack those words into a small buffer, and a second loop looks each one up.
+// Vectors pack those words into a small buffer, rotated to granules, and a second loop looks each one up.
 #include "scan/x86_64/vector_search.h"
 
 #include <immintrin.h>
@@ -38,7 +38,7 @@ alignas(32) constexpr auto kPackings = [] {
 #pragma GCC unroll 4
   for (const uintptr_t word : candidates) {
     if (filter.contains(word)) [[unlikely]]
-      found(word);
+      found(std::rotl(word, static_cast<int>(filter.granule_bits)));
   }
 }
 
@@ -54,6 +54,8 @@ size_t batch_length(Words words) {
   constexpr uint64_t kSign = uint64_t{1} << 63;
   const __m256i low = _mm256_set1_epi64x(static_cast<int64_t>(filter.bounds.begin ^ kSign));
   const __m256i size = _mm256_set1_epi64x(static_cast<int64_t>(filter.bounds.size() ^ kSign));
+  const __m256i right = _mm256_set1_epi64x(filter.granule_bits);
+  const __m256i left = _mm256_set1_epi64x(64 - filter.granule_bits);
   Candidates candidates;
   while (const size_t length = batch_length(words)) {
     size_t count = 0;
@@ -66,8 +68,9 @@ size_t batch_length(Words words) {
         const auto mask = static_cast<unsigned>(_mm256_movemask_pd(_mm256_castsi256_pd(within)));
         const __m256i packing =
             _mm256_load_si256(reinterpret_cast<const __m256i*>(&kPackings[mask]));
-        _mm256_storeu_si256(reinterpret_cast<__m256i*>(&candidates[count]),
-                            _mm256_permutevar8x32_epi32(four, packing));
+        const __m256i granules = _mm256_srlv_epi64(four, right) | _mm256_sllv_epi64(four, left);
+ _mm256_storeu_si256(reinterpret_cast<__m256i*>(&candidates[count]),
+                            _mm256_permutevar8x32_epi32(granules, packing));
         count += std::popcount(mask);
       }
     }
@@ -81,6 +84,7 @@ size_t batch_length(Words words) {
                                                          Callback<void(uintptr_t)> found) {
   const __m512i low = _mm512_set1_epi64(static_cast<int64_t>(filter.bounds.begin));
   const __m512i size = _mm512_set1_epi64(static_cast<int64_t>(filter.bounds.size()));
+  const __m512i right = _mm512_set1_epi64(filter.granule_bits);
   Candidates candidates;
   while (const size_t length = batch_length(words)) {
     size_t count = 0;
@@ -88,7 +92,8 @@ size_t batch_length(Words words) {
       prefetch_beyond(&words[line]);
       const __m512i eight = _mm512_loadu_si512(&words[line]);
       const __mmask8 within = _mm512_cmplt_epu64_mask(_mm512_sub_epi64(eight, low), size);
-      _mm512_storeu_si512(&candidates[count], _mm512_maskz_compress_epi64(within, eight));
+      const __m512i granules = _mm512_maskz_rorv_epi64(within, eight, right);
+_mm512_storeu_si512(&candidates[count], _mm512_maskz_compress_epi64(within, granules));
       count += std::popcount(static_cast<unsigned>(within));
     }
     look_up(filter, {candidates.data(), count}, found);
