@@ -12,13 +12,6 @@ uint64_t inverse_of_odd(uint64_t number) {
   return inverse;
 }
 
-// std::popcount is a library call unless the compiler may assume the instruction.
-size_t count_bits(uint64_t bits) {
-  bits -= (bits >> 1) & 0x5555555555555555U;
-  bits = (bits & 0x3333333333333333U) + ((bits >> 2) & 0x3333333333333333U);
-  return (((bits + (bits >> 4)) & 0x0f0f0f0f0f0f0f0fU) * 0x0101010101010101U) >> 56;
-}
-
 }  // namespace
 
 void Bucket::describe(BinKey bin_key, Extent extent, size_t slot_size) {
@@ -77,11 +70,11 @@ void Bucket::merge(const ThreadHeap* owner) {
   }
 }
 
-bool Bucket::free_remotely(size_t index) {
-  const size_t word = index / kSlotsPerWord;
-  const uint64_t bit = bit_of(index);
-  if (is_free(index) || (remote_words()[word].fetch_or(bit) & bit) != 0)
-    report::double_free(Operation::kFree, object(index));
+bool Bucket::free_remotely(size_t word, uint64_t slots) {
+  uint64_t twice = free_slots_in_word(word) & slots;
+  if (twice == 0) twice = remote_words()[word].fetch_or(slots) & slots;
+  if (twice != 0)
+    report::double_free(Operation::kFree, object(word * kSlotsPerWord + std::countr_zero(twice)));
   if (fast_owner != nullptr) fast_owner = nullptr;
 
   const State now = state;

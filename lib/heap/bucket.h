@@ -22,6 +22,13 @@ inline constexpr size_t kMostSlots = 1024;
 // The unit in which a range's size is kept.
 inline constexpr size_t kRangeGrain = 4 * kKiB;
 
+// std::popcount is a library call unless the compiler may assume the instruction.
+constexpr size_t count_bits(uint64_t bits) {
+  bits -= (bits >> 1) & 0x5555555555555555U;
+  bits = (bits & 0x3333333333333333U) + ((bits >> 2) & 0x3333333333333333U);
+  return (((bits + (bits >> 4)) & 0x0f0f0f0f0f0f0f0fU) * 0x0101010101010101U) >> 56;
+}
+
 // A bucket is whole blocks, or a starter run within a shared block. A range is a bucket with one
 // slot. Two bitmaps follow the descriptor in the meta-heap, and a slot is free if either has its
 // bit: the owner's, which only the owning thread writes while any slot is live, and the remote one.
@@ -99,7 +106,11 @@ struct Bucket {
   void merge(const ThreadHeap* owner);
 
   // Frees a slot from any thread, or reports a double free. True if the owner should refile it.
-  [[nodiscard]] bool free_remotely(size_t index);
+  [[nodiscard]] bool free_remotely(size_t index) {
+    return free_remotely(index / kSlotsPerWord, bit_of(index));
+  }
+  // The same for several slots of one word.
+  [[nodiscard]] bool free_remotely(size_t word, uint64_t slots);
 
   // From now on every free takes the slow path.
   void watch();

@@ -118,6 +118,12 @@ void release_and_refile(Bucket& bucket, size_t index) {
 }
 
 void* reallocate(void* object, size_t size) {
+  void* resized = resize_or_copy(object, size);
+  if (resized != nullptr && resized != object) release(object);
+  return resized;
+}
+
+void* resize_or_copy(void* object, size_t size) {
   Bucket& bucket = *live_slot(object, Operation::kRealloc).bucket;
   if (resize_in_place(bucket, size)) return object;
 
@@ -130,7 +136,6 @@ void* reallocate(void* object, size_t size) {
   void* moved = allocate_with_capacity(request, grows ? 2 * usable : 0);
   if (moved == nullptr) return grows ? nullptr : object;
   move_contents(moved, object, std::min(size, usable));
-  release(object);
   return moved;
 }
 

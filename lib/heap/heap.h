@@ -31,6 +31,8 @@ void release(void* object);
 
 // Keeps the object's site. Null, with the object intact, if memory is exhausted.
 void* reallocate(void* object, size_t size);
+// The same, except that an object that was copied stays live, for the caller to release.
+void* resize_or_copy(void* object, size_t size);
 
 struct Slot {
   Bucket* bucket;
