@@ -58,10 +58,18 @@ typedef struct cling_stats { /* NOLINT(modernize-use-using) */
   uint64_t reserved_bytes;   /* All of the heap's addresses. */
   uint64_t meta_bytes;       /* Cling's own tables, untouched pages included. */
   uint64_t pools;
-  uint64_t is_counting; /* 1 under the option stats or profile. Otherwise the rest are 0. */
+  uint64_t is_counting; /* 1 under the option stats or profile. Otherwise the next three are 0. */
   uint64_t allocations;
   uint64_t allocated_bytes;
   uint64_t peak_bytes;
+  /* Pointer scans, in the modes that make them. These need no option. */
+  uint64_t scans;
+  uint64_t failed_scans; /* Those of them that could reclaim nothing safely. */
+  uint64_t total_pause_nanoseconds;
+  uint64_t longest_pause_nanoseconds;
+  uint64_t scanned_bytes;
+  uint64_t reclaimed_bytes;
+  uint64_t pinned_bytes; /* Freed, and kept out of use by the last scan that did not fail. */
 } cling_stats;
 
 /* Pass sizeof(cling_stats), since later versions may add fields. It walks the whole heap. */

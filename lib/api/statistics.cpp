@@ -19,6 +19,7 @@
 #include "modes/counting/profile.h"
 #include "os/output.h"
 #include "os/threads.h"
+#include "scan/scanner.h"
 #include "site/sites.h"
 #include "support/meta_heap.h"
 #include "support/options.h"
@@ -41,6 +42,7 @@ void keep_standard_error(void* /*unused*/) {
 cling_stats gather() {
   const heap::Census census = mode().census();
   const counting::Usage& totals = counting::totals();
+  const scan::Statistics scans = scan::statistics();
   return {
       .live_objects = census.live_objects,
       .live_bytes = census.live_bytes,
@@ -54,6 +56,13 @@ cling_stats gather() {
       .allocations = totals.allocations,
       .allocated_bytes = totals.allocated_bytes,
       .peak_bytes = totals.peak_bytes,
+      .scans = scans.scans,
+      .failed_scans = scans.failed_scans,
+      .total_pause_nanoseconds = scans.total_pause_nanoseconds,
+      .longest_pause_nanoseconds = scans.longest_pause_nanoseconds,
+      .scanned_bytes = scans.scanned_bytes,
+      .reclaimed_bytes = scans.reclaimed_bytes,
+      .pinned_bytes = scans.pinned_bytes,
   };
 }
 
@@ -80,6 +89,14 @@ void print_summary(int descriptor) {
   line("reserved bytes", stats.reserved_bytes);
   line("meta bytes", stats.meta_bytes);
   line("pools", stats.pools);
+  if (stats.scans == 0) return;
+  line("scans", stats.scans);
+  line("failed scans", stats.failed_scans);
+  line("total pause us", stats.total_pause_nanoseconds / 1000);
+  line("longest pause us", stats.longest_pause_nanoseconds / 1000);
+  line("scanned bytes", stats.scanned_bytes);
+  line("reclaimed bytes", stats.reclaimed_bytes);
+  line("pinned bytes", stats.pinned_bytes);
 }
 
 template <class Info, class Field>

@@ -1,6 +1,7 @@
 #include "modes/registry.h"
 
 #include "modes/counting/counting.h"
+#include "modes/quarantine/quarantine.h"
 #include "os/process.h"
 
 namespace cling {
@@ -18,6 +19,8 @@ Mode& start_base_mode(ModeName name) {
   switch (name) {
     case ModeName::kPool:
       return pool_mode;
+    case ModeName::kQuarantine:
+      return quarantine::start();
     default:
       Text() << "cling: this build has no mode " << name_of(name) << '\n';
       os::exit(1);

@@ -73,7 +73,8 @@ void Filter::search(Words words, Callback<void(uintptr_t)> found) const {
   if (vectors_ == os::Vectors::kAvx512) words = search_with_avx512(view, words, found);
   if (vectors_ == os::Vectors::kAvx2) words = search_with_avx2(view, words, found);
   for (const uintptr_t word : words)
-    if (word - view.bounds.begin < view.bounds.size() && view.contains(word >> granule_bits_)) found(word);
+    if (word - view.bounds.begin < view.bounds.size() && view.contains(word >> granule_bits_))
+      found(word);
 }
 
 }  // namespace cling::scan

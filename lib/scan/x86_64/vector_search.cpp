@@ -1,5 +1,6 @@
 // Which words lie within the filter's bounds is as good as random, so no branch may depend on it.
-// Vectors pack those words into a small buffer, rotated to granules, and a second loop looks each one up.
+// Vectors pack those words into a small buffer, rotated to granules, and a second loop looks each
+// one up.
 #include "scan/x86_64/vector_search.h"
 
 #include <immintrin.h>
@@ -69,7 +70,7 @@ size_t batch_length(Words words) {
         const __m256i packing =
             _mm256_load_si256(reinterpret_cast<const __m256i*>(&kPackings[mask]));
         const __m256i granules = _mm256_srlv_epi64(four, right) | _mm256_sllv_epi64(four, left);
- _mm256_storeu_si256(reinterpret_cast<__m256i*>(&candidates[count]),
+        _mm256_storeu_si256(reinterpret_cast<__m256i*>(&candidates[count]),
                             _mm256_permutevar8x32_epi32(granules, packing));
         count += std::popcount(mask);
       }
@@ -93,7 +94,7 @@ size_t batch_length(Words words) {
       const __m512i eight = _mm512_loadu_si512(&words[line]);
       const __mmask8 within = _mm512_cmplt_epu64_mask(_mm512_sub_epi64(eight, low), size);
       const __m512i granules = _mm512_maskz_rorv_epi64(within, eight, right);
-_mm512_storeu_si512(&candidates[count], _mm512_maskz_compress_epi64(within, granules));
+      _mm512_storeu_si512(&candidates[count], _mm512_maskz_compress_epi64(within, granules));
       count += std::popcount(static_cast<unsigned>(within));
     }
     look_up(filter, {candidates.data(), count}, found);

@@ -1,0 +1,143 @@
+#include "modes/quarantine/dead_buckets.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "os/pages.h"
+#include "os/process.h"
+#include "report/bad_free.h"
+
+namespace cling::quarantine {
+namespace {
+
+using scan::RetiredSlots;
+
+constexpr size_t kAlwaysRevoked = kMiB;
+// A block that is revoked and used again costs about 20 microseconds, so this is 2% of the time.
+constexpr size_t kAllowancePerMillisecond = heap::kBlockSize;
+constexpr size_t kLargestAllowance = 2 * kMiB;
+// A revoked range holds only addresses and page tables.
+constexpr size_t kRevokedDiscount = 8;
+
+// A bucket's attachment is zero, or this with the guard that stands on it. Written under the lock.
+constexpr uintptr_t kRevoked = 0x100;
+
+// Leaves pages of zeroes alone: they may never have been touched.
+void wipe_sparsely(Extent extent) {
+  while (!extent.empty()) {
+    const size_t length =
+        std::min(extent.size(), align_up(extent.begin + 1, 4 * kKiB) - extent.begin);
+    char* bytes = pointer_to<char>(extent.begin);
+    if (bytes[0] != 0 || std::memcmp(bytes, bytes + 1, length - 1) != 0)
+      std::memset(bytes, 0, length);
+    extent.begin += length;
+  }
+}
+
+}  // namespace
+
+size_t DeadBuckets::retire(heap::Slot slot) {
+  const heap::Bucket& bucket = *slot.bucket;
+  const Extent object = Extent::at(bucket.address_of_slot(slot.index), bucket.slot_size());
+  RetiredSlots* slots = attach(*slot.bucket);
+  if (slots == nullptr) [[unlikely]] {
+    // With no memory to record it, the slot stays out of use for good.
+    wipe_sparsely(object);
+    return object.size();
+  }
+  if (slots->contains(slot.index)) [[unlikely]]
+    report::double_free(Operation::kFree, slot.object());
+  if (object.size() <= 8 * kKiB) [[likely]]
+    std::memset(pointer_to(object.begin), 0, object.size());
+  else if (!bucket.is_range())
+    wipe_sparsely(object);
+  if (bucket.is_range()) [[unlikely]]
+    return retire_range(*slots);
+
+  // The wipe came first, because another thread may revoke the bucket as soon as this is retired.
+  retire_wiped(*slots, slot.index);
+  const size_t word = slot.index / heap::kSlotsPerWord;
+  if (slots->retired_in_word(word) == bucket.slots_in_word(word)) [[unlikely]]
+    revoke_if_affordable(*slots);
+  return object.size();
+}
+
+void DeadBuckets::retire_wiped(RetiredSlots& slots, size_t index) {
+  if (!add(slots, index)) [[unlikely]]
+    report::double_free(Operation::kFree, slots.bucket.object(index));
+}
+
+size_t DeadBuckets::retire_range(RetiredSlots& slots) {
+  const Extent blocks = slots.bucket.extent();
+  // It may have been larger than it is now.
+  const Extent used = Extent::at(blocks.begin, slots.bucket.resident_bytes());
+  bool revokes = used.size() >= kAlwaysRevoked;
+  if (!revokes) {
+    const os::Hold hold(lock_);
+    revokes = can_afford(used.size());
+  }
+  // Locked pages cannot be discarded.
+  if (!revokes || !os::discard(blocks)) wipe_sparsely(used);
+  retire_wiped(slots, 0);
+  if (!revokes) return used.size();
+  const os::Hold hold(lock_);
+  revoke_if_dead(slots);
+  return blocks.size() / kRevokedDiscount;
+}
+
+void DeadBuckets::revoke_if_affordable(RetiredSlots& slots) {
+  if (slots.bucket.is_starter() || !slots.is_wholly_retired()) return;
+  const os::Hold hold(lock_);
+  if (can_afford(slots.bucket.extent().size())) revoke_if_dead(slots);
+}
+
+bool DeadBuckets::can_afford(size_t bytes) {
+  if (are_scans_failing_) return true;
+  const uint64_t now = os::coarse_milliseconds() * kAllowancePerMillisecond + kLargestAllowance;
+  const uint64_t until = std::max(spent_until_, now - kLargestAllowance) + bytes;
+  if (until > now) return false;
+  spent_until_ = until;
+  return true;
+}
+
+bool DeadBuckets::is_revoked(const heap::Bucket& bucket) {
+  const RetiredSlots* slots = RetiredSlots::of(bucket);
+  return slots != nullptr && slots->attachment != 0;
+}
+
+// Only a sweep ends a slot's retirement, and it holds the lock.
+bool DeadBuckets::revoke_if_dead(RetiredSlots& slots) {
+  if (slots.attachment != 0 || slots.bucket.is_starter() || !slots.is_wholly_retired())
+    return false;
+  // A fault can come as soon as the guard stands.
+  slots.attachment = kRevoked;
+  const guard::Guard guard = guards_.install(slots.bucket.extent());
+  if (guard == guard::Guard::kNone) os::discard(slots.bucket.extent());
+  slots.attachment = kRevoked | static_cast<uintptr_t>(guard);
+  return true;
+}
+
+bool DeadBuckets::restore(RetiredSlots& slots) {
+  const auto guard = static_cast<guard::Guard>(slots.attachment & ~kRevoked);
+  if (!guards_.remove(slots.bucket.extent(), guard)) return false;
+  slots.attachment = 0;
+  return true;
+}
+
+bool DeadBuckets::revoke_all() {
+  const os::Hold hold(lock_);
+  bool had_pages = false;
+  for_each_bucket([&](RetiredSlots& slots) { had_pages |= revoke_if_dead(slots); });
+  return had_pages;
+}
+
+size_t DeadBuckets::sweep_bucket(RetiredSlots& slots, bool complete) {
+  const os::Hold hold(lock_);
+  are_scans_failing_ = !complete;
+  if (slots.is_pinned() || !complete) revoke_if_dead(slots);
+  // A revoked bucket comes back whole or not at all.
+  if (slots.attachment != 0 && !(slots.is_wholly_condemned() && restore(slots))) slots.spare_all();
+  return RetiredSet::sweep_bucket(slots, complete);
+}
+
+}  // namespace cling::quarantine

@@ -1,0 +1,69 @@
+#include "scan/live_memory.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "heap/block_map.h"
+#include "heap/central.h"
+
+namespace cling::scan {
+namespace {
+
+// Clips parts to some pages, and joins those that touch: long runs are read fastest.
+class Joiner {
+ public:
+  Joiner(Extent pages, Callback<void(Extent)> visit) : pages_(pages), visit_(visit) {}
+
+  void add(Extent part) {
+    part = {std::max(part.begin, pages_.begin), std::min(part.end, pages_.end)};
+    if (part.empty()) return;
+    if (part.begin != run_.end) {
+      finish();
+      run_.begin = part.begin;
+    }
+    run_.end = part.end;
+  }
+
+  void finish() const {
+    if (!run_.empty()) visit_(run_);
+  }
+
+ private:
+  const Extent pages_;
+  const Callback<void(Extent)> visit_;
+  Extent run_;
+};
+
+}  // namespace
+
+void for_each_live_part(Extent pages, Leftovers leftovers, DeadSlots dead_slots,
+                        Callback<void(Extent)> visit) {
+  constexpr size_t kSmallestRun = size_t{1} << heap::central::kSmallestRunShift;
+  Joiner parts(pages, visit);
+  for (uintptr_t at = pages.begin; at < pages.end;) {
+    const heap::Bucket* bucket = heap::block_map.find(at);
+    if (bucket == nullptr || (bucket->is_starter() && leftovers == Leftovers::kWiped)) {
+      const uintptr_t end = align_up(at + 1, heap::kBlockSize);
+      parts.add({std::exchange(at, end), end});
+      continue;
+    }
+    // A starter run may be shorter than its place in the block, or not carved yet.
+    const Extent extent = bucket->extent();
+    if (!extent.contains(at)) {
+      at = align_up(at + 1, kSmallestRun);
+      continue;
+    }
+    for (size_t word = 0; word < bucket->word_count(); ++word) {
+      const uint64_t live = bucket->slots_in_word(word) & ~dead_slots(*bucket, word);
+      if (live != 0 && leftovers == Leftovers::kWiped) {
+        parts.add(extent);
+        break;
+      }
+      for_each_run(*bucket, word, live, [&](Extent run) { parts.add(run); });
+    }
+    at = extent.end;
+  }
+  parts.finish();
+}
+
+}  // namespace cling::scan

@@ -1,0 +1,148 @@
+#include "scan/retired.h"
+
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+#include "heap/central.h"
+#include "support/meta_heap.h"
+
+namespace cling::scan {
+
+bool RetiredSlots::is_wholly_retired() const {
+  for (size_t word = 0; word < bucket.word_count(); ++word)
+    if (retired()[word] != bucket.slots_in_word(word)) return false;
+  return true;
+}
+
+bool RetiredSlots::is_wholly_condemned() const {
+  for (size_t word = 0; word < bucket.word_count(); ++word)
+    if (condemned()[word] != bucket.slots_in_word(word)) return false;
+  return true;
+}
+
+void RetiredSlots::spare_all() { std::fill_n(condemned(), bucket.word_count(), 0); }
+
+RetiredSlots* RetiredSet::attach_new(heap::Bucket& bucket) {
+  void* memory = meta_heap::allocate(
+      sizeof(RetiredSlots) + 2 * bucket.word_count() * sizeof(uint64_t), alignof(RetiredSlots));
+  if (memory == nullptr) return nullptr;
+  void* none = nullptr;
+  bucket.attachment.compare_exchange_strong(none, new (memory) RetiredSlots(bucket));
+  return RetiredSlots::of(bucket);
+}
+
+void RetiredSet::list(RetiredSlots& slots) {
+  if (slots.is_listed_.exchange(true)) return;
+  slots.next_listed_ = listed_;
+  while (!listed_.compare_exchange_weak(slots.next_listed_, &slots)) {
+  }
+}
+
+heap::Census RetiredSet::census() {
+  heap::Census census = heap::take_census();
+  heap::central::for_each_bucket([&](const heap::Bucket& bucket) {
+    const RetiredSlots* slots = RetiredSlots::of(bucket);
+    size_t count = 0;
+    for (size_t word = 0; slots != nullptr && word < bucket.word_count(); ++word)
+      count += heap::count_bits(slots->retired_in_word(word));
+    // Other threads may have been at work since the first walk.
+    const size_t bytes = std::min(count * bucket.slot_size(), census.live_bytes);
+    census.live_objects -= std::min(count, census.live_objects);
+    census.live_bytes -= bytes;
+    census.free_bytes += bytes;
+  });
+  return census;
+}
+
+void RetiredSet::for_each_bucket(Callback<void(RetiredSlots&)> visit) const {
+  for (RetiredSlots* slots = listed_; slots != nullptr; slots = slots->next_listed_) visit(*slots);
+}
+
+void RetiredSet::condemn_all() {
+  condemned_buckets_ = 0;
+  for (RetiredSlots* next = listed_.exchange(nullptr); next != nullptr;) {
+    RetiredSlots& slots = *std::exchange(next, next->next_listed_);
+    // This comes first: a slot that the loop below misses then lists the bucket again.
+    slots.is_listed_ = false;
+    size_t count = 0;
+    for (size_t word = 0; word < slots.bucket.word_count(); ++word) {
+      slots.condemned()[word] = slots.retired()[word];
+      count += heap::count_bits(slots.condemned()[word]);
+    }
+    if (count == 0) continue;
+    slots.condemned_count_ = static_cast<uint16_t>(count);
+    slots.is_pinned_ = false;
+    slots.next_condemned_ = std::exchange(condemned_, &slots);
+    ++condemned_buckets_;
+  }
+}
+
+bool RetiredSet::condemn(Filter& filter) {
+  if (!filter.reset(heap::central::reserved_bytes(), std::countr_zero(heap::kMinimumAlignment)))
+    return false;
+  condemn_all();
+  for (const RetiredSlots* slots = condemned_; slots != nullptr; slots = slots->next_condemned_) {
+    const heap::Bucket& bucket = slots->bucket;
+    // A range that has shrunk may have left pointers anywhere in its blocks.
+    if (slots->is_wholly_condemned()) {
+      filter.add(bucket.extent());
+      continue;
+    }
+    for (size_t word = 0; word < bucket.word_count(); ++word)
+      for_each_run(bucket, word, slots->condemned()[word], [&](Extent run) { filter.add(run); });
+  }
+  return condemned_ != nullptr;
+}
+
+void RetiredSet::mark(uintptr_t address) {
+  const heap::Bucket* bucket = heap::block_map.find(address);
+  RetiredSlots* slots = bucket == nullptr ? nullptr : RetiredSlots::of(*bucket);
+  if (slots == nullptr) return;
+  const std::optional<heap::Slot> slot = heap::find_slot(address);
+  if (!slot) return;
+  const uint64_t condemned = slots->condemned()[slot->index / heap::kSlotsPerWord];
+  if ((condemned & heap::Bucket::bit_of(slot->index)) == 0) return;
+  slots->spare(slot->index);
+  slots->is_pinned_ = true;
+}
+
+void RetiredSet::for_each_live_part(Extent pages, Callback<void(Extent)> visit) {
+  const auto dead_slots = [](const heap::Bucket& bucket, size_t word) {
+    const RetiredSlots* slots = RetiredSlots::of(bucket);
+    return bucket.free_slots_in_word(word) | (slots == nullptr ? 0 : slots->retired_in_word(word));
+  };
+  scan::for_each_live_part(pages, leftovers_, dead_slots, visit);
+}
+
+Target::Swept RetiredSet::sweep(bool complete) {
+  Swept swept;
+  while (condemned_ != nullptr) {
+    RetiredSlots& slots = *std::exchange(condemned_, condemned_->next_condemned_);
+    // A range has another size once it is handed out again.
+    const size_t slot_size = slots.bucket.slot_size();
+    if (!complete) slots.spare_all();
+    const size_t released = sweep_bucket(slots, complete);
+    swept.reclaimed_bytes += released * slot_size;
+    swept.pinned_bytes += (slots.condemned_count_ - released) * slot_size;
+    if (released != slots.condemned_count_) list(slots);
+  }
+  return swept;
+}
+
+size_t RetiredSet::sweep_bucket(RetiredSlots& slots, bool /*complete*/) {
+  size_t count = 0;
+  bool needs_refiling = false;
+  for (size_t word = 0; word < slots.bucket.word_count(); ++word) {
+    const uint64_t condemned = std::exchange(slots.condemned()[word], 0);
+    if (condemned == 0) continue;
+    count += heap::count_bits(condemned);
+    // In the other order, the slot's next object could be freed in between, and seem freed twice.
+    slots.retired()[word] &= ~condemned;
+    needs_refiling |= slots.bucket.free_remotely(word, condemned);
+  }
+  if (needs_refiling) heap::ThreadHeap::refile_remotely(slots.bucket);
+  return count;
+}
+
+}  // namespace cling::scan

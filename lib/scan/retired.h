@@ -1,0 +1,138 @@
+// Objects that the program has freed and the pool heap still counts as live, so that their
+// addresses stay out of use until a scan finds no pointer to them.
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+
+#include "heap/census.h"
+#include "heap/heap.h"
+#include "os/threads.h"
+#include "scan/live_memory.h"
+#include "scan/target.h"
+
+namespace cling::scan {
+
+// A bucket's share of the set, which is its attachment. Two bitmaps follow it in the meta-heap.
+class RetiredSlots {
+ public:
+  // Null until RetiredSet::attach().
+  static RetiredSlots* of(const heap::Bucket& bucket) {
+    return static_cast<RetiredSlots*>(bucket.attachment.load());
+  }
+
+  explicit RetiredSlots(heap::Bucket& bucket) : bucket(bucket) {}
+
+  // Any thread may ask these.
+  uint64_t retired_in_word(size_t word) const { return retired()[word]; }
+  bool contains(size_t index) const {
+    return (retired_in_word(index / heap::kSlotsPerWord) & heap::Bucket::bit_of(index)) != 0;
+  }
+  bool is_wholly_retired() const;
+
+  // The rest is for a sweep. Condemned slots were retired when the scan began, and are not marked.
+  uint64_t condemned_in_word(size_t word) const { return condemned()[word]; }
+  bool is_wholly_condemned() const;
+  // Whether the scan found a pointer to some slot.
+  bool is_pinned() const { return is_pinned_; }
+  void spare(size_t index) {
+    condemned()[index / heap::kSlotsPerWord] &= ~heap::Bucket::bit_of(index);
+  }
+  void spare_all();
+
+  heap::Bucket& bucket;
+  // The mode's own state for this bucket. It starts as zero.
+  std::atomic<uintptr_t> attachment = 0;
+
+ private:
+  friend class RetiredSet;
+
+  heap::BitmapWord* retired() const {
+    return pointer_to<heap::BitmapWord>(address_of(this) + sizeof(*this));
+  }
+  uint64_t* condemned() const {
+    return pointer_to<uint64_t>(address_of(retired() + bucket.word_count()));
+  }
+
+  // Written by whoever sets `is_listed_`.
+  RetiredSlots* next_listed_ = nullptr;
+  // These three, and the condemned bitmap, are guarded by scan::lock().
+  RetiredSlots* next_condemned_ = nullptr;
+  uint16_t condemned_count_ = 0;
+  bool is_pinned_ = false;
+  std::atomic<bool> is_listed_ = false;
+};
+
+// A process has at most one, because it takes the buckets' attachments. A mode derives from it.
+class RetiredSet : public Target {
+ public:
+  constexpr explicit RetiredSet(Leftovers leftovers) : leftovers_(leftovers) {}
+
+  // These are for any thread.
+
+  // Null if the meta-heap is exhausted.
+  static RetiredSlots* attach(heap::Bucket& bucket) {
+    RetiredSlots* slots = RetiredSlots::of(bucket);
+    return slots != nullptr ? slots : attach_new(bucket);
+  }
+
+  static bool contains(heap::Slot slot) {
+    const RetiredSlots* slots = RetiredSlots::of(*slot.bucket);
+    return slots != nullptr && slots->contains(slot.index);
+  }
+
+  // Retires a slot that is live in the heap. False if it was retired already.
+  [[nodiscard]] bool add(RetiredSlots& slots, size_t index) {
+    heap::BitmapWord& word = slots.retired()[index / heap::kSlotsPerWord];
+    const uint64_t bit = heap::Bucket::bit_of(index);
+    // An atomic operation would wait for the stores that wiped the object.
+    if (os::is_single_threaded()) {
+      const uint64_t before = word.load(std::memory_order_relaxed);
+      if ((before & bit) != 0) return false;
+      word.store(before | bit, std::memory_order_relaxed);
+    } else if ((word.fetch_or(bit) & bit) != 0) {
+      return false;
+    }
+    if (!slots.is_listed_) list(slots);
+    return true;
+  }
+
+  // The heap's census, with retired slots counted as free.
+  static heap::Census census();
+
+  // The rest needs scan::lock(). collect() makes a full scan of it. To look only in some places,
+  // call condemn_all(), then mark() for each word there, then sweep().
+
+  // Visits each bucket that has, or lately had, a retired slot. Not during a scan.
+  void for_each_bucket(Callback<void(RetiredSlots&)> visit) const;
+  void condemn_all();
+
+  bool condemn(Filter& filter) override;
+  void mark(uintptr_t address) override;
+  void for_each_live_part(Extent pages, Callback<void(Extent)> visit) override;
+  Swept sweep(bool complete) override;
+
+  // How many buckets the last scan had to look at.
+  size_t condemned_buckets() const { return condemned_buckets_; }
+
+ protected:
+  ~RetiredSet() = default;
+
+  // Returns the condemned slots to their pool, and gives their count. An override may spare some
+  // first. If the marks are not `complete`, none is condemned any more.
+  virtual size_t sweep_bucket(RetiredSlots& slots, bool complete);
+
+ private:
+  static RetiredSlots* attach_new(heap::Bucket& bucket);
+  void list(RetiredSlots& slots);
+
+  const Leftovers leftovers_;
+  // Every bucket with a retired slot is on one of these lists or both. The second is under the
+  // lock.
+  std::atomic<RetiredSlots*> listed_ = nullptr;
+  RetiredSlots* condemned_ = nullptr;
+  size_t condemned_buckets_ = 0;
+};
+
+}  // namespace cling::scan
