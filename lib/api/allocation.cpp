@@ -13,11 +13,16 @@ namespace {
 
 constinit thread_local bool is_passing_on = false;
 
-void open_fast_paths(const Mode& running) {
+// Opens those that the mode allows. False if this thread has no heap, or malloc may not be ours.
+bool open_fast_paths(const Mode& running) {
   heap::ThreadState& thread = heap::this_thread;
-  if (thread.freeing == thread.own || !is_known_to_be_process_malloc()) return;
+  if (thread.is_settled) [[likely]]
+    return true;
+  if (thread.own == &heap::no_heap || !is_known_to_be_process_malloc()) return false;
   if (running.allows_fast_allocation()) thread.allocating = thread.own;
   if (running.allows_fast_release()) thread.freeing = thread.own;
+  thread.is_settled = true;
+  return true;
 }
 
 // Whether `object` may be from the process's malloc, when that is not ours. That malloc's free may
@@ -46,9 +51,11 @@ site::Destination destination_of(Site site, size_t size) {
 
 site::Destination find_destination(Frame caller, size_t size, SizeArgument argument,
                                    site::Destination known) {
-  if (!known.site) known = site::follow_routes(caller, size);
   if (known.site) return known;
-  mode();
+  // A route is cached with its bin, so not before it is settled whether the fast path is open.
+  const bool may_cache = open_fast_paths(mode());
+  known = may_cache ? heap::follow_and_cache(caller, size) : site::follow_routes(caller, size);
+  if (known.site) return known;
   const int saved_errno = errno;
   const Site site = site::resolve(caller, size, argument);
   errno = saved_errno;

@@ -24,18 +24,49 @@ namespace cling {
 // Gives a slot from `bin` when its cursor has run dry. Null if the general path must try.
 void* refill_and_take(heap::Bin& bin);
 
-// The common allocation. `frame_record` is the exported function's __builtin_frame_address(0).
-// On a miss it ends in kSlow(size, bin, destination, caller).
+// Apart from allocate_fast(), so that it needs no register for this.
 template <auto kSlow>
-[[gnu::always_inline]] inline void* allocate_fast(const void* frame_record, size_t size) {
-  const site::Destination destination = site::follow_routes(Frame::above(frame_record), size);
-  heap::Bin& bin = fast_bin(destination, size);
-  if (const uint64_t slots = bin.free_slots(); slots != 0) [[likely]]
-    return bin.take_slot(slots);
-  return kSlow(size, bin, destination, Frame::above(frame_record));
+[[gnu::noinline]] void* leave_fast_path(size_t size, heap::Bin& bin, const heap::CachedRoute* route,
+                                        Frame caller) {
+  return kSlow(size, bin, route == nullptr ? site::Destination() : route->destination(size),
+               caller);
 }
 
-// The site of a call. Pass what follow_routes() gave, if it was asked. No site if the meta-heap is
+// The common allocation, for the caller of the function that this is inlined into: one look-up in
+// this thread's cache for each frame, and one load from the stack for each step.
+// On a miss it ends in kSlow(size, bin, destination, caller), where the site may be unknown.
+template <auto kSlow, bool kIsZeroed = false>
+[[gnu::always_inline]] inline void* allocate_fast(size_t size) {
+  Frame frame = CLING_CALLER();
+  uint64_t key = frame.return_address();
+  for (;;) {
+    const heap::CachedRoute& route = heap::this_thread.routes.entry_for(key);
+    // Relaxed: a key is cleared before the code that it stands for is replaced.
+    if (route.key.load(std::memory_order_relaxed) != key) [[unlikely]]
+      break;
+    heap::Bin* bin = route.bin;
+    if (route.exact_size != size) {
+      if (route.step) {
+        frame = route.step.take(frame);
+        key = site::route_key(route.step.prefix(), frame.return_address());
+        continue;
+      }
+      if (!route.takes_any_size) [[unlikely]]
+        break;
+      bin = &fast_bin({route.site, false}, size);
+    }
+
+    const uint64_t slots = bin->free_slots();
+    if (slots == 0) [[unlikely]]
+      return leave_fast_path<kSlow>(size, *bin, &route, Frame::reread(__builtin_frame_address(0)));
+    void* object = bin->take_slot(slots);
+    return kIsZeroed ? __builtin_memset(object, 0, size) : object;
+  }
+  return leave_fast_path<kSlow>(size, heap::no_bin, nullptr,
+                                Frame::reread(__builtin_frame_address(0)));
+}
+
+// The site of a call. Pass what the fast path found, if it ran. No site if the meta-heap is
 // exhausted.
 site::Destination find_destination(Frame caller, size_t size, SizeArgument argument,
                                    site::Destination known = {});

@@ -15,10 +15,15 @@ namespace cling {
 namespace {
 
 template <SizeArgument kArgument>
-[[gnu::noinline]] void* malloc_slowly(size_t size, heap::Bin& bin, site::Destination known,
-                                      Frame caller) {
+void* malloc_slowly(size_t size, heap::Bin& bin, site::Destination known, Frame caller) {
   if (void* object = refill_and_take(bin)) return object;
   return allocate(find_destination(caller, size, kArgument, known), size);
+}
+
+void* calloc_slowly(size_t size, heap::Bin& bin, site::Destination known, Frame caller) {
+  if (void* object = refill_and_take(bin)) return std::memset(object, 0, size);
+  return allocate(find_destination(caller, size, SizeArgument::kFirstTimesSecond, known), size,
+                  heap::kMinimumAlignment, true);
 }
 
 void* fail_with(int error) {
@@ -41,8 +46,7 @@ using cling::SizeArgument;
 extern "C" {
 
 CLING_EXPORT void* malloc(size_t size) noexcept {
-  return cling::allocate_fast<cling::malloc_slowly<SizeArgument::kFirst>>(
-      __builtin_frame_address(0), size);
+  return cling::allocate_fast<cling::malloc_slowly<SizeArgument::kFirst>>(size);
 }
 
 CLING_EXPORT void free(void* object) noexcept { cling::release(object); }
@@ -50,19 +54,12 @@ CLING_EXPORT void free(void* object) noexcept { cling::release(object); }
 CLING_EXPORT void* calloc(size_t count, size_t element_size) noexcept {
   size_t size = 0;
   if (__builtin_mul_overflow(count, element_size, &size)) return cling::fail_with(ENOMEM);
-  const cling::site::Destination known = cling::site::follow_routes(CLING_CALLER(), size);
-  const cling::heap::Bin& bin = cling::fast_bin(known, size);
-  if (const uint64_t slots = bin.free_slots(); slots != 0) [[likely]]
-    return std::memset(bin.take_slot(slots), 0, size);
-  return cling::allocate(
-      cling::find_destination(CLING_CALLER(), size, SizeArgument::kFirstTimesSecond, known), size,
-      cling::heap::kMinimumAlignment, true);
+  return cling::allocate_fast<cling::calloc_slowly, true>(size);
 }
 
 CLING_EXPORT void* realloc(void* object, size_t size) noexcept {
   if (object != nullptr) return cling::reallocate(object, size);
-  return cling::allocate_fast<cling::malloc_slowly<SizeArgument::kSecond>>(
-      __builtin_frame_address(0), size);
+  return cling::allocate_fast<cling::malloc_slowly<SizeArgument::kSecond>>(size);
 }
 
 CLING_EXPORT void* reallocarray(void* object, size_t count, size_t element_size) noexcept {

@@ -25,8 +25,7 @@ site::Destination destination_for_new(Frame caller, size_t size, site::Destinati
   return is_process_malloc() ? find_destination(caller, size, SizeArgument::kFirst, known) : known;
 }
 
-[[gnu::noinline]] void* new_slowly(size_t size, heap::Bin& bin, site::Destination known,
-                                   Frame caller) {
+void* new_slowly(size_t size, heap::Bin& bin, site::Destination known, Frame caller) {
   if (void* object = refill_and_take(bin)) return object;
   return allocate_or_throw(destination_for_new(caller, size, known), size, heap::kMinimumAlignment,
                            caller.return_address());
@@ -127,7 +126,7 @@ bool is_own_new(const void* function) {
 #define CLING_REPLACEABLE CLING_EXPORT [[gnu::weak]]
 
 CLING_REPLACEABLE void* operator new(size_t size) {
-  return cling::allocate_fast<cling::new_slowly>(__builtin_frame_address(0), size);
+  return cling::allocate_fast<cling::new_slowly>(size);
 }
 
 CLING_REPLACEABLE void* operator new(size_t size, align_val_t alignment) {

@@ -9,12 +9,12 @@
 namespace cling::heap {
 
 constinit BitmapWord no_slots;
-constinit Bin BinTable::absent;
-constinit Bin* BinTable::no_bins = &absent;
+constinit Bin no_bin;
+constinit Bin* BinTable::empty_table = &no_bin;
 
 void BinTable::insert(Bin& bin) {
   uint32_t index = bin.key.bits();
-  while (bins_[index & mask_] != &absent) ++index;
+  while (bins_[index & mask_] != &no_bin) ++index;
   bins_[index & mask_] = &bin;
 }
 
@@ -23,11 +23,11 @@ bool BinTable::grow() {
   const size_t capacity = std::max<size_t>(32, old.size() * 4);
   Bin** bins = meta_heap::create_zeroed_array<Bin*>(capacity, os::kCacheLineSize);
   if (bins == nullptr) return false;
-  std::fill_n(bins, capacity, &absent);
+  std::fill_n(bins, capacity, &no_bin);
   bins_ = bins;
   mask_ = static_cast<uint32_t>(capacity - 1);
   for (Bin* bin : old)
-    if (bin != &absent) insert(*bin);
+    if (bin != &no_bin) insert(*bin);
   os::discard(Extent::at(address_of(old.data()), old.size_bytes()));
   return true;
 }
@@ -51,7 +51,7 @@ Bin* BinTable::add(BinKey key) {
 
 void BinTable::for_each(Callback<void(Bin&)> visit) const {
   for (Bin* bin : std::span(bins_, mask_ + 1))
-    if (bin != &absent) visit(*bin);
+    if (bin != &no_bin) visit(*bin);
 }
 
 }  // namespace cling::heap

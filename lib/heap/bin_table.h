@@ -6,16 +6,19 @@
 
 namespace cling::heap {
 
+// It has no key and no free slot.
+extern constinit Bin no_bin;
+
 // The bins of one heap. Its owner reads it with no lock, and adds to it under the heap's lock.
 class BinTable {
  public:
-  // For a key that is absent, a bin with no key and no free slot.
+  // For a key that is absent, no_bin.
   [[gnu::always_inline]] Bin& find(BinKey key) const {
     for (uint32_t index = key.bits();; ++index) {
       Bin* bin = bins_[index & mask_];
       if (bin->key == key) [[likely]]
         return *bin;
-      if (bin == &absent) return *bin;
+      if (bin->key == BinKey()) return *bin;
     }
   }
 
@@ -28,10 +31,9 @@ class BinTable {
   bool grow();
   void insert(Bin& bin);
 
-  static constinit Bin absent;
-  static constinit Bin* no_bins;
+  static constinit Bin* empty_table;
 
-  Bin** bins_ = &no_bins;
+  Bin** bins_ = &empty_table;
   uint32_t mask_ = 0;
   uint32_t count_ = 0;
   // Bins come in batches of whole cache lines, so that no two threads share one.

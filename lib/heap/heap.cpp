@@ -112,7 +112,7 @@ void* allocate(const Request& request) { return allocate_with_capacity(request, 
 
 void release(void* object) { release_fast(this_thread.own, object, release_remotely); }
 
-void release_and_refile(Bucket& bucket, size_t index) {
+void release_and_refile(void* /*object*/, size_t index, Bucket& bucket) {
   this_thread.own->free_and_refile(bucket, index);
   threads::tick();
 }

@@ -57,8 +57,9 @@ inline Slot live_slot(const void* object, Operation operation) {
   report_bad_pointer(object, operation);
 }
 
-// The rest of release_fast(), when the bucket is due to be refiled.
-void release_and_refile(Bucket& bucket, size_t index);
+// The rest of release_fast(), when the bucket is due to be refiled. The object comes first so that
+// the fast path can leave it in its register.
+void release_and_refile(void* object, size_t index, Bucket& bucket);
 
 // The common free: of a live object, by the heap that owns it. Anything else goes to `otherwise`.
 template <class Otherwise>
@@ -77,7 +78,7 @@ template <class Otherwise>
   if (after == before) [[unlikely]]
     return otherwise(object);
   if (--bucket->countdown == 0) [[unlikely]]
-    return release_and_refile(*bucket, index);
+    return release_and_refile(object, index, *bucket);
   // This comes last, and pairs with the loads of a remote thread that finds the bucket wholly free.
   word.store(after, std::memory_order_release);
 }

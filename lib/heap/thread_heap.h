@@ -6,6 +6,7 @@
 #include "heap/bin_table.h"
 #include "heap/bucket.h"
 #include "heap/retention.h"
+#include "heap/route_cache.h"
 #include "os/lock.h"
 #include "os/processor.h"
 
@@ -47,6 +48,10 @@ class alignas(os::kCacheLineSize) ThreadHeap {
   size_t hot_bytes();
 
   os::Lock& lock() { return lock_; }
+
+  // The owner's; it moves to a larger table under the lock. See route_cache.h.
+  RouteView routes;
+  size_t route_misses = 0;
 
  private:
   // These need the lock.

@@ -5,6 +5,7 @@
 #include "heap/central.h"
 #include "os/process.h"
 #include "os/thread_life.h"
+#include "site/sites.h"
 #include "support/meta_heap.h"
 
 namespace cling::heap {
@@ -109,7 +110,10 @@ Member* take_member() {
 
 }  // namespace
 
-void start() { has_exit_key = pthread_key_create(&exit_key, detach) == 0; }
+void start() {
+  has_exit_key = pthread_key_create(&exit_key, detach) == 0;
+  site::set_route_watcher(forget_route);
+}
 
 ThreadHeap* attach() {
   Member* member = take_member();
@@ -143,10 +147,14 @@ bool trim() {
   return has_returned;
 }
 
-size_t hot_bytes() {
+void for_each_heap(Callback<void(ThreadHeap&)> visit) {
   const os::Hold hold(registry_lock);
+  for_each_member([visit](Member& member) { visit(member.heap); });
+}
+
+size_t hot_bytes() {
   size_t total = 0;
-  for_each_member([&](Member& member) { total += member.heap.hot_bytes(); });
+  for_each_heap([&](ThreadHeap& heap) { total += heap.hot_bytes(); });
   return total;
 }
 

@@ -15,6 +15,10 @@ struct ThreadState {
   ThreadHeap* allocating = &no_heap;
   ThreadHeap* freeing = &no_heap;
   ThreadHeap* own = &no_heap;
+  // A copy of that heap's.
+  RouteView routes;
+  // Whether the API has set the first two.
+  bool is_settled = false;
 };
 extern constinit thread_local ThreadState this_thread;
 
@@ -35,6 +39,9 @@ bool trim();
 
 // The bytes of wholly free buckets that still have pages.
 size_t hot_bytes();
+
+// With or without a thread. It holds the registry's lock.
+void for_each_heap(Callback<void(ThreadHeap&)> visit);
 
 // The lock of the registry, those of all heaps, the central lock and the meta-heap's, in that
 // order. The holder can still allocate and free.

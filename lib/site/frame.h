@@ -19,6 +19,12 @@ struct Frame {
     const auto* record = static_cast<const uintptr_t*>(frame_record);
     return {address_of(record + 2), record[0]};
   }
+
+  // The same, for a slow path. The compiler must load it again, so it keeps no register for it.
+  static Frame reread(const void* frame_record) {
+    asm volatile("" : "+r"(frame_record));
+    return above(frame_record);
+  }
 };
 
 // The frame that called this function. It stays valid until that call returns, tail calls included.

@@ -20,6 +20,7 @@ using Kind = SiteIdentity::Kind;
 using Chain = std::span<const uintptr_t>;
 
 constinit Prefixes prefixes;
+constinit RouteWatcher route_watcher = nullptr;
 
 // What a chain's last frame turns out to be: a wrapper with a rule, or a site of some kind.
 struct Verdict {
@@ -56,6 +57,12 @@ Verdict judge(Frame frame, size_t length, size_t size, SizeArgument argument,
 
 // The functions from here to learn() need the site lock.
 
+void retire(Route& route) {
+  if (!route.is_set()) return;
+  route.clear();
+  if (route_watcher != nullptr) route_watcher(route.key);
+}
+
 Site intern(const SiteIdentity& identity, size_t first_size) {
   if (options.sites != Sites::kNone) return sites.intern(identity, first_size);
   SiteIdentity everything;
@@ -81,7 +88,7 @@ void lead_to(Route& route, Site site, size_t size) {
   // A reader that has matched an earlier exact size may yet load exact_site, so a route that had
   // one gets no other. Zero is safe: it sends the reader here.
   if (route.exact_site.load()) {
-    route.clear();
+    retire(route);
   } else if (record.first_size == size) {
     route.exact_site = site;
     route.exact_size = size;
@@ -103,7 +110,7 @@ Way learn(uint64_t key, Chain chain, size_t size, Verdict verdict) {
   if (verdict.rule) {
     if (const Prefix prefix = prefixes.add(key); prefix != kEmptyPrefix) {
       // This retires the pool of a call that seemed constant.
-      route->clear();
+      retire(*route);
       route->step = Step(prefix, verdict.rule);
       return {Site(), route->step};
     }
@@ -119,7 +126,7 @@ void forget_routes(Extent code) {
   for (Route& route : routes.entries()) {
     if (!route.is_set() || !prefixes.passes_through(route.key, code)) continue;
     const Step step = route.step;
-    route.clear();
+    retire(route);
     if (step) prefixes.remove(step.prefix());
   }
 }
@@ -185,6 +192,8 @@ Site refine(Site site, uint64_t tag, std::string_view name, size_t first_size) {
   }
   return refined;
 }
+
+void set_route_watcher(RouteWatcher watcher) { route_watcher = watcher; }
 
 void note_release(const void* pointer) {
   if (!may_be_link_map(pointer)) return;

@@ -27,6 +27,10 @@ Site resolve_name(uint64_t tag, std::string_view name, size_t first_size = kUnkn
 // A site that has the chain of `site` and is apart from it, one for each tag.
 Site refine(Site site, uint64_t tag, std::string_view name, size_t first_size);
 
+// The watcher hears of each route that no longer holds, under the site lock.
+using RouteWatcher = void (*)(uint64_t key);
+void set_route_watcher(RouteWatcher watcher);
+
 // Call it before freeing a link_map that the watcher was given, or any other object. If that
 // unloads a module, forgets all that was learned from its code.
 void note_release(const void* pointer);

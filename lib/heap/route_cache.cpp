@@ -1,0 +1,101 @@
+#include "heap/route_cache.h"
+
+#include <algorithm>
+
+#include "heap/threads.h"
+#include "os/pages.h"
+#include "support/meta_heap.h"
+
+namespace cling::heap {
+
+constinit CachedRoute RouteView::nothing{};
+
+namespace {
+
+static_assert(std::has_single_bit(sizeof(CachedRoute)));
+
+constexpr size_t kFewestEntries = 128;
+constexpr size_t kMostEntries = 32768;
+// A table grows once each entry has missed this often on average, so light threads keep small ones.
+constexpr size_t kMissesPerEntry = 4;
+
+struct Snapshot {
+  size_t exact_size = 0;
+  Site exact_site;
+  Site site;
+  uint64_t step = 0;
+
+  bool operator==(const Snapshot&) const = default;
+};
+
+Snapshot read_route(uint64_t key) {
+  const site::Route* route = site::routes.find(key);
+  if (route == nullptr) return {};
+  return {route->exact_size, route->exact_site, route->site,
+          std::bit_cast<uint64_t>(route->step.get())};
+}
+
+void grow(ThreadHeap& heap) {
+  const RouteView old = heap.routes;
+  const size_t count = old.has_table() ? old.entries().size() * 4 : kFewestEntries;
+  heap.route_misses = 0;
+  if (count > kMostEntries) return;
+  auto* entries = meta_heap::create_zeroed_array<CachedRoute>(count, os::page_size());
+  if (entries == nullptr) return;
+  {
+    const os::Hold hold(heap.lock());
+    heap.routes = RouteView({entries, count});
+  }
+  if (old.has_table())
+    os::discard(Extent::at(address_of(old.entries().data()), old.entries().size_bytes()));
+}
+
+void store(ThreadHeap& heap, uint64_t key, const Snapshot& route) {
+  CachedRoute& entry = heap.routes.entry_for(key);
+  const bool has_exact = route.exact_site && route.exact_size <= kLargestSlot;
+  entry.key.store(0, std::memory_order_relaxed);
+  entry.bin = &no_bin;
+  if (has_exact && this_thread.allocating == &heap) {
+    const size_t slot_size = align_up(std::max<size_t>(route.exact_size, 1), kMinimumAlignment);
+    entry.bin = heap.find_or_add_bin({route.exact_site, SizeClass::exact()}, slot_size);
+    if (entry.bin == nullptr) return;
+  }
+  entry.step = std::bit_cast<site::Step>(route.step);
+  entry.site = has_exact ? route.exact_site : route.site;
+  entry.exact_size = has_exact ? static_cast<uint16_t>(route.exact_size) : CachedRoute::kNoSize;
+  entry.takes_any_size = route.site && route.site == entry.site;
+  // Either forget_route() sees this key, or the second reading sees the change that it follows.
+  entry.key = key;
+  if (read_route(key) != route) entry.key = 0;
+}
+
+}  // namespace
+
+site::Destination follow_and_cache(Frame caller, size_t size) {
+  ThreadHeap& heap = *this_thread.own;
+  if (++heap.route_misses > heap.routes.entries().size() * kMissesPerEntry) grow(heap);
+  this_thread.routes = heap.routes;
+  for (uint64_t key = caller.return_address();;) {
+    const Snapshot route = read_route(key);
+    const auto step = std::bit_cast<site::Step>(route.step);
+    const bool is_exact = route.exact_site && route.exact_size == size;
+    if (!is_exact && !step && !route.site) return {};
+    const CachedRoute& entry = heap.routes.entry_for(key);
+    const bool is_cached = entry.key == key && entry.step;
+    if (heap.routes.has_table() && !is_cached) store(heap, key, route);
+    if (is_exact) return {route.exact_site, true};
+    if (!step) return {route.site, false};
+    caller = step.take(caller);
+    key = site::route_key(step.prefix(), caller.return_address());
+  }
+}
+
+void forget_route(uint64_t key) {
+  threads::for_each_heap([key](ThreadHeap& heap) {
+    const os::Hold hold(heap.lock());
+    CachedRoute& entry = heap.routes.entry_for(key);
+    if (entry.key == key) entry.key = 0;
+  });
+}
+
+}  // namespace cling::heap
