@@ -33,6 +33,19 @@ constinit std::array<Extent, kLargestRunShift - kSmallestRunShift + 1> uncarved{
 // A descriptor whose blocks could not be had, so that failing requests leak nothing.
 constinit std::span<std::byte> spare_descriptor;
 
+// Written once, at start-up.
+constinit Gaps gaps{[](size_t) { return size_t{0}; }, nullptr};
+
+void guard_gap(Extent gap) {
+  if (!gap.empty()) gaps.guard(gap);
+}
+
+// Splits off and returns the first `size` bytes.
+Extent take_front(Extent& extent, size_t size) {
+  extent.begin += size;
+  return Extent::at(extent.begin - size, size);
+}
+
 void* reserve_descriptor(size_t size) {
   if (spare_descriptor.size() < size) {
     auto* memory = meta_heap::create_zeroed_array<std::byte>(size, os::kCacheLineSize);
@@ -45,8 +58,10 @@ void* reserve_descriptor(size_t size) {
 bool add_starter_block(unsigned run_shift) {
   void* descriptors = reserve_descriptor((kBlockSize >> run_shift) * kStarterStride);
   if (descriptors == nullptr) return false;
-  const Extent block = address_space.take(kBlockSize, kBlockSize, Density::kSparse).blocks;
+  const size_t gap_size = gaps.plan(kBlockSize);
+  Extent block = address_space.take(gap_size + kBlockSize, kBlockSize, Density::kSparse).blocks;
   if (block.empty()) return false;
+  guard_gap(take_front(block, gap_size));
   spare_descriptor = {};
   block_map.assign_starters(block.begin, run_shift, descriptors);
   uncarved[run_shift - kSmallestRunShift] = block;
@@ -65,6 +80,8 @@ void discard(std::span<Bucket* const> sorted) {
 
 }  // namespace
 
+void leave_gaps(Gaps wanted) { gaps = wanted; }
+
 Bucket* make_starter(BinKey key, size_t slot_size, unsigned run_shift) {
   const os::Hold hold(central_lock);
   Extent& rest = uncarved[run_shift - kSmallestRunShift];
@@ -79,19 +96,24 @@ Bucket* make_starter(BinKey key, size_t slot_size, unsigned run_shift) {
 Bucket* make_bucket(BinKey key, size_t slot_size, size_t size, size_t alignment, Density density) {
   Bucket* bucket = nullptr;
   AddressSpace::Grant grant;
+  const size_t gap_size = alignment > kBlockSize ? 0 : gaps.plan(size);
+  Extent gap;
   {
     const os::Hold hold(central_lock);
     if (shelves.find_or_add(key.bits()) == nullptr) return nullptr;
     bucket = static_cast<Bucket*>(
         reserve_descriptor(Bucket::footprint(slot_size == 0 ? 1 : size / slot_size)));
     if (bucket == nullptr) return nullptr;
-    grant = address_space.take(size, alignment, density);
+    grant = address_space.take(gap_size + size, alignment, density);
     if (grant.blocks.empty()) return nullptr;
+    gap = take_front(grant.blocks, gap_size);
     spare_descriptor = {};
     bucket->describe(key, grant.blocks, slot_size);
     block_map.assign(grant.blocks, bucket);
   }
   fetch_pages(grant.ahead);
+  // Only now, because fetching stops at a guard.
+  guard_gap(gap);
   return bucket;
 }
 

@@ -14,6 +14,15 @@ namespace cling::heap::central {
 inline constexpr unsigned kSmallestRunShift = 8;
 inline constexpr unsigned kLargestRunShift = 11;
 
+// How a stronger mode leaves unused blocks before new buckets. Both may run under any heap lock.
+struct Gaps {
+  // The size of the gap before a bucket of this size: a multiple of the block size, or zero.
+  size_t (*plan)(size_t size);
+  void (*guard)(Extent gap);
+};
+// Call it before the first bucket is made.
+void leave_gaps(Gaps gaps);
+
 // These give null when addresses or the meta-heap are exhausted.
 Bucket* make_starter(BinKey key, size_t slot_size, unsigned run_shift);
 // `slot_size` is 0 for a range.

@@ -50,17 +50,6 @@ void* try_allocate(ThreadHeap& heap, const Request& request, size_t capacity) {
   return request.is_zeroed ? std::memset(object, 0, request.size) : object;
 }
 
-void* allocate_with_capacity(const Request& request, size_t capacity) {
-  if (request.size > kLargestObject || request.alignment > kLargestObject) return nullptr;
-  ThreadHeap* heap = threads::own_heap();
-  if (heap == nullptr) return nullptr;
-  if (void* object = try_allocate(*heap, request, capacity)) [[likely]]
-    return object;
-  // Other threads may be keeping free buckets of this very site.
-  threads::trim();
-  return try_allocate(*heap, request, 0);
-}
-
 void release_remotely(void* object) {
   const Slot slot = live_slot(object, Operation::kFree);
   if (!slot.bucket->free_remotely(slot.index)) return;
@@ -78,6 +67,31 @@ bool resize_in_place(Bucket& bucket, size_t size) {
   return true;
 }
 
+}  // namespace
+
+Bin* bin_for(ThreadHeap& heap, const Request& request) {
+  const size_t size = slot_size_for(request);
+  if (size == 0) return nullptr;
+  if (request.is_first_size && request.alignment <= kMinimumAlignment) {
+    Bin* bin = heap.find_or_add_bin({request.site, SizeClass::exact()}, size);
+    CLING_ASSERT(bin == nullptr || bin->slot_size == size);
+    return bin;
+  }
+  const SizeClass size_class = SizeClass::of_slot(size);
+  return heap.find_or_add_bin({request.site, size_class}, size_class.size());
+}
+
+void* allocate_with_capacity(const Request& request, size_t capacity) {
+  if (request.size > kLargestObject || request.alignment > kLargestObject) return nullptr;
+  ThreadHeap* heap = threads::own_heap();
+  if (heap == nullptr) return nullptr;
+  if (void* object = try_allocate(*heap, request, capacity)) [[likely]]
+    return object;
+  // Other threads may be keeping free buckets of this very site.
+  threads::trim();
+  return try_allocate(*heap, request, 0);
+}
+
 void move_contents(void* target, void* source, size_t size) {
   if (size < kSmallestPiecewiseMove) {
     std::memcpy(target, source, size);
@@ -92,20 +106,6 @@ void move_contents(void* target, void* source, size_t size) {
     os::discard(Extent::at(from, piece));
     done += piece;
   }
-}
-
-}  // namespace
-
-Bin* bin_for(ThreadHeap& heap, const Request& request) {
-  const size_t size = slot_size_for(request);
-  if (size == 0) return nullptr;
-  if (request.is_first_size && request.alignment <= kMinimumAlignment) {
-    Bin* bin = heap.find_or_add_bin({request.site, SizeClass::exact()}, size);
-    CLING_ASSERT(bin == nullptr || bin->slot_size == size);
-    return bin;
-  }
-  const SizeClass size_class = SizeClass::of_slot(size);
-  return heap.find_or_add_bin({request.site, size_class}, size_class.size());
 }
 
 void* allocate(const Request& request) { return allocate_with_capacity(request, 0); }

@@ -22,6 +22,8 @@ struct Request {
 
 // Null if memory is exhausted or the size is impossible. Leaves errno alone.
 void* allocate(const Request& request);
+// The same, with addresses for a range to grow in place to `capacity` bytes, if they can be had.
+void* allocate_with_capacity(const Request& request, size_t capacity);
 
 // The bin that allocate() takes a slot from; null for a range, or if memory is exhausted.
 Bin* bin_for(ThreadHeap& heap, const Request& request);
@@ -33,6 +35,8 @@ void release(void* object);
 void* reallocate(void* object, size_t size);
 // The same, except that an object that was copied stays live, for the caller to release.
 void* resize_or_copy(void* object, size_t size);
+// Copies from an object that is about to be freed, and may lose its contents meanwhile.
+void move_contents(void* target, void* source, size_t size);
 
 struct Slot {
   Bucket* bucket;

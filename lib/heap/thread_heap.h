@@ -53,6 +53,9 @@ class alignas(os::kCacheLineSize) ThreadHeap {
   RouteView routes;
   size_t route_misses = 0;
 
+  // A stronger mode's own state for this heap. For the owner.
+  void* attachment = nullptr;
+
  private:
   // These need the lock.
   Bin* add_bin(BinKey key, size_t slot_size);
