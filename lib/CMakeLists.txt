@@ -16,11 +16,13 @@ function(cling_add_objects name)
   add_library(${name} OBJECT ${ARGN})
   target_link_libraries(${name} PUBLIC cling_settings)
   set_target_properties(${name} PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden
-                                           INTERPROCEDURAL_OPTIMIZATION OFF)
+                                           INTERPROCEDURAL_OPTIMIZATION OFF UNITY_BUILD OFF)
   target_compile_options(${name} PRIVATE
     -fno-exceptions -fno-rtti -fno-threadsafe-statics -fno-plt -ftls-model=initial-exec
     -ffunction-sections -U_GLIBCXX_ASSERTIONS
     $<$<CXX_COMPILER_ID:GNU>:-fno-gnu-unique> $<$<CONFIG:Release>:-O2>)
+  # A project that embeds Cling and chooses no build type still gets a fast allocator.
+  target_compile_options(${name} PRIVATE "$<$<CONFIG:>:-O2;-DNDEBUG>")
 endfunction()
 
 file(GLOB_RECURSE base_sources CONFIGURE_DEPENDS *.cpp)

@@ -115,7 +115,7 @@ def test_fetch_content_and_add_subdirectory(tmp_path):
     run(*git, "-c", "user.name=test", "commit", "--message=Snapshot", **settings)
 
     build = tmp_path / "build"
-    build_and_run(build, "C", f"-DCLING_GIT_URL={repository.as_uri()}")
+    build_and_run(build, "C", f"-DCLING_GIT_URL={repository.as_uri()}", "-DCMAKE_BUILD_TYPE=None")
     # The same folders again, so that the library is compiled only once.
     clone = build / "_deps/cling-malloc-src"
     build_and_run(build, "CXX", "-DCLING_GIT_URL=", f"-DCLING_FOLDER={clone}")

@@ -82,7 +82,8 @@ def test_names_stay_text(browser, shop):
 
     def rename(profile):
         profile.update(program=name, mode=name)
-        profile["modules"][0]["path"] = name
+        for module in profile["modules"]:
+            module["path"] = name
         for pool in profile["pools"]:
             pool["name"] = name
 

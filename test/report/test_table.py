@@ -54,16 +54,17 @@ def test_names_only_the_weak_spots(shop):
         ("chain", [24, 40, 64, 104], True),
         ("chain", [24, 48, 72, 240], False),
         ("chain", [3, 17, 24, 40], False),
+        ("chain", [608, 736, 864, 8800], False),
         ("named", [24, 40, 64, 104], False),
         ("unresolved", [24], False),
         ("overflow", [24], True),
     ],
-    ids=["types", "arrays", "strings", "named", "one size", "overflow"],
+    ids=["types", "arrays", "strings", "buffer", "named", "one size", "overflow"],
 )
 def test_judges_a_pool_by_its_kind_and_sizes(shop, kind, sizes, is_weak):
     def keep_one_pool(profile):
         small = min(profile["pools"], key=lambda pool: pool["max_size"])
-        profile["pools"] = [small | {"kind": kind, "sizes": sizes}]
+        profile["pools"] = [small | {"kind": kind, "sizes": sizes, "max_size": max(sizes)}]
 
     shop.edit(keep_one_pool)
     assert ("weak spot" in table(shop).stdout) == is_weak

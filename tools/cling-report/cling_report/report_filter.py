@@ -9,7 +9,7 @@ from .symbolizer import Symbolizer
 from .text import printable
 
 # Not anchored, since a log puts its own words around each line. A function's name may hold
-# parentheses, but none that opens a path; a path may hold anything. Generated code has the module ??.
+# parentheses, but none that opens a path; a path may hold anything. ?? is generated code.
 FRAME = re.compile(
     rb"#\d+ 0x[0-9a-f]+ (?:in (?P<function>.*?) )?"
     rb"\((?P<path>\.{0,2}/.*|[^()?]+)\+0x(?P<offset>[0-9a-f]{1,16})\)"

@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import subprocess
+import tempfile
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -51,6 +52,12 @@ def _run(tool: str, *arguments: str, lines: Iterable[str] = ()) -> subprocess.Co
 
 
 def _look_up(binary: Path, offsets: Iterable[int]) -> list[list[Source]]:
+    if binary.name.endswith(")"):
+        # LLVM would take "app (1)" for a member of the archive "app ".
+        with tempfile.TemporaryDirectory() as folder:
+            link = Path(folder, "binary")
+            link.symlink_to(binary)
+            return _look_up(link, offsets)
     queries = [hex(offset) for offset in offsets]
     result = _run("llvm-symbolizer", "--output-style=JSON", f"--obj={binary}", lines=queries)
     answers = [json.loads(line) for line in result.stdout.split("\n") if line]

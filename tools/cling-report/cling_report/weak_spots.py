@@ -10,6 +10,7 @@ from .text import format_bytes
 
 MANY_SIZES = 4
 WORD = 8
+LARGEST_TYPE = 1024
 BIG_CHUNK = 64 << 10
 HUGE_CHUNK = 1 << 20
 CHUNKS_AT_ONCE = 4
@@ -46,10 +47,12 @@ class WeakSpot:
     pool: Pool | None
 
 
-def _look_like_types(sizes: tuple[int, ...]) -> bool:
-    """Strings have odd sizes, and one type's arrays are multiples of the shortest."""
-    step = math.gcd(*sizes)
-    return len(sizes) >= MANY_SIZES and step % WORD == 0 and step < min(sizes)
+def _sizes_look_like_types(pool: Pool) -> bool:
+    """Buffers grow large, strings have odd sizes, and arrays are multiples of the shortest."""
+    if len(pool.sizes) < MANY_SIZES or pool.max_size > LARGEST_TYPE:
+        return False
+    step = math.gcd(*pool.sizes)
+    return step % WORD == 0 and step < min(pool.sizes)
 
 
 def _looks_like_arena(usage: Usage, totals: Usage) -> bool:
@@ -65,7 +68,7 @@ def _examine(pool: Pool, totals: Usage) -> WeakSpot | None:
     sizes = f"{'more than ' * pool.more_sizes}{len(pool.sizes)} sizes"
     mixture = (
         f"{usage.allocations:,} allocations of {sizes}, from {pool.min_size:,} to "
-        f"{pool.max_size:,} bytes, can reuse each other's addresses."
+        f"{pool.max_size:,} bytes, share this pool."
     )
     if pool.kind == "everything":
         return WeakSpot("One pool for every site", mixture, NO_SITE_ADVICE, pool)
@@ -73,7 +76,7 @@ def _examine(pool: Pool, totals: Usage) -> WeakSpot | None:
         return WeakSpot("Shared pool past the limit on pools", mixture, OVERFLOW_ADVICE, pool)
     if pool.kind == "unresolved" and len(pool.sizes) >= MANY_SIZES:
         return WeakSpot("Many sizes through an unresolved wrapper", mixture, WRAPPER_ADVICE, pool)
-    if pool.kind == "chain" and _look_like_types(pool.sizes):
+    if pool.kind == "chain" and _sizes_look_like_types(pool):
         return WeakSpot("Many sizes, perhaps through a wrapper", mixture, WRAPPER_ADVICE, pool)
     if _looks_like_arena(usage, totals):
         evidence = (
