@@ -6,5 +6,6 @@
 #include "os/process.h"
 
 #ifdef __GLIBCXX__
+// NOLINTNEXTLINE(bugprone-std-namespace-modification)
 void std::__throw_out_of_range_fmt(const char* /*format*/, ...) { cling::os::abort(); }
 #endif

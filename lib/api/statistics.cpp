@@ -70,7 +70,8 @@ void print_summary(int descriptor) {
   const cling_stats stats = gather();
   const os::HarmlessWrites harmless;
   Text out(descriptor);
-  out << "cling: statistics of process " << static_cast<unsigned>(os::process_id()) << ", mode " << cling_mode() << '\n';
+  out << "cling: statistics of process " << static_cast<unsigned>(os::process_id()) << ", mode "
+      << cling_mode() << '\n';
   const auto line = [&out](std::string_view name, uint64_t value) {
     constexpr std::string_view kColumn = "                  ";
     out << "  " << name << std::string_view(kColumn.data(), kColumn.size() - name.size()) << value
@@ -178,18 +179,18 @@ CLING_EXPORT int malloc_info(int options, FILE* stream) noexcept {
     return -1;
   }
   const cling_stats stats = cling::gather();
-  const int length =
-      std::fprintf(stream,
-                   "<malloc version=\"1\">\n"
-                   "<cling mode=\"%s\" pools=\"%lu\" objects=\"%lu\" live=\"%lu\" meta=\"%lu\"/>\n"
-                   "<total type=\"fast\" count=\"0\" size=\"0\"/>\n"
-                   "<total type=\"rest\" size=\"%lu\"/>\n"
-                   "<total type=\"mmap\" count=\"0\" size=\"0\"/>\n"
-                   "<system type=\"current\" size=\"%lu\"/>\n"
-                   "<aspace type=\"total\" size=\"%lu\"/>\n"
-                   "</malloc>\n",
-                   cling_mode(), stats.pools, stats.live_objects, stats.live_bytes, stats.meta_bytes,
-                   stats.free_bytes, stats.live_bytes + stats.free_bytes, stats.reserved_bytes);
+  const int length = std::fprintf(
+      stream,
+      "<malloc version=\"1\">\n"
+      "<cling mode=\"%s\" pools=\"%lu\" objects=\"%lu\" live=\"%lu\" meta=\"%lu\"/>\n"
+      "<total type=\"fast\" count=\"0\" size=\"0\"/>\n"
+      "<total type=\"rest\" size=\"%lu\"/>\n"
+      "<total type=\"mmap\" count=\"0\" size=\"0\"/>\n"
+      "<system type=\"current\" size=\"%lu\"/>\n"
+      "<aspace type=\"total\" size=\"%lu\"/>\n"
+      "</malloc>\n",
+      cling_mode(), stats.pools, stats.live_objects, stats.live_bytes, stats.meta_bytes,
+      stats.free_bytes, stats.live_bytes + stats.free_bytes, stats.reserved_bytes);
   return length < 0 ? -1 : 0;
 }
 

@@ -132,7 +132,8 @@ void write_module(Text& out, const site::Module& module) {
 
 void write_document(Text& out, string_view mode) {
   out << R"({"format":"cling-profile","version":1,"program":")" << Escaped{origin.program}
-      << R"(","pid":)" << static_cast<unsigned>(os::process_id()) << R"(,"mode":")" << mode << R"(","environment":[)";
+      << R"(","pid":)" << static_cast<unsigned>(os::process_id()) << R"(,"mode":")" << mode
+      << R"(","environment":[)";
   Comma comma;
   for (size_t index = 0; index < kSettings.size(); ++index)
     if (origin.has_setting[index])
