@@ -9,7 +9,6 @@ import signal
 import socket
 import subprocess
 import time
-from pathlib import Path
 
 PATIENCE = 60
 PR_SET_PTRACER, PR_SET_PTRACER_ANY = 0x59616D61, -1

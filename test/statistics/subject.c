@@ -139,7 +139,8 @@ static void fork_and_wander(char** words) {
   CHECK(chdir("/") == 0);
   for (int child = 1; child <= 8; ++child) {
     if (fork() != 0) continue;
-    for (int i = 0; i < 200 * child; ++i) objects[0] = cling_pool_malloc(cling_pool_keyed((char*)objects + i), 1);
+    for (int i = 0; i < 200 * child; ++i)
+      objects[0] = cling_pool_malloc(cling_pool_keyed((char*)objects + i), 1);
     exit(0);
   }
   while (wait(NULL) > 0) continue;
@@ -158,10 +159,14 @@ int main(int argc, char** argv) {
     const char* name;
     void (*run)(char** words);
   } kScenarios[] = {
-      {"random", follow_random_calls}, {"trim", trim},
-      {"print", print_each_way},       {"sizes", ask_with_other_sizes},
-      {"pools", fill_named_pools},     {"names", name_pools},
-      {"write", write_now},            {"fork", fork_and_wander},
+      {"random", follow_random_calls},
+      {"trim", trim},
+      {"print", print_each_way},
+      {"sizes", ask_with_other_sizes},
+      {"pools", fill_named_pools},
+      {"names", name_pools},
+      {"write", write_now},
+      {"fork", fork_and_wander},
       {"exit", exit_like_coreutils},
   };
   for (size_t i = 0; argc > 1 && i < sizeof kScenarios / sizeof *kScenarios; ++i)

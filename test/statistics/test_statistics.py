@@ -100,7 +100,9 @@ def test_clings_own_allocation_is_not_counted():
 
 def test_any_bytes_in_a_name_come_back():
     generator = random.Random(1)
-    pieces = [bytes([byte]) for byte in b'\x01\n"\\a\x7f\x80\x8f\x90\xa0\xbf\xc0\xc2\xe0\xed\xf0\xf4\xff']
+    pieces = [
+        bytes([byte]) for byte in b'\x01\n"\\a\x7f\x80\x8f\x90\xa0\xbf\xc0\xc2\xe0\xed\xf0\xf4\xff'
+    ]
     pieces += [letter.encode() for letter in "é€\U0001f600"]
     names = {b"".join(generator.choices(pieces, k=generator.randint(1, 6))) for _ in range(3000)}
     run("profile=profile", "names", *names)
