@@ -65,7 +65,11 @@ class Quarantine final : public Mode {
     return resized;
   }
 
-  heap::Census census() override { return DeadBuckets::census(); }
+  heap::Census census() override {
+    heap::Census census = DeadBuckets::census();
+    census.live_bytes -= census.live_objects * kPadding;
+    return census;
+  }
 
   size_t collect() override {
     const os::Hold hold(scan::lock());
