@@ -50,14 +50,15 @@ site::Destination destination_of(Site site, size_t size) {
 }
 
 site::Destination find_destination(Frame caller, size_t size, SizeArgument argument,
-                                   site::Destination known) {
+                                   site::Destination known, site::Prefix first) {
   if (known.site) return known;
   // A route is cached with its bin, so not before it is settled whether the fast path is open.
   const bool may_cache = open_fast_paths(mode());
-  known = may_cache ? heap::follow_and_cache(caller, size) : site::follow_routes(caller, size);
+  known = may_cache ? heap::follow_and_cache(caller, size, first)
+                    : site::follow_routes(caller, size, first);
   if (known.site) return known;
   const int saved_errno = errno;
-  const Site site = site::resolve(caller, size, argument);
+  const Site site = site::resolve(caller, size, argument, first);
   errno = saved_errno;
   return destination_of(site, size);
 }

@@ -25,20 +25,22 @@ namespace cling {
 void* refill_and_take(heap::Bin& bin);
 
 // Apart from allocate_fast(), so that it needs no register for this.
-template <auto kSlow>
+template <auto kSlow, class... Extra>
 [[gnu::noinline]] void* leave_fast_path(size_t size, heap::Bin& bin, const heap::CachedRoute* route,
-                                        Frame caller) {
-  return kSlow(size, bin, route == nullptr ? site::Destination() : route->destination(size),
-               caller);
+                                        Frame caller, Extra... extra) {
+  return kSlow(size, bin, route == nullptr ? site::Destination() : route->destination(size), caller,
+               extra...);
 }
 
 // The common allocation, for the caller of the function that this is inlined into: one look-up in
 // this thread's cache for each frame, and one load from the stack for each step.
-// On a miss it ends in kSlow(size, bin, destination, caller), where the site may be unknown.
-template <auto kSlow, bool kIsZeroed = false>
-[[gnu::always_inline]] inline void* allocate_fast(size_t size) {
+// On a miss it ends in kSlow(size, bin, destination, caller, extra...), where the site may be
+// unknown. A call with a pool ID gives the `key_bits` of that ID's prefix.
+template <auto kSlow, bool kIsZeroed = false, class... Extra>
+[[gnu::always_inline]] inline void* allocate_fast(size_t size, uint64_t key_bits = 0,
+                                                  Extra... extra) {
   Frame frame = CLING_CALLER();
-  uint64_t key = frame.return_address();
+  uint64_t key = key_bits | frame.return_address();
   for (;;) {
     const heap::CachedRoute& route = heap::this_thread.routes.entry_for(key);
     // Relaxed: a key is cleared before the code that it stands for is replaced.
@@ -58,18 +60,20 @@ template <auto kSlow, bool kIsZeroed = false>
 
     const uint64_t slots = bin->free_slots();
     if (slots == 0) [[unlikely]]
-      return leave_fast_path<kSlow>(size, *bin, &route, Frame::reread(__builtin_frame_address(0)));
+      return leave_fast_path<kSlow>(size, *bin, &route, Frame::reread(__builtin_frame_address(0)),
+                                    extra...);
     void* object = bin->take_slot(slots);
     return kIsZeroed ? __builtin_memset(object, 0, size) : object;
   }
   return leave_fast_path<kSlow>(size, heap::no_bin, nullptr,
-                                Frame::reread(__builtin_frame_address(0)));
+                                Frame::reread(__builtin_frame_address(0)), extra...);
 }
 
 // The site of a call. Pass what the fast path found, if it ran. No site if the meta-heap is
 // exhausted.
 site::Destination find_destination(Frame caller, size_t size, SizeArgument argument,
-                                   site::Destination known = {});
+                                   site::Destination known = {},
+                                   site::Prefix first = site::kEmptyPrefix);
 
 // For a site that did not come from a call.
 site::Destination destination_of(Site site, size_t size);
@@ -91,8 +95,5 @@ void release_slowly(void* object);
 [[gnu::always_inline]] inline void release(void* object) {
   heap::release_fast(heap::this_thread.freeing, object, release_slowly);
 }
-
-// Whether this is the address of our own definition.
-bool is_own_malloc(void* (*function)(size_t));
 
 }  // namespace cling

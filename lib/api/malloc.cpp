@@ -9,6 +9,7 @@
 
 #include "api/allocation.h"
 #include "api/export.h"
+#include "api/own_functions.h"
 #include "os/pages.h"
 
 namespace cling {
@@ -128,10 +129,14 @@ CLING_EXPORT CLING_ALIAS(valloc) void* __libc_valloc(size_t) noexcept;
 CLING_EXPORT CLING_ALIAS(pvalloc) void* __libc_pvalloc(size_t) noexcept;
 CLING_EXPORT CLING_ALIAS(mallopt) int __libc_mallopt(int, int) noexcept;
 
-// A name that nothing can interpose.
-CLING_ALIAS(malloc) static void* own_malloc(size_t) noexcept;
+CLING_ALIAS(malloc) void* cling_own_malloc(size_t) noexcept;
+CLING_ALIAS(calloc) void* cling_own_calloc(size_t, size_t) noexcept;
+CLING_ALIAS(realloc) void* cling_own_realloc(void*, size_t) noexcept;
+CLING_ALIAS(reallocarray) void* cling_own_reallocarray(void*, size_t, size_t) noexcept;
+CLING_ALIAS(memalign) void* cling_own_memalign(size_t, size_t) noexcept;
+CLING_ALIAS(posix_memalign) int cling_own_posix_memalign(void**, size_t, size_t) noexcept;
+CLING_ALIAS(valloc) void* cling_own_valloc(size_t) noexcept;
+CLING_ALIAS(pvalloc) void* cling_own_pvalloc(size_t) noexcept;
 
 }  // extern "C"
 // NOLINTEND(bugprone-reserved-identifier,readability-inconsistent-declaration-parameter-name)
-
-bool cling::is_own_malloc(void* (*function)(size_t)) { return function == &own_malloc; }

@@ -74,8 +74,8 @@ void* allocate_or_throw(site::Destination destination, size_t size, size_t align
 #pragma GCC diagnostic ignored "-Wunknown-warning-option"
 #pragma GCC diagnostic ignored "-Wmissing-attributes"
 extern "C" {
-[[gnu::alias("_Znwm")]] static void* own_single(size_t);
-[[gnu::alias("_Znam")]] static void* own_array(size_t);
+[[gnu::alias("_Znwm")]] void* cling_own_new(size_t);
+[[gnu::alias("_Znam")]] void* cling_own_new_array(size_t);
 [[gnu::alias("_ZnwmSt11align_val_t")]] static void* own_aligned_single(size_t, align_val_t);
 [[gnu::alias("_ZnamSt11align_val_t")]] static void* own_aligned_array(size_t, align_val_t);
 [[gnu::alias("_ZnwmRKSt9nothrow_t")]] static void* own_nothrow_single(size_t,
@@ -94,13 +94,12 @@ namespace {
 
 template <class... Arguments>
 bool is_same(void* (*own)(Arguments...), void* (*bound)(Arguments...)) {
-  // The compiler takes two names for one definition, and would fold the comparison.
-  asm("" : "+r"(bound));
-  return own == bound;
+  return is_same_function(own, bound);
 }
 
-bool has_own_single() { return is_same<size_t>(own_single, operator new); }
-bool has_own_array() { return has_own_single() && is_same<size_t>(own_array, operator new[]); }
+bool has_own_array() {
+  return has_own_single_new() && is_same<size_t>(cling_own_new_array, operator new[]);
+}
 bool has_own_aligned_single() {
   return is_same<size_t, align_val_t>(own_aligned_single, operator new);
 }
@@ -113,8 +112,8 @@ bool has_own_aligned_array() {
 
 bool is_own_new(const void* function) {
   const auto is = [function](auto* own) { return address_of(function) == address_of(own); };
-  if (is(own_single) || is(own_aligned_single)) return true;
-  if (is(own_array) || is(own_nothrow_single)) return has_own_single();
+  if (is(cling_own_new) || is(own_aligned_single)) return true;
+  if (is(cling_own_new_array) || is(own_nothrow_single)) return has_own_single_new();
   if (is(own_aligned_array) || is(own_nothrow_aligned_single)) return has_own_aligned_single();
   if (is(own_nothrow_array)) return has_own_array();
   return is(own_nothrow_aligned_array) && has_own_aligned_array();
@@ -142,8 +141,8 @@ CLING_REPLACEABLE void* operator new[](size_t size, align_val_t alignment) {
 }
 
 CLING_REPLACEABLE void* operator new(size_t size, const nothrow_t& /*tag*/) noexcept {
-  return cling::new_without_throwing(cling::kSingle, cling::has_own_single(), CLING_CALLER(), size,
-                                     cling::heap::kMinimumAlignment);
+  return cling::new_without_throwing(cling::kSingle, cling::has_own_single_new(), CLING_CALLER(),
+                                     size, cling::heap::kMinimumAlignment);
 }
 
 CLING_REPLACEABLE void* operator new[](size_t size, const nothrow_t& /*tag*/) noexcept {

@@ -2,10 +2,16 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <new>
 
+#include "api/own_functions.h"
 #include "site/routes.h"
 
 namespace cling {
+
+inline bool has_own_single_new() {
+  return is_same_function(cling_own_new, static_cast<void* (*)(size_t)>(operator new));
+}
 
 // Whether this is the address of one of our own throwing or nothrow forms of operator new, and
 // every form that it is defined by is ours too. If not, the program's replacement must be called.

@@ -9,6 +9,7 @@
 #include "api/deepbind.h"
 #include "api/export.h"
 #include "api/marker.h"
+#include "api/own_functions.h"
 #include "api/statistics.h"
 #include "modes/registry.h"
 #include "os/process.h"
@@ -103,7 +104,7 @@ Mode& detail::start() {
 void detail::find_role() {
   role = Role::kProbing;
   Mode& ours = mode();
-  bool is_ours = is_own_malloc(&malloc);
+  bool is_ours = is_same_function(cling_own_malloc, malloc);
   if (!is_ours) {
     void* probe = std::malloc(1);
     const std::optional<report::Object> found = ours.find(address_of(probe));

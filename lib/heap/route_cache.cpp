@@ -71,11 +71,11 @@ void store(ThreadHeap& heap, uint64_t key, const Snapshot& route) {
 
 }  // namespace
 
-site::Destination follow_and_cache(Frame caller, size_t size) {
+site::Destination follow_and_cache(Frame caller, size_t size, site::Prefix first) {
   ThreadHeap& heap = *this_thread.own;
   if (++heap.route_misses > heap.routes.entries().size() * kMissesPerEntry) grow(heap);
   this_thread.routes = heap.routes;
-  for (uint64_t key = caller.return_address();;) {
+  for (uint64_t key = site::route_key(first, caller.return_address());;) {
     const Snapshot route = read_route(key);
     const auto step = std::bit_cast<site::Step>(route.step);
     const bool is_exact = route.exact_site && route.exact_size == size;

@@ -53,7 +53,7 @@ class RouteView {
 };
 
 // As site::follow_routes(), and copies the routes on the way into this thread's cache.
-site::Destination follow_and_cache(Frame caller, size_t size);
+site::Destination follow_and_cache(Frame caller, size_t size, site::Prefix first);
 
 // Removes a route that no longer holds from every thread's cache.
 void forget_route(uint64_t key);

@@ -22,6 +22,23 @@ class Prefixes {
     return prefix;
   }
 
+  // Where the chains with a prefix start, if that is at a named site and not at a call.
+  struct Origin {
+    Site named;
+    bool is_wrapper = false;
+  };
+
+  // A prefix that stands for no address, and is never removed.
+  Prefix add_origin(Origin origin) {
+    return add(route_key(kEmptyPrefix, origin.named.id() * 2 + (origin.is_wrapper ? 1 : 0)));
+  }
+
+  // For kEmptyPrefix, or a prefix from add_origin(). It needs no lock.
+  Origin origin_of(Prefix prefix) const {
+    const uint64_t key = prefix == kEmptyPrefix ? 0 : entries_[prefix].key;
+    return {Site(static_cast<uint32_t>(key / 2)), key % 2 != 0};
+  }
+
   // Its chain stays known until the next add(), by when no route that is set may refer to it.
   void remove(Prefix prefix) { entries_[prefix].next_free = std::exchange(free_, prefix); }
 

@@ -81,8 +81,9 @@ struct Destination {
 };
 
 // One table look-up for each frame, and one load from the stack for each step.
-[[gnu::always_inline]] inline Destination follow_routes(Frame frame, size_t size) {
-  uint64_t key = frame.return_address();
+[[gnu::always_inline]] inline Destination follow_routes(Frame frame, size_t size,
+                                                        Prefix first = kEmptyPrefix) {
+  uint64_t key = route_key(first, frame.return_address());
   for (;;) {
     const Route* route = routes.find(key);
     if (route == nullptr) [[unlikely]]

@@ -34,7 +34,7 @@ struct SiteIdentity {
 
   Kind kind = Kind::kChain;
   uint8_t length = 0;
-  // The site whose pool this one divides further by `tag`, if any. It has the same chain.
+  // The site whose pool this one divides further, by `tag` or by its chain, if any.
   Site refines;
   // Innermost first.
   std::array<Location, kLongestChain> locations{};
@@ -56,6 +56,8 @@ struct SiteRecord {
   // The sites that add a tag to this one, as a list that needs no lock to read.
   std::atomic<Site> first_refinement;
   Site next_refinement;
+  // What prefix_for() gave, or zero. Under the site lock.
+  uint32_t prefix;
 };
 
 // One thread at a time may add sites; any may read.

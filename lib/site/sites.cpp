@@ -97,7 +97,7 @@ void lead_to(Route& route, Site site, size_t size) {
   route.site = site;
 }
 
-Way learn(uint64_t key, Chain chain, size_t size, Verdict verdict) {
+Way learn(uint64_t key, Chain chain, size_t size, Verdict verdict, Site named = {}) {
   const os::Hold hold(site_lock);
   Route* route = routes.find_or_add(key);
   if (route == nullptr) return {};
@@ -107,6 +107,8 @@ Way learn(uint64_t key, Chain chain, size_t size, Verdict verdict) {
 
   std::optional<SiteIdentity> identity = identify(chain, verdict.kind);
   if (!identity) return {};
+  identity->refines = named;
+  if (named) identity->name = sites[named].identity.name;
   if (verdict.rule) {
     if (const Prefix prefix = prefixes.add(key); prefix != kEmptyPrefix) {
       // This retires the pool of a call that seemed constant.
@@ -133,9 +135,10 @@ void forget_routes(Extent code) {
 
 }  // namespace
 
-Site resolve(Frame caller, size_t size, SizeArgument argument) {
+Site resolve(Frame caller, size_t size, SizeArgument argument, Prefix first) {
+  const Prefixes::Origin origin = prefixes.origin_of(first);
   std::array<uintptr_t, kLongestChain> addresses{};
-  Prefix prefix = kEmptyPrefix;
+  Prefix prefix = first;
   for (size_t length = 1;; ++length) {
     addresses[length - 1] = caller.return_address() & (route_key(1, 0) - 1);
     const uint64_t key = route_key(prefix, addresses[length - 1]);
@@ -143,13 +146,21 @@ Site resolve(Frame caller, size_t size, SizeArgument argument) {
     // A verdict of "constant" falls if the route has seen another size, so two tries are enough.
     for (const bool may_be_constant : {true, false}) {
       if (way) break;
+      if (may_be_constant && length == 1 && origin.is_wrapper) continue;
       way = learn(key, {addresses.data(), length}, size,
-                  judge(caller, length, size, argument, may_be_constant));
+                  judge(caller, length, size, argument, may_be_constant), origin.named);
     }
     if (!way.step) return way.site;
     caller = way.step.take(caller);
     prefix = way.step.prefix();
   }
+}
+
+Prefix prefix_for(Site named, bool is_wrapper) {
+  const os::Hold hold(site_lock);
+  SiteRecord& record = sites[named];
+  if (record.prefix == kEmptyPrefix) record.prefix = prefixes.add_origin({named, is_wrapper});
+  return record.prefix;
 }
 
 Site resolve_address(uintptr_t address, size_t size) {

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "site/frame.h"
+#include "site/routes.h"
 #include "site/site.h"
 #include "site/site_table.h"
 
@@ -15,8 +16,12 @@ namespace cling::site {
 extern constinit SiteTable sites;
 
 // The site of a request for `size` bytes from `caller`, behind any wrappers. follow_routes() gives
-// the same answer faster, once this has been asked.
-Site resolve(Frame caller, size_t size, SizeArgument argument);
+// the same answer faster, once this has been asked. `first` may come from prefix_for().
+Site resolve(Frame caller, size_t size, SizeArgument argument, Prefix first = kEmptyPrefix);
+
+// A prefix for chains that start at this named site. Each is a site of its own, with that name. If
+// the call `is_wrapper`, its frame is never the last. kEmptyPrefix if there are no more prefixes.
+Prefix prefix_for(Site named, bool is_wrapper);
 
 // The site of this one address, which need not be on the stack or in code.
 Site resolve_address(uintptr_t address, size_t size);
