@@ -1,5 +1,6 @@
 #include "site/site_table.h"
 
+#include <algorithm>
 #include <bit>
 
 #include "support/hash.h"
@@ -17,8 +18,24 @@ uint64_t hash_of(const SiteIdentity& identity) {
 
 }  // namespace
 
+Site& SiteTable::chain_for(const SiteIdentity& identity) const {
+  return chains_[hash_of(identity) % chains_.size()];
+}
+
+// Without memory for more chains, the old ones only grow longer.
+void SiteTable::spread_chains() {
+  const size_t size = std::max<size_t>(512, 8 * chains_.size());
+  Site* heads = meta_heap::create_zeroed_array<Site>(size);
+  if (heads == nullptr) return;
+  chains_ = {heads, size};
+  for (uint32_t id = 1; id <= count_; ++id)
+    records_[id].collision = std::exchange(chain_for(records_[id].identity), Site(id));
+}
+
 Site SiteTable::find_or_add(const SiteIdentity& identity, size_t first_size, uint32_t limit) {
-  Site& chain = chains_[hash_of(identity) % chains_.size()];
+  if (count_ >= 4 * chains_.size()) spread_chains();
+  if (chains_.empty()) return {};
+  Site& chain = chain_for(identity);
   for (Site site = chain; site; site = (*this)[site].collision)
     if ((*this)[site].identity == identity) return site;
   if (count_ + spare_ >= limit) return {};

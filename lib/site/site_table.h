@@ -77,12 +77,15 @@ class SiteTable {
 
  private:
   Site find_or_add(const SiteIdentity& identity, size_t first_size, uint32_t limit);
+  Site& chain_for(const SiteIdentity& identity) const;
+  void spread_chains();
 
   // How far the limits are lowered. Stored like this so that the table starts as zero bytes.
   uint32_t spare_;
   std::atomic<uint32_t> count_ = 0;
   SparseArray<SiteRecord, kSiteCapacity + 1> records_;
-  std::array<Site, 8192> chains_{};
+  // The heads of the hash chains. Only the thread that adds sites uses them.
+  std::span<Site> chains_;
 };
 
 }  // namespace cling::site

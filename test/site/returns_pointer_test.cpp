@@ -71,8 +71,8 @@ TEST(ReturnsPointer, NotPastATrapOrAnUnknownJump) {
 
 TEST(ReturnsPointer, GivesUpOnEndlessOrLongCode) {
   EXPECT_KEEPS("2: push rax; jmp 2b");
-  EXPECT_RETURNS(".fill 511, 1, 0x90; ret");
-  EXPECT_KEEPS(".fill 512, 1, 0x90; ret");
+  EXPECT_RETURNS(".fill 255, 1, 0x90; ret");
+  EXPECT_KEEPS(".fill 256, 1, 0x90; ret");
 }
 
 TEST(ReturnsPointer, StaysWithinReadablePages) {

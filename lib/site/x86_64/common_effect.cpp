@@ -25,36 +25,46 @@ class Reader {
   std::optional<Effect> read() {
     const uint8_t opcode = *at_++;
     switch (opcode) {
-      case 0x89:
+      case 0x89:  // mov
         read_operands();
         return move(operand_, register_);
-      case 0x8b:
+      case 0x8b:  // mov
         read_operands();
         return move(register_, operand_);
-      case 0x8d:
+      case 0x8d:  // lea
         read_operands();
         if (operand_.registers != 0) return std::nullopt;
         return move(register_, {address_registers_});
-      case 0x63:
+      case 0x63:  // movsxd
         read_operands();
         return move(register_, {});
-      case 0xc7:
+      case 0xc7:  // mov of a constant
         read_operands();
         take<int32_t>();
         if (extension_ != 0) return std::nullopt;
         return move(operand_, {});
-      case 0x84:
+      case 0x84:  // test
       case 0x85:
         read_operands();
         return opcode == 0x85 && operand_ == register_ ? test(operand_) : Effect{};
-      case 0x80:
+      case 0x80:  // cmp of a byte
         read_operands();
         take<int8_t>();
         return extension_ == kCompare ? std::optional(Effect{}) : std::nullopt;
-      case 0x81:
+      case 0x81:  // arithmetic with a constant
       case 0x83:
         read_operands();
         return with_constant(opcode == 0x81 ? take<int32_t>() : take<int8_t>());
+      case 0xc1:  // shifts
+        read_operands();
+        take<int8_t>();
+        return Effect{.target = {operand_.registers}};
+      case 0xf6:  // test of a byte
+        read_operands();
+        take<int8_t>();
+        return extension_ == 0 ? std::optional(Effect{}) : std::nullopt;
+      case 0xff:
+        return read_indirect_call();
       case 0xc3:
         return Effect{Kind::kReturn};
       case 0xe8:
@@ -76,10 +86,11 @@ class Reader {
     if ((opcode & 0xf0) == 0x70) return branch(opcode, take<int8_t>());
     if ((opcode & 0xf8) == 0x50) return Effect{.kind = Kind::kPush, .source = named};
     if ((opcode & 0xf8) == 0x58) return Effect{.kind = Kind::kPop, .target = named};
-    if ((opcode & 0xf8) == 0xb8) {
+    if ((opcode & 0xf8) == 0xb8) {  // mov of a constant
       at_ += is_wide() ? 8 : 4;
       return move(named, {});
     }
+    // Arithmetic between a register and an operand, in either direction.
     if ((opcode & 0xc5) != 0x01) return std::nullopt;
     read_operands();
     if ((opcode & 2) == 0) return arithmetic(opcode >> 3, operand_, register_);
@@ -89,12 +100,23 @@ class Reader {
   std::optional<Effect> read_two_byte_opcode() {
     const uint8_t opcode = *at_++;
     if ((opcode & 0xf0) == 0x80) return branch(opcode, take<int32_t>());
-    const bool extends = (opcode & 0xf6) == 0xb6;                  // movzx, movsx
-    const bool moves_vector = opcode == 0x10 || opcode == 0x11 ||  // movups
-                              opcode == 0x28 || opcode == 0x29;    // movaps
-    if (!extends && !moves_vector) return std::nullopt;
+    // movzx and movsx; then movups, movaps and nop, which touch no general register.
+    const bool extends = (opcode & 0xf6) == 0xb6;
+    if (!extends && (opcode | 1) != 0x11 && (opcode | 1) != 0x29 && opcode != 0x1f)
+      return std::nullopt;
     read_operands();
     return extends ? move(register_, {}) : Effect{};
+  }
+
+  std::optional<Effect> read_indirect_call() {
+    constexpr uint8_t kCallThroughPointer = 0x15;
+    if (*at_ == kCallThroughPointer) {
+      ++at_;
+      return Effect{
+          .kind = Kind::kCall, .way = Effect::Way::kThroughPointer, .amount = take<int32_t>()};
+    }
+    read_operands();
+    return extension_ == 2 ? std::optional(Effect{Kind::kCall}) : std::nullopt;
   }
 
   // The ModRM byte, and any SIB byte and displacement.

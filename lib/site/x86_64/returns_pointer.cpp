@@ -14,7 +14,8 @@ namespace {
 using Kind = Effect::Kind;
 using Way = Effect::Way;
 
-constexpr size_t kInstructionBudget = 512;
+// Most of the time goes to large functions that use it all up. Wrappers need far less.
+constexpr size_t kInstructionBudget = 256;
 
 class Search {
  public:
