@@ -21,6 +21,9 @@ function(cling_add_objects name)
     -fno-exceptions -fno-rtti -fno-threadsafe-statics -fno-plt -ftls-model=initial-exec
     -ffunction-sections -U_GLIBCXX_ASSERTIONS
     $<$<CXX_COMPILER_ID:GNU>:-fno-gnu-unique> $<$<CONFIG:Release>:-O2>)
+  # Reading these is half of the build.
+  target_precompile_headers(${name} PRIVATE <algorithm> <array> <atomic> <bit> <cstring> <optional>
+                            <span> <string_view> <utility>)
   # A project that embeds Cling and chooses no build type still gets a fast allocator.
   target_compile_options(${name} PRIVATE "$<$<CONFIG:>:-O2;-DNDEBUG>")
 endfunction()
@@ -37,9 +40,12 @@ cling_add_objects(cling_api ${api_sources})
 target_compile_options(cling_api PRIVATE -O2 -foptimize-sibling-calls -fno-builtin-malloc
   -fno-builtin-calloc -fno-builtin-realloc -fno-builtin-free -fsized-deallocation
   $<$<CXX_COMPILER_ID:Clang>:-fsemantic-interposition>)
-set_source_files_properties(api/new_failure.cpp PROPERTIES COMPILE_OPTIONS -fexceptions)
+set_source_files_properties(api/new_failure.cpp PROPERTIES COMPILE_OPTIONS -fexceptions
+                                                           SKIP_PRECOMPILE_HEADERS ON)
 
-set(objects $<TARGET_OBJECTS:cling_base> $<TARGET_OBJECTS:cling_api>)
+# CMake counts a precompiled header among the objects.
+set(objects $<FILTER:$<TARGET_OBJECTS:cling_base>,INCLUDE,[.]o$>
+            $<FILTER:$<TARGET_OBJECTS:cling_api>,INCLUDE,[.]o$>)
 set(public_headers $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                    $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 
