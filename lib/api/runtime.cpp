@@ -1,19 +1,17 @@
 #include "api/runtime.h"
 
-#include <pthread.h>
-
 #include <cerrno>
 #include <cstdlib>
 
 #include "api/allocation.h"
 #include "api/deepbind.h"
 #include "api/export.h"
+#include "api/fork.h"
 #include "api/marker.h"
 #include "api/own_functions.h"
 #include "api/statistics.h"
 #include "modes/registry.h"
 #include "os/process.h"
-#include "site/facts.h"
 #include "site/modules.h"
 #include "support/options.h"
 
@@ -49,21 +47,6 @@ bool watch_link_map(const void* link_map) {
   return mode().find(address_of(link_map)).has_value();
 }
 
-void prepare_fork() {
-  mode().prepare_fork();
-  // Attaching may allocate, which may take the site lock.
-  heap::threads::own_heap();
-  site::site_lock.lock_for_fork();
-  heap::threads::lock_all();
-}
-
-template <bool kIsChild>
-void finish_fork() {
-  kIsChild ? heap::threads::unlock_all_in_child() : heap::threads::unlock_all();
-  site::site_lock.unlock_after_fork();
-  mode().finish_fork(kIsChild);
-}
-
 [[gnu::constructor(101)]] void on_load() {
   mode();
   if (!is_process_malloc()) return;
@@ -93,8 +76,7 @@ Mode& detail::start() {
   heap::threads::start();
   site::set_link_map_watcher(watch_link_map);
   started_mode = &start_mode(*options.mode);
-  // The earliest handler is the last to run before a fork, and the first after it.
-  pthread_atfork(prepare_fork, finish_fork<false>, finish_fork<true>);
+  register_fork_handlers();
   errno = saved_errno;
   return *started_mode;
 }

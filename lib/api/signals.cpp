@@ -1,29 +1,11 @@
 // sigaction and its older relatives. They pass every call on; while a mode watches for faults,
 // they also keep its handler in front of the program's for SIGSEGV, and out of the program's sight.
-#include <dlfcn.h>
 
-#include <atomic>
-
+#include "api/next_definition.h"
 #include "guard/faults.h"
 
 namespace cling {
 namespace {
-
-// The definition that ours hides: libc's, or another interposer's.
-template <class Function>
-class Next {
- public:
-  constexpr explicit Next(const char* name) : name_(name) {}
-
-  Function* get() {
-    if (function_ == nullptr) function_ = reinterpret_cast<Function*>(dlsym(RTLD_NEXT, name_));
-    return function_;
-  }
-
- private:
-  const char* name_;
-  std::atomic<Function*> function_ = nullptr;
-};
 
 using NextSignal = Next<sighandler_t(int, sighandler_t)>;
 
@@ -70,9 +52,6 @@ int ignore(int signal) {
 
 }  // namespace
 }  // namespace cling
-
-// Weak, so that a program with a `signal` of its own can link the static library.
-#define CLING_INTERPOSER extern "C" [[gnu::weak, gnu::visibility("default")]]
 
 CLING_INTERPOSER int sigaction(int number, const cling::SignalAction* action,
                                cling::SignalAction* old_action) noexcept {

@@ -28,10 +28,10 @@ OPERATORS = {
     ),
 }
 REQUIRED = set(C_FUNCTIONS.split()) | OPERATORS
-# Cling's API, the compiler ABI, glibc's older names, and the signal functions that are interposed.
+# Cling's API, the compiler ABI, glibc's older names, and the functions that are interposed.
 ALSO_PUBLIC = re.compile(
     r"cling_\w+|__cling_v1_\w+|__alloc_token_\w+|(__libc_)?(mallinfo|mallopt|reallocarray|cfree)"
-    r"|\w*(sigaction|signal|sigset)"
+    r"|__register_atfork|\w*(sigaction|signal|sigset)"
 )
 
 NEW_FAILS_CLEANLY = """\

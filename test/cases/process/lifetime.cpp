@@ -63,7 +63,7 @@ CASE(atfork_handlers_allocate) {
   fork_with_handlers();
 }
 
-// These run after the allocator's prepare handler, and before its parent and child handlers.
+// These are registered before the first allocation.
 CASE(atfork_handlers_registered_first) { fork_with_handlers(); }
 
 // Before and after main
