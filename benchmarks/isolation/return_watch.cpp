@@ -62,8 +62,9 @@ extern "C" [[gnu::used, gnu::visibility("hidden")]] uintptr_t on_watched_return(
 
 void watch_returns(cling::Frame frame, cling::Extent object, size_t& count) {
   watch = {object, &count, {}, 0, 0};
+  cling::site::CodeReader code;
   for (size_t depth = 0; depth + 1 < watch.slots.size(); ++depth) {
-    const cling::FrameRule rule = cling::site::frame_rule_of(frame);
+    const cling::FrameRule rule = cling::site::frame_rule_of(code, frame);
     if (!rule) break;
     frame = rule.step(frame);
     watch.slots[depth] = cling::pointer_to<uintptr_t>(frame.stack_pointer) - 1;

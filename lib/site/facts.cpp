@@ -49,13 +49,13 @@ uint64_t recall(uintptr_t address, uint64_t known, Learn learn) {
 
 }  // namespace
 
-FrameRule frame_rule_of(Frame frame) {
-  const auto learn = [frame] { return learn_frame_rule(frame).bits(); };
+FrameRule frame_rule_of(CodeReader& code, Frame frame) {
+  const auto learn = [&] { return learn_frame_rule(code, frame).bits(); };
   return FrameRule(recall(frame.return_address(), kRuleIsKnown, learn) & kRuleMask);
 }
 
-bool is_wrapper(uintptr_t return_address) {
-  const auto learn = [return_address] { return returns_pointer(return_address) ? kIsWrapper : 0; };
+bool is_wrapper(CodeReader& code, uintptr_t return_address) {
+  const auto learn = [&] { return returns_pointer(code, return_address) ? kIsWrapper : 0; };
   return (recall(return_address, kWrapperIsKnown, learn) & kIsWrapper) != 0;
 }
 

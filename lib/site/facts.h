@@ -3,6 +3,7 @@
 
 #include "os/extent.h"
 #include "os/lock.h"
+#include "site/code_reader.h"
 #include "site/frame.h"
 
 namespace cling::site {
@@ -11,8 +12,8 @@ namespace cling::site {
 extern constinit os::Lock site_lock;
 
 // These read the code the first time, outside the lock, and remember the answer.
-FrameRule frame_rule_of(Frame frame);
-bool is_wrapper(uintptr_t return_address);
+FrameRule frame_rule_of(CodeReader& code, Frame frame);
+bool is_wrapper(CodeReader& code, uintptr_t return_address);
 
 // Under the site lock.
 void forget_facts(Extent code);

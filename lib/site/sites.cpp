@@ -42,17 +42,17 @@ Way way_of(const Route* route, size_t size) {
   return {route->site, route->step};
 }
 
-Verdict judge(Frame frame, size_t length, size_t size, SizeArgument argument,
+Verdict judge(CodeReader& code, Frame frame, size_t length, size_t size, SizeArgument argument,
               bool may_be_constant) {
   if (options.sites != Sites::kUnwind) return {Kind::kChain};
   const uintptr_t address = frame.return_address();
   const bool is_first = length == 1;
   if (may_be_constant &&
-      passes_constant_size(address, size, is_first ? std::optional(argument) : std::nullopt))
+      passes_constant_size(code, address, size, is_first ? std::optional(argument) : std::nullopt))
     return {Kind::kConstant};
   // The first frame may hand the object over through a parameter, which decoding does not see.
-  if (!is_first && !is_wrapper(address)) return {Kind::kChain};
-  return {Kind::kUnresolved, length < kLongestChain ? frame_rule_of(frame) : FrameRule()};
+  if (!is_first && !is_wrapper(code, address)) return {Kind::kChain};
+  return {Kind::kUnresolved, length < kLongestChain ? frame_rule_of(code, frame) : FrameRule()};
 }
 
 // The functions from here to learn() need the site lock.
@@ -138,6 +138,7 @@ void forget_routes(Extent code) {
 Site resolve(Frame caller, size_t size, SizeArgument argument, Prefix first) {
   const Prefixes::Origin origin = prefixes.origin_of(first);
   std::array<uintptr_t, kLongestChain> addresses{};
+  CodeReader code;
   Prefix prefix = first;
   for (size_t length = 1;; ++length) {
     addresses[length - 1] = caller.return_address() & (route_key(1, 0) - 1);
@@ -148,7 +149,7 @@ Site resolve(Frame caller, size_t size, SizeArgument argument, Prefix first) {
       if (way) break;
       if (may_be_constant && length == 1 && origin.is_wrapper) continue;
       way = learn(key, {addresses.data(), length}, size,
-                  judge(caller, length, size, argument, may_be_constant), origin.named);
+                  judge(code, caller, length, size, argument, may_be_constant), origin.named);
     }
     if (!way.step) return way.site;
     caller = way.step.take(caller);

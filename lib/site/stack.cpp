@@ -23,10 +23,11 @@ Extent own_library() {
 }  // namespace
 
 std::span<uintptr_t> capture_stack(Frame frame, std::span<uintptr_t> buffer) {
+  CodeReader code;
   size_t count = 0;
   while (count < buffer.size() && frame.return_address() != 0) {
     buffer[count++] = frame.return_address();
-    const FrameRule rule = count < buffer.size() ? frame_rule_of(frame) : FrameRule();
+    const FrameRule rule = count < buffer.size() ? frame_rule_of(code, frame) : FrameRule();
     if (!rule) break;
     frame = rule.step(frame);
   }

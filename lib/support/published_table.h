@@ -76,6 +76,8 @@ class alignas(os::kCacheLineSize) PublishedTable {
 
     Entry* array = meta_heap::create_zeroed_array<Entry>(capacity, os::kCacheLineSize);
     if (array == nullptr) return false;
+    // Every page is about to be read and then written, which would fault twice.
+    os::populate(Extent::at(address_of(array), capacity * sizeof(Entry)));
     for (const Entry& entry : old)
       if (entry.is_set()) claim({array, capacity}, entry.key).copy_from(entry);
     used_ = count;

@@ -9,11 +9,13 @@ namespace {
 using enum SizeArgument;
 
 bool is_constant(uintptr_t address, size_t size = 48, SizeArgument argument = kFirst) {
-  return passes_constant_size(address, size, argument);
+  CodeReader code;
+  return passes_constant_size(code, address, size, argument);
 }
 
 bool is_constant_for_wrapper(uintptr_t address, size_t size) {
-  return passes_constant_size(address, size, std::nullopt);
+  CodeReader code;
+  return passes_constant_size(code, address, size, std::nullopt);
 }
 
 TEST(ConstantSize, IsTheImmediateInTheSizeArgument) {

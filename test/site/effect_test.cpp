@@ -15,7 +15,8 @@ using Code = std::array<uint8_t, ZYDIS_MAX_INSTRUCTION_LENGTH>;
 
 TEST(Effect, ShortCutAgreesWithZydisOnEveryPrefixOpcodeAndModRm) {
   std::mt19937 random(1);
-  Decoder decoder;
+  CodeReader reader;
+  Decoder decoder(reader);
   Code code{};
   size_t answered = 0;
   const auto compare = [&](const std::vector<uint8_t>& start) {

@@ -78,7 +78,10 @@ void act() { action(CLING_CALLER()); }
 
 FrameRule rule_of(Caller* caller) {
   FrameRule rule;
-  action = [&](Frame frame) { rule = learn_frame_rule(frame); };
+  action = [&](Frame frame) {
+    CodeReader code;
+    rule = learn_frame_rule(code, frame);
+  };
   caller(act);
   return rule;
 }
@@ -136,8 +139,9 @@ TEST(FrameRule, IsNoneForAFrameThatCannotBeSteppedSafely) {
 
 TEST(FrameRule, TakesLittleStackWhateverTheFunction) {
   action = [](Frame frame) {
-    learn_frame_rule(frame);
-    returns_pointer(frame.return_address());
+    CodeReader code;
+    learn_frame_rule(code, frame);
+    returns_pointer(code, frame.return_address());
   };
   // This program binds its symbols lazily, which takes stack the first time.
   plain_frame(act);

@@ -8,8 +8,13 @@
 namespace cling::site {
 namespace {
 
-#define EXPECT_RETURNS(code) EXPECT_TRUE(returns_pointer(AFTER_CALL(code)))
-#define EXPECT_KEEPS(code) EXPECT_FALSE(returns_pointer(AFTER_CALL(code)))
+bool returns(uintptr_t address) {
+  CodeReader code;
+  return returns_pointer(code, address);
+}
+
+#define EXPECT_RETURNS(code) EXPECT_TRUE(returns(AFTER_CALL(code)))
+#define EXPECT_KEEPS(code) EXPECT_FALSE(returns(AFTER_CALL(code)))
 
 TEST(ReturnsPointer, InTheResultRegister) {
   EXPECT_RETURNS("add rsp, 8; ret");
@@ -78,11 +83,11 @@ TEST(ReturnsPointer, GivesUpOnEndlessOrLongCode) {
 TEST(ReturnsPointer, StaysWithinReadablePages) {
   const LonelyPage page;
   LonelyPage::write(page.end() - 1, {0xc3});
-  EXPECT_TRUE(returns_pointer(page.end() - 1));
+  EXPECT_TRUE(returns(page.end() - 1));
   LonelyPage::write(page.end() - 2, {0x48, 0x89});
-  EXPECT_FALSE(returns_pointer(page.end() - 2));
-  EXPECT_FALSE(returns_pointer(page.end()));
-  EXPECT_FALSE(returns_pointer(0));
+  EXPECT_FALSE(returns(page.end() - 2));
+  EXPECT_FALSE(returns(page.end()));
+  EXPECT_FALSE(returns(0));
 }
 
 TEST(ReturnsPointer, SurvivesRandomBytes) {
@@ -92,7 +97,7 @@ TEST(ReturnsPointer, SurvivesRandomBytes) {
   for (int round = 0; round < 4; ++round) {
     for (uintptr_t at = page.begin(); at < page.end(); ++at)
       LonelyPage::write(at, {static_cast<uint8_t>(random())});
-    for (uintptr_t at = page.begin(); at < page.end(); ++at) wrappers += returns_pointer(at);
+    for (uintptr_t at = page.begin(); at < page.end(); ++at) wrappers += returns(at);
   }
   EXPECT_GT(wrappers, 0U);
 }

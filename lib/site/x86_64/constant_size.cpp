@@ -4,7 +4,7 @@
 #include <cstring>
 
 #include "site/code.h"
-#include "site/x86_64/decoder.h"
+#include "site/x86_64/effect.h"
 
 namespace cling::site {
 namespace {
@@ -24,25 +24,23 @@ bool may_be_skipped(std::span<const uint8_t> code, uintptr_t move, uintptr_t ret
 }
 
 // Whether straight code leads from `address` to the call, and leaves `argument` as it is.
-bool reaches_call(Decoder& decoder, uintptr_t address, RegisterSet argument,
+bool reaches_call(CodeReader& reader, uintptr_t address, RegisterSet argument,
                   uintptr_t return_address) {
-  while (decoder.decode(address) && decoder.next_address() <= return_address) {
-    const ZydisInstructionCategory category = decoder.instruction().meta.category;
-    address = decoder.next_address();
-    if (category == ZYDIS_CATEGORY_CALL) return address == return_address;
-    if (category == ZYDIS_CATEGORY_COND_BR || category == ZYDIS_CATEGORY_UNCOND_BR ||
-        category == ZYDIS_CATEGORY_RET || (decoder.written_registers() & argument) != 0)
-      return false;
+  while (address < return_address) {
+    const std::optional<Effect> effect = effect_at(reader, address);
+    if (!effect) return false;
+    address += effect->length;
+    if (effect->kind == Effect::Kind::kCall) return address == return_address;
+    if (effect->leaves_straight_code() || (effect->target.registers & argument) != 0) return false;
   }
   return false;
 }
 
 // The constant that the call passes in one of `arguments`, if `accept` takes it; otherwise 0.
 template <class Accept>
-size_t find_constant(Decoder& decoder, uintptr_t return_address, RegisterSet arguments,
+size_t find_constant(CodeReader& reader, uintptr_t return_address, RegisterSet arguments,
                      Accept accept) {
-  const std::span<const uint8_t> code =
-      decoder.bytes_before(return_address, kWindow + kLongestCall);
+  const std::span<const uint8_t> code = reader.bytes_before(return_address, kWindow + kLongestCall);
   constexpr size_t kMoveLength = 5;
   for (size_t at = 0; at + kMoveLength < code.size(); ++at) {
     if ((code[at] & 0xf8) != 0xb8) continue;
@@ -56,7 +54,7 @@ size_t find_constant(Decoder& decoder, uintptr_t return_address, RegisterSet arg
     const auto argument = static_cast<RegisterSet>(1U << (code[at] % 8 + (is_extended ? 8 : 0)));
     const uintptr_t move = address_of(&code[at]);
     if ((argument & arguments) != 0 && !may_be_skipped(code, move, return_address) &&
-        reaches_call(decoder, move + kMoveLength, argument, return_address))
+        reaches_call(reader, move + kMoveLength, argument, return_address))
       return value;
   }
   return 0;
@@ -64,15 +62,14 @@ size_t find_constant(Decoder& decoder, uintptr_t return_address, RegisterSet arg
 
 }  // namespace
 
-bool passes_constant_size(uintptr_t return_address, size_t size,
+bool passes_constant_size(CodeReader& reader, uintptr_t return_address, size_t size,
                           std::optional<SizeArgument> argument) {
-  Decoder decoder;
   const auto passes = [&](RegisterSet where, size_t wanted) {
-    return find_constant(decoder, return_address, where,
+    return find_constant(reader, return_address, where,
                          [wanted](size_t value) { return value == wanted; }) != 0;
   };
   const auto passes_product = [&](RegisterSet first, RegisterSet second) {
-    const size_t factor = find_constant(decoder, return_address, first,
+    const size_t factor = find_constant(reader, return_address, first,
                                         [size](size_t value) { return size % value == 0; });
     return factor != 0 && passes(second, size / factor);
   };
@@ -82,7 +79,7 @@ bool passes_constant_size(uintptr_t return_address, size_t size,
     const auto is_size = [size](size_t value) {
       return value >= 8 && value <= size && size - value <= std::min(kLargestHeader, value);
     };
-    return find_constant(decoder, return_address, kRdi | kRsi | kRdx | kRcx | kR8 | kR9, is_size) !=
+    return find_constant(reader, return_address, kRdi | kRsi | kRdx | kRcx | kR8 | kR9, is_size) !=
            0;
   }
   switch (*argument) {

@@ -1,16 +1,6 @@
 #include "site/x86_64/decoder.h"
 
-#include <algorithm>
-
-#include "os/pages.h"
-
 namespace cling::site {
-namespace {
-
-// Protection never changes within 4 KiB.
-constexpr size_t kSmallestPage = 4 * kKiB;
-
-}  // namespace
 
 RegisterSet register_of(ZydisRegister name) {
   const auto numbered = [](int number) { return static_cast<RegisterSet>(1U << number); };
@@ -26,42 +16,15 @@ RegisterSet register_of(ZydisRegister name) {
 }
 
 // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): operands() fills operands_.
-Decoder::Decoder() {
+Decoder::Decoder(CodeReader& code) : code_(code) {
   ZydisDecoderInit(&decoder_, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
 }
 
-bool Decoder::is_readable(uintptr_t address) {
-  const uintptr_t page = align_down(address, kSmallestPage);
-  if (page == 0) return false;
-  if (std::ranges::find(readable_pages_, page) != readable_pages_.end()) return true;
-  if (!os::is_readable(address)) return false;
-  readable_pages_[probes_++ % readable_pages_.size()] = page;
-  return true;
-}
-
-std::span<const uint8_t> Decoder::bytes_before(uintptr_t address, size_t limit) {
-  if (!is_readable(address - 1)) return {};
-  uintptr_t begin = address - limit;
-  if (!is_readable(begin)) begin = align_up(begin, kSmallestPage);
-  return {pointer_to<const uint8_t>(begin), address - begin};
-}
-
-std::span<const uint8_t> Decoder::probe_bytes_from(uintptr_t address, size_t limit) {
-  if (!is_readable(address)) return {};
-  last_page_ = Extent::at(align_down(address, kSmallestPage), kSmallestPage);
-  uintptr_t end = address + limit;
-  if (!is_readable(end - 1)) end = align_down(end, kSmallestPage);
-  return {pointer_to<const uint8_t>(address), end - address};
-}
-
 bool Decoder::decode(uintptr_t address) {
-  const std::span<const uint8_t> bytes = bytes_from(address, ZYDIS_MAX_INSTRUCTION_LENGTH);
+  const std::span<const uint8_t> bytes = code_.bytes_from(address, ZYDIS_MAX_INSTRUCTION_LENGTH);
   has_operands_ = false;
-  if (bytes.empty() || !ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(
-                           &decoder_, &context_, bytes.data(), bytes.size(), &instruction_)))
-    return false;
-  next_address_ = address + instruction_.length;
-  return true;
+  return !bytes.empty() && ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(
+                               &decoder_, &context_, bytes.data(), bytes.size(), &instruction_));
 }
 
 std::span<const ZydisDecodedOperand> Decoder::operands() {
@@ -82,9 +45,9 @@ RegisterSet Decoder::written_registers() {
   return written;
 }
 
-bool follows_call(uintptr_t address) {
+bool follows_call(CodeReader& code, uintptr_t address) {
   constexpr size_t kLongestCall = 7;
-  const std::span<const uint8_t> bytes = Decoder().bytes_before(address, kLongestCall);
+  const std::span<const uint8_t> bytes = code.bytes_before(address, kLongestCall);
   if (bytes.empty()) return true;
   for (size_t length = 2; length <= bytes.size(); ++length) {
     const std::span<const uint8_t> call = bytes.last(length);

@@ -7,7 +7,7 @@
 #include <cstdint>
 #include <span>
 
-#include "os/extent.h"
+#include "site/code_reader.h"
 
 namespace cling::site {
 
@@ -30,43 +30,27 @@ RegisterSet register_of(ZydisRegister name);
 
 class Decoder {
  public:
-  Decoder();
-
-  // The bytes that can be read of the `limit` before, or from, `address`.
-  std::span<const uint8_t> bytes_before(uintptr_t address, size_t limit);
-  std::span<const uint8_t> bytes_from(uintptr_t address, size_t limit) {
-    if (last_page_.contains(address) && address + limit <= last_page_.end) [[likely]]
-      return {pointer_to<const uint8_t>(address), limit};
-    return probe_bytes_from(address, limit);
-  }
+  explicit Decoder(CodeReader& code);
 
   // False if there is no valid, readable instruction at `address`.
   bool decode(uintptr_t address);
 
   // These describe the instruction last decoded.
   const ZydisDecodedInstruction& instruction() const { return instruction_; }
-  uintptr_t next_address() const { return next_address_; }
   // Operands cost as much again as the instruction, so they are decoded only here.
   std::span<const ZydisDecodedOperand> operands();
   RegisterSet written_registers();
 
  private:
-  bool is_readable(uintptr_t address);
-  std::span<const uint8_t> probe_bytes_from(uintptr_t address, size_t limit);
-
+  CodeReader& code_;
   ZydisDecoder decoder_{};
   ZydisDecoderContext context_{};
   ZydisDecodedInstruction instruction_{};
   std::array<ZydisDecodedOperand, ZYDIS_MAX_OPERAND_COUNT> operands_;
   bool has_operands_ = false;
-  uintptr_t next_address_ = 0;
-  // The pages last found readable, which saves a system call for most instructions.
-  std::array<uintptr_t, 8> readable_pages_{};
-  size_t probes_ = 0;
-  Extent last_page_;
 };
 
 // Whether the bytes before `address` can be a call instruction. True if they cannot be read.
-bool follows_call(uintptr_t address);
+bool follows_call(CodeReader& code, uintptr_t address);
 
 }  // namespace cling::site

@@ -28,7 +28,7 @@ struct Effect {
     kPush,       // `source`.
     kPop,        // Into `target`.
     kMoveStack,  // By `amount`.
-    kCall,
+    kCall,       // From here on, each kind transfers control.
     kJump,
     kBranch,
     kBranchIfZero,
@@ -47,8 +47,13 @@ struct Effect {
   Place target = {};
   Place source = {};
 
+  bool leaves_straight_code() const { return kind >= Kind::kCall; }
   bool operator==(const Effect&) const = default;
 };
+
+// Nothing if there is no valid, readable instruction at `address`. It takes one of the two ways
+// below.
+std::optional<Effect> effect_at(CodeReader& code, uintptr_t address);
 
 // Of the instruction that Zydis has just decoded.
 Effect decoded_effect(Decoder& decoder);

@@ -93,10 +93,10 @@ std::optional<size_t> find_frame_pointer_save(uintptr_t return_address, size_t f
 
 }  // namespace
 
-FrameRule learn_frame_rule(Frame frame) {
+FrameRule learn_frame_rule(CodeReader& code, Frame frame) {
   const uintptr_t return_address = frame.return_address();
   // The bottom of a coroutine's stack holds a function's start, under its neighbour's rules.
-  if (!follows_call(return_address)) return {};
+  if (!follows_call(code, return_address)) return {};
   if (!is_safe_to_follow(find_unwind_entry(return_address - 1))) return {};
 
   const Frame start{frame.stack_pointer - kStackPointerTag, frame.frame_pointer - kFramePointerTag};

@@ -19,6 +19,8 @@ constexpr size_t kInstructionBudget = 256;
 
 class Search {
  public:
+  explicit Search(CodeReader& code) : code_(code) {}
+
   bool run(uintptr_t return_address) {
     if (follow({return_address, {}})) return true;
     while (deferred_count_ > 0)
@@ -31,15 +33,6 @@ class Search {
     uintptr_t address;
     PointerHolders holders;
   };
-
-  std::optional<Effect> effect_at(uintptr_t address) {
-    constexpr size_t kLongest = ZYDIS_MAX_INSTRUCTION_LENGTH;
-    const std::span<const uint8_t> code = decoder_.bytes_from(address, kLongest);
-    if (code.size() == kLongest)
-      if (const std::optional<Effect> effect = common_effect(code.first<kLongest>())) return effect;
-    if (!decoder_.decode(address)) return std::nullopt;
-    return decoded_effect(decoder_);
-  }
 
   // False if the search has branched to this address before, in the same state.
   bool visit(uintptr_t address, const PointerHolders& holders) {
@@ -55,16 +48,16 @@ class Search {
   bool reaches_function_that_returns_first_argument(Effect transfer, uintptr_t end) {
     if (transfer.way == Way::kDirect) {
       end += transfer.amount;
-      std::optional<Effect> stub = effect_at(end);
+      std::optional<Effect> stub = effect_at(code_, end);
       // It may start with endbr64, which has no effect.
-      if (stub == Effect{.length = 4}) stub = effect_at(end += stub->length);
+      if (stub == Effect{.length = 4}) stub = effect_at(code_, end += stub->length);
       if (!stub || stub->kind != Kind::kJump) return false;
       transfer = *stub;
       end += transfer.length;
     }
     const uintptr_t slot = end + transfer.amount;
     return transfer.way == Way::kThroughPointer &&
-           decoder_.bytes_from(slot, sizeof slot).size() == sizeof slot &&
+           code_.bytes_from(slot, sizeof slot).size() == sizeof slot &&
            import_returns_first_argument(slot);
   }
 
@@ -73,7 +66,7 @@ class Search {
     bool has_tested_pointer = false;
     while (budget_ > 0 && !holders.empty()) {
       --budget_;
-      const std::optional<Effect> effect = effect_at(address);
+      const std::optional<Effect> effect = effect_at(code_, address);
       if (!effect) return false;
       address += effect->length;
       const uintptr_t destination = address + effect->amount;
@@ -117,7 +110,7 @@ class Search {
     return false;
   }
 
-  Decoder decoder_;
+  CodeReader& code_;
   size_t budget_ = kInstructionBudget;
   // Small, because this runs on the program's stack, which may be a coroutine's.
   std::array<Path, 16> deferred_;
@@ -128,6 +121,8 @@ class Search {
 
 }  // namespace
 
-bool returns_pointer(uintptr_t return_address) { return Search().run(return_address); }
+bool returns_pointer(CodeReader& code, uintptr_t return_address) {
+  return Search(code).run(return_address);
+}
 
 }  // namespace cling::site
