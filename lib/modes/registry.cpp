@@ -1,7 +1,9 @@
 #include "modes/registry.h"
 
 #include "modes/counting/counting.h"
+#include "modes/hardened/hardened.h"
 #include "modes/quarantine/quarantine.h"
+#include "modes/zero_on_free/zero_on_free.h"
 #include "os/process.h"
 
 namespace cling {
@@ -19,6 +21,8 @@ Mode& start_base_mode(ModeName name) {
   switch (name) {
     case ModeName::kPool:
       return pool_mode;
+    case ModeName::kHardened:
+      return hardened::start();
     case ModeName::kQuarantine:
       return quarantine::start();
     default:
@@ -31,6 +35,8 @@ Mode& start_base_mode(ModeName name) {
 
 Mode& start_mode(ModeName name) {
   Mode* mode = &start_base_mode(name);
+  if (options.zero_on_free == true && name != ModeName::kHardened)
+    mode = &start_zero_on_free(*mode);
   // Outermost, so that it counts what the program sees.
   if (options.stats || options.profile[0] != '\0') mode = &counting::start(*mode);
   return *mode;

@@ -1,0 +1,43 @@
+// The random choice of an address. Each bin keeps a few free slots out of the pool heap, and an
+// allocation takes any one of them, each as likely as the next, and puts a new one in its place.
+// So the choice is as wide for the last free slot of a bucket as for the first.
+#pragma once
+
+#include <span>
+#include <utility>
+
+#include "heap/bin.h"
+#include "support/meta_heap.h"
+#include "support/random.h"
+
+namespace cling::hardened {
+
+// A power of two. There are fewer of the larger slots, because each may keep pages.
+constexpr size_t candidate_count(size_t slot_size) {
+  return slot_size <= 128 ? 16 : slot_size <= 512 ? 8 : 4;
+}
+
+// Places are empty in a new bin, and after memory ran out.
+template <class Take>
+[[gnu::noinline]] void* refill_and_choose(heap::Bin& bin, size_t count, size_t choice, Take take) {
+  if (bin.attachment == nullptr) bin.attachment = meta_heap::create_zeroed_array<void*>(count);
+  if (bin.attachment == nullptr) return nullptr;
+  const std::span places(static_cast<void**>(bin.attachment), count);
+  for (void*& place : places)
+    if (place == nullptr && (place = take()) == nullptr) break;
+  for (size_t step = 0; step < count; ++step)
+    if (void*& place = places[(choice + step) % count]) return std::exchange(place, take());
+  return nullptr;
+}
+
+// For the bin's owner. `take` gives a slot from the pool heap; like this, null if there is none.
+template <class Take>
+[[gnu::always_inline]] inline void* choose(heap::Bin& bin, size_t count, Random& random, Take take) {
+  const size_t choice = random.next<uint8_t>() & (count - 1);
+  void** const places = static_cast<void**>(bin.attachment);
+  if (places == nullptr || places[choice] == nullptr) [[unlikely]]
+    return refill_and_choose(bin, count, choice, take);
+  return std::exchange(places[choice], take());
+}
+
+}  // namespace cling::hardened

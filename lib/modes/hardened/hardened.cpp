@@ -1,0 +1,119 @@
+#include "modes/hardened/hardened.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "guard/faults.h"
+#include "heap/central.h"
+#include "modes/hardened/gaps.h"
+#include "modes/hardened/guard_faults.h"
+#include "modes/hardened/objects.h"
+#include "modes/hardened/ranges.h"
+#include "modes/hardened/slots.h"
+#include "modes/hardened/thread_state.h"
+
+namespace cling::hardened {
+namespace {
+
+// `room` is at least the request's size.
+void* try_allocate(const Request& request, size_t room) {
+  if (slots::can_serve(request.size, request.alignment)) [[likely]]
+    return slots::allocate(request, room);
+  return ranges::allocate(request, room);
+}
+
+[[gnu::noinline]] void* allocate_under_pressure(const Request& request) {
+  ThreadState* thread = ThreadState::current();
+  if (thread == nullptr) return nullptr;
+  thread->give_way_to(std::max(request.size, request.alignment));
+  heap::threads::trim();
+  return try_allocate(request, request.size);
+}
+
+void* allocate_with_room(const Request& request, size_t room) {
+  void* object = try_allocate(request, room);
+  return object != nullptr ? object : allocate_under_pressure(request);
+}
+
+// What has grown once tends to grow again. A range's spare room costs only addresses.
+size_t room_for(size_t size, size_t old_size) {
+  if (size <= old_size) return size;
+  if (size >= heap::kLargestSlot) return std::max(size, 2 * old_size);
+  return std::clamp(old_size + old_size / 4, size, heap::kLargestSlot - 1);
+}
+
+class HardenedMode final : public Mode {
+ public:
+  void* allocate(const Request& request) override {
+    return allocate_with_room(request, request.size);
+  }
+
+  void release(void* object) override {
+    heap::Bucket* bucket = heap::block_map.find(address_of(object));
+    if (bucket == nullptr) [[unlikely]]
+      report_bad_pointer(object, Operation::kFree);
+    bucket->is_range() ? ranges::release(*bucket, object) : slots::release(*bucket, object);
+  }
+
+  report::Object inspect(const void* object, Operation operation) override {
+    return object_in(live_slot(object, operation));
+  }
+
+  void* reallocate(void* object, size_t size) override {
+    const heap::Slot slot = live_slot(object, Operation::kRealloc);
+    heap::Bucket& bucket = *slot.bucket;
+    if (bucket.is_range() ? ranges::resize(bucket, size) : slots::resize(bucket, object, size))
+      return object;
+    const report::Object old = object_in(slot);
+    void* moved = allocate_with_room({.site = old.site, .size = size}, room_for(size, old.size));
+    if (moved == nullptr) return nullptr;
+    heap::move_contents(moved, object, std::min(size, old.size));
+    release(object);
+    return moved;
+  }
+
+  std::optional<report::Object> find(uintptr_t address) override {
+    const std::optional<heap::Slot> slot = heap::find_slot(address);
+    return slot ? std::optional(object_in(*slot)) : std::nullopt;
+  }
+
+  heap::Census census() override {
+    heap::Census census = heap::take_census();
+    census.free_bytes += std::exchange(census.live_bytes, 0);
+    census.live_objects = 0;
+    heap::central::for_each_bucket([&census](heap::Bucket& bucket) {
+      for (size_t index = 0; index < bucket.slot_count; ++index) {
+        if (!is_live({&bucket, index})) continue;
+        ++census.live_objects;
+        census.live_bytes += bucket.slot_size();
+      }
+    });
+    census.free_bytes -= std::min(census.free_bytes, census.live_bytes);
+    return census;
+  }
+
+  void finish_fork(bool is_child) override {
+    if (is_child) ThreadState::seed_all_again();
+  }
+
+ private:
+  static heap::Slot live_slot(const void* object, Operation operation) {
+    if (heap::Bucket* bucket = heap::block_map.find(address_of(object))) {
+      const heap::Slot slot{bucket, bucket->index_of_start(address_of(object))};
+      if (slot.index < bucket->slot_count && is_live(slot)) return slot;
+    }
+    report_bad_pointer(object, operation);
+  }
+};
+
+constinit HardenedMode hardened_mode;
+
+}  // namespace
+
+Mode& start() {
+  start_gaps();
+  guard::watch_faults(report_if_guarded);
+  return hardened_mode;
+}
+
+}  // namespace cling::hardened

@@ -1,0 +1,41 @@
+#include "modes/hardened/thread_state.h"
+
+#include "support/meta_heap.h"
+
+namespace cling::hardened {
+namespace {
+
+constinit std::atomic<ThreadState*> newest = nullptr;
+
+}  // namespace
+
+ThreadState* ThreadState::attach() {
+  heap::ThreadHeap* heap = heap::threads::own_heap();
+  if (heap == nullptr) return nullptr;
+  if (heap->attachment == nullptr) {
+    ThreadState* state = meta_heap::create<ThreadState>();
+    if (state == nullptr) return nullptr;
+    state->random.seed();
+    while (!newest.compare_exchange_weak(state->older_, state)) continue;
+    heap->attachment = state;
+  }
+  return static_cast<ThreadState*>(heap->attachment);
+}
+
+void ThreadState::seed_all_again() {
+  Random source;
+  source.seed();
+  for (ThreadState* state = newest; state != nullptr; state = state->older_) {
+    Random::Key key;
+    for (uint32_t& word : key) word = source.next<uint32_t>();
+    state->random = Random(key);
+  }
+}
+
+void ThreadState::give_way_to(size_t size) {
+  slots.give_way_to(size);
+  ranges.give_way_to(size);
+  big_ranges.give_way_to(size);
+}
+
+}  // namespace cling::hardened

@@ -1,0 +1,38 @@
+#pragma once
+
+#include "heap/threads.h"
+#include "modes/hardened/delay_queue.h"
+#include "support/random.h"
+
+namespace cling::hardened {
+
+// What the mode adds to a thread's heap, and passes on with it to the next thread.
+struct alignas(os::kCacheLineSize) ThreadState {
+  // The calling thread's. Null if the meta-heap is exhausted.
+  [[gnu::always_inline]] static ThreadState* current() {
+    void* state = heap::this_thread.own->attachment;
+    return state != nullptr ? static_cast<ThreadState*>(state) : attach();
+  }
+
+  // In the child of a fork, so that it does not make the same choices as its parent and siblings.
+  static void seed_all_again();
+
+  // When memory has run out, a delay counts for less than the allocation. An absurd size, which
+  // a program's user may be able to ask for at will, ends no delay.
+  void give_way_to(size_t size);
+
+  Random random;
+  // Each kind has a queue of its own, so that frees of one cannot hurry another.
+  DelayQueue<256, 256 * kKiB> slots;
+  DelayQueue<16, kMiB> ranges;
+  // These have no pages, so the limit is on addresses.
+  DelayQueue<16, 256 * kMiB> big_ranges;
+
+ private:
+  static ThreadState* attach();
+
+  // Fixed once the state is on the list of all.
+  ThreadState* older_ = nullptr;
+};
+
+}  // namespace cling::hardened

@@ -1,0 +1,38 @@
+#include "modes/zero_on_free/wipe.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "os/pages.h"
+#include "report/bad_access.h"
+
+namespace cling {
+namespace {
+
+void write_zeroes(Extent extent) { std::memset(pointer_to(extent.begin), 0, extent.size()); }
+
+// If the first byte is zero and each equals the next, all are. libc's memcmp is vectorised.
+bool is_zero(const char* bytes, size_t size) {
+  return size == 0 || (bytes[0] == 0 && std::memcmp(bytes, bytes + 1, size - 1) == 0);
+}
+
+}  // namespace
+
+void wipe(Extent extent) {
+  if (extent.size() < kSmallestWipeByDiscard) return write_zeroes(extent);
+  const Extent pages = extent.inner(os::page_size());
+  if (!os::discard(pages)) return write_zeroes(extent);
+  write_zeroes({extent.begin, pages.begin});
+  write_zeroes({pages.end, extent.end});
+}
+
+void check_wiped(const report::Object& object) {
+  if (object.size >= kSmallestWipeByDiscard) return wipe(Extent::at(object.address, object.size));
+  const char* bytes = pointer_to<const char>(object.address);
+  if (is_zero(bytes, object.size)) [[likely]]
+    return;
+  const char* written = std::find_if(bytes, bytes + object.size, [](char it) { return it != 0; });
+  report::write_after_free(address_of(written), object);
+}
+
+}  // namespace cling

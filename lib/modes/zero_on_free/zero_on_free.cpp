@@ -1,0 +1,52 @@
+#include "modes/zero_on_free/zero_on_free.h"
+
+#include <algorithm>
+#include <optional>
+
+#include "modes/zero_on_free/wipe.h"
+
+namespace cling {
+namespace {
+
+class ZeroOnFree final : public Layer {
+ public:
+  using Layer::Layer;
+
+  void* allocate(const Request& request) override {
+    // Zeroing would hide a write, and memory that passes the check needs none.
+    Request unzeroed = request;
+    unzeroed.is_zeroed = false;
+    void* object = inner().allocate(unzeroed);
+    if (object != nullptr) check_wiped(inner().inspect(object, Operation::kUsableSize));
+    return object;
+  }
+
+  void release(void* object) override {
+    wipe(Extent::at(address_of(object), inner().inspect(object, Operation::kFree).size));
+    inner().release(object);
+  }
+
+  // The inner mode's would free what it moves from, or cuts off, without wiping it.
+  void* reallocate(void* object, size_t size) override {
+    const report::Object old = inner().inspect(object, Operation::kRealloc);
+    const bool grows = size > old.size;
+    if (!grows && size >= old.size / 2) return object;
+
+    // Room to spare keeps the cost of growing in small steps linear.
+    const size_t ample = grows ? std::max(size, old.size + old.size / 2) : size;
+    void* moved = allocate({.site = old.site, .size = ample});
+    if (moved == nullptr && ample > size) moved = allocate({.site = old.site, .size = size});
+    if (moved == nullptr) return grows ? nullptr : object;
+    heap::move_contents(moved, object, std::min(size, old.size));
+    release(object);
+    return moved;
+  }
+};
+
+constinit std::optional<ZeroOnFree> layer;
+
+}  // namespace
+
+Mode& start_zero_on_free(Mode& inner) { return layer.emplace(inner); }
+
+}  // namespace cling
