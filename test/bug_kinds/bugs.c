@@ -5,21 +5,24 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { kSmall = 40, kBig = 1 << 20, kWave = 1000, kWaves = 200, kSecret = 0x5a };
+enum { kSmall = 40, kPage = 4096, kBig = 1 << 20, kWave = 1000, kWaves = 200, kSecret = 0x5a };
 
 // These are globals so that every mode can see the dangling pointer, and no compiler can.
 char* volatile victim;
 char* volatile wave[kWave];
 volatile char sink;
 
-// The site of every victim and of every wave.
-__attribute__((noinline)) static void allocate(char* volatile* out, size_t size) {
+// Its result takes the object's place in the return register, or its callers would seem to return
+// the object too, and become part of the site.
+__attribute__((noinline)) bool allocate(char* volatile* out, size_t size) {
   *out = malloc(size);
+  return *out != NULL;
 }
 
-// Called from one place only, so that every object has the same callers too.
+// The site of every victim and of every wave.
 __attribute__((noinline)) static void fill_wave(size_t size, size_t count) {
-  for (size_t i = 0; i < count; i++) allocate(&wave[i], size);
+  for (size_t i = 0; i < count; i++)
+    if (!allocate(&wave[i], size)) exit(EXIT_FAILURE);
 }
 
 static void free_wave(size_t count) {
@@ -35,12 +38,18 @@ static bool wave_holds_victim(void) {
   return false;
 }
 
-// An object in the middle of others from its site.
+static bool is_near_a_page_edge(const char* object) {
+  return ((uintptr_t)object + 128) % kPage < 256;
+}
+
+// An object in the middle of others from its site. A small one is away from any guard page.
 static void make_victim(size_t size) {
   const size_t count = size == kBig ? 8 : kWave;
   fill_wave(size, count);
-  victim = wave[count / 2];
-  wave[count / 2] = NULL;
+  size_t index = count / 2;
+  while (size != kBig && index + 1 < count && is_near_a_page_edge(wave[index])) index++;
+  victim = wave[index];
+  wave[index] = NULL;
   memset(victim, kSecret, size);
 }
 
@@ -142,9 +151,9 @@ static bool write_before_the_start(void) {
   return true;
 }
 
-static bool read_a_page_past_a_big_object(void) {
+static bool big_read_past_the_end(void) {
   make_victim(kBig);
-  sink = victim[kBig + 4096];
+  for (size_t i = 0; i < kPage; i++) sink = victim[kBig + i];
   return true;
 }
 
@@ -179,16 +188,19 @@ static const struct {
     BUG(write_past_the_end),
     BUG(read_past_the_end),
     BUG(write_before_the_start),
-    BUG(read_a_page_past_a_big_object),
+    BUG(big_read_past_the_end),
     BUG(overflow_between_fields),
 };
 
 int main(int argc, char** argv) {
+  const bool lists = argc == 2 && strcmp(argv[1], "--list") == 0;
   for (size_t i = 0; argc == 2 && i < sizeof kBugs / sizeof *kBugs; i++) {
+    if (lists) puts(kBugs[i].name);
     if (strcmp(argv[1], kBugs[i].name) != 0) continue;
     puts(kBugs[i].has_effect() ? "not caught" : "prevented");
     return 0;
   }
-  fputs("usage: bugs NAME, where NAME is one of the functions in kBugs\n", stderr);
+  if (lists) return 0;
+  fputs("usage: bugs --list | BUG\n", stderr);
   return 2;
 }

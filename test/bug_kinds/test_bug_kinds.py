@@ -1,0 +1,57 @@
+"""Every cell of the table of bug kinds in docs/security.md is what happens.
+
+The table is the list of tests. A column's heading is its CLING_OPTIONS after `mode=`, and a row
+names its function in bugs.c.
+"""
+
+import itertools
+import os
+import re
+import resource
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+DOC = Path(__file__).resolve().parents[2] / "docs/security.md"
+BUILD = Path(os.environ["CLING_BUILD"]).resolve()
+BUGS = BUILD / "test/bug_kinds/bugs"
+
+
+def read_table():
+    lines = itertools.dropwhile(lambda it: not it.startswith("| Bug |"), DOC.read_text().split("\n"))
+    heading, _, *rows = (
+        [cell.strip(" `") for cell in line.strip("|").split("|")]
+        for line in itertools.takewhile(lambda it: it.startswith("|"), lines)
+    )
+    return [
+        (bug, mode, cell)
+        for _, bug, *cells in rows
+        for mode, cell in zip(heading[2:], cells, strict=True)
+    ]
+
+
+CELLS = read_table()
+
+
+def outcome(bug, mode):
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    variables = {"LD_PRELOAD": str(BUILD / "lib/libcling.so"), "CLING_OPTIONS": f"mode={mode}"}
+    result = subprocess.run(
+        [BUGS, bug], env=variables, capture_output=True, text=True, timeout=120, check=False
+    )
+    if result.returncode == 0:
+        return result.stdout.strip()
+    assert result.returncode == -signal.SIGABRT, result.stderr
+    return re.search(r"^cling: ([a-z-]+): ", result.stderr, re.MULTILINE)[1]
+
+
+@pytest.mark.parametrize(("bug", "mode", "cell"), CELLS)
+def test_cell_is_what_happens(bug, mode, cell):
+    assert outcome(bug, mode) == cell
+
+
+def test_every_bug_has_a_row():
+    listed = subprocess.run([BUGS, "--list"], capture_output=True, text=True, check=True).stdout
+    assert {bug for bug, _, _ in CELLS} == set(listed.split())
