@@ -12,17 +12,15 @@ char* volatile victim;
 char* volatile wave[kWave];
 volatile char sink;
 
-// Its result takes the object's place in the return register, or its callers would seem to return
-// the object too, and become part of the site.
-__attribute__((noinline)) bool allocate(char* volatile* out, size_t size) {
+__attribute__((noinline)) static void allocate(char* volatile* out, size_t size) {
   *out = malloc(size);
-  return *out != NULL;
 }
 
-// The site of every victim and of every wave.
-__attribute__((noinline)) static void fill_wave(size_t size, size_t count) {
-  for (size_t i = 0; i < count; i++)
-    if (!allocate(&wave[i], size)) exit(EXIT_FAILURE);
+// The site of every victim and of every wave. Without a result of its own it would seem to return
+// an object, and its callers would become part of the site.
+__attribute__((noinline)) size_t fill_wave(size_t size, size_t count) {
+  for (size_t i = 0; i < count; i++) allocate(&wave[i], size);
+  return count;
 }
 
 static void free_wave(size_t count) {
