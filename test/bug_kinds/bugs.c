@@ -174,20 +174,11 @@ static const struct {
   const char* name;
   bool (*has_effect)(void);
 } kBugs[] = {
-    BUG(double_free),
-    BUG(late_double_free),
-    BUG(invalid_free),
-    BUG(reuse_by_another_site),
-    BUG(immediate_reuse),
-    BUG(late_reuse),
-    BUG(read_after_free),
-    BUG(write_after_free),
-    BUG(big_write_after_free),
-    BUG(write_past_the_end),
-    BUG(read_past_the_end),
-    BUG(write_before_the_start),
-    BUG(big_read_past_the_end),
-    BUG(overflow_between_fields),
+    BUG(double_free),           BUG(late_double_free),        BUG(invalid_free),
+    BUG(reuse_by_another_site), BUG(immediate_reuse),         BUG(late_reuse),
+    BUG(read_after_free),       BUG(write_after_free),        BUG(big_write_after_free),
+    BUG(write_past_the_end),    BUG(read_past_the_end),       BUG(write_before_the_start),
+    BUG(big_read_past_the_end), BUG(overflow_between_fields),
 };
 
 int main(int argc, char** argv) {

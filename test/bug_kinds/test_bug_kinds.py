@@ -20,7 +20,9 @@ BUGS = BUILD / "test/bug_kinds/bugs"
 
 
 def read_table():
-    lines = itertools.dropwhile(lambda it: not it.startswith("| Bug |"), DOC.read_text().split("\n"))
+    lines = itertools.dropwhile(
+        lambda it: not it.startswith("| Bug |"), DOC.read_text().split("\n")
+    )
     heading, _, *rows = (
         [cell.strip(" `") for cell in line.strip("|").split("|")]
         for line in itertools.takewhile(lambda it: it.startswith("|"), lines)

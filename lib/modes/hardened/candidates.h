@@ -32,7 +32,8 @@ template <class Take>
 
 // For the bin's owner. `take` gives a slot from the pool heap; like this, null if there is none.
 template <class Take>
-[[gnu::always_inline]] inline void* choose(heap::Bin& bin, size_t count, Random& random, Take take) {
+[[gnu::always_inline]] inline void* choose(heap::Bin& bin, size_t count, Random& random,
+                                           Take take) {
   const size_t choice = random.next<uint8_t>() & (count - 1);
   void** const places = static_cast<void**>(bin.attachment);
   if (places == nullptr || places[choice] == nullptr) [[unlikely]]

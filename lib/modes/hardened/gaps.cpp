@@ -26,7 +26,8 @@ size_t plan_gap(size_t bucket_size) {
       thread->random.below(static_cast<uint16_t>(1U << spent / kFallbackHalfLife)) != 0)
     return 0;
 
-  // For g guards in every 100 blocks, each of the other 100 - g earns one with chance g / (100 - g).
+  // For g guards in every 100 blocks, each of the other 100 - g earns one with chance g / (100 -
+  // g).
   const auto others = static_cast<uint16_t>(100 - options.guard_percent);
   size_t gap = 0;
   for (size_t left = std::min(bucket_size / heap::kBlockSize, kMostBlocksCounted); left > 0; --left)
