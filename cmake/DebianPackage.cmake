@@ -22,5 +22,8 @@ set(CPACK_DEBIAN_PACKAGE_DEPENDS "python3 (>= 3.10)")
 # cling-report runs LLVM's tools, and a program that links libcling.a links Zydis too.
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "llvm-19 | llvm")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS libzydis-dev)
+foreach(major IN LISTS CLING_PLUGIN_VERSIONS)
+  string(APPEND CPACK_DEBIAN_PACKAGE_SUGGESTS ", clang-${major}")
+endforeach()
 
 include(CPack)
