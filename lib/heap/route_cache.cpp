@@ -4,6 +4,7 @@
 
 #include "heap/threads.h"
 #include "os/pages.h"
+#include "site/sites.h"
 #include "support/meta_heap.h"
 
 namespace cling::heap {
@@ -31,8 +32,13 @@ struct Snapshot {
 Snapshot read_route(uint64_t key) {
   const site::Route* route = site::routes.find(key);
   if (route == nullptr) return {};
-  return {route->exact_size, route->exact_site, route->site,
-          std::bit_cast<uint64_t>(route->step.get())};
+  const Snapshot snapshot{route->exact_size, route->exact_site, route->site,
+                          std::bit_cast<uint64_t>(route->step.get())};
+  // A route that is being written has its exact site without the size. A bin made from that would
+  // keep slots that are too small.
+  const bool is_torn =
+      snapshot.exact_site && site::sites[snapshot.exact_site].first_size != snapshot.exact_size;
+  return is_torn ? Snapshot() : snapshot;
 }
 
 void grow(ThreadHeap& heap) {

@@ -88,8 +88,9 @@ struct Destination {
     const Route* route = routes.find(key);
     if (route == nullptr) [[unlikely]]
       return {};
+    // Zero is also the size of a route that is being written, so it proves nothing.
     if (route->exact_size.load(std::memory_order_acquire) == size)
-      return {route->exact_site.load(std::memory_order_acquire), true};
+      return {route->exact_site.load(std::memory_order_acquire), size != 0};
     const Step step = route->step;
     if (!step) return {route->site.load(std::memory_order_acquire), false};
     frame = step.take(frame);
