@@ -82,24 +82,25 @@ bool AddressSpace::renew(Stream& stream, size_t reservation_size, size_t size, s
 }
 
 AddressSpace::Grant AddressSpace::take(size_t size, size_t alignment, Density density) {
+  const auto take_alone = [&]() -> Grant {
+    Stream own;
+    if (renew(own, size, size, alignment)) return {advance(own, size, alignment), {}};
+    // Under an address limit, what the streams hold in reserve may make the difference.
+    trim_unused(sparse_);
+    trim_unused(dense_);
+    return {renew(own, size, size, alignment) ? advance(own, size, alignment) : Extent{}, {}};
+  };
   const bool is_dense = density == Density::kDense;
   Stream& stream = is_dense ? dense_ : sparse_;
   if (!has_room(stream, size, alignment)) {
     const size_t step = align_down(
         std::clamp(reserved_ / 4, kSmallestReservation, kLargestReservation), os::kHugePageSize);
-    if (size + alignment > step / 2) {
-      Stream own;
-      if (renew(own, size, size, alignment)) return {advance(own, size, alignment), {}};
-      // Under an address limit, what the streams hold in reserve may make the difference.
-      trim_unused(sparse_);
-      trim_unused(dense_);
-      return {renew(own, size, size, alignment) ? advance(own, size, alignment) : Extent{}, {}};
-    }
+    if (size + alignment > step / 2) return take_alone();
     if (!renew(stream, step, size, is_dense ? os::kHugePageSize : alignment)) {
       if (is_dense) return take(size, alignment, Density::kSparse);
       size_t attempt = step / 4;
       while (attempt >= size && !renew(stream, attempt, size, alignment)) attempt /= 4;
-      if (attempt < size) return {};
+      if (attempt < size) return take_alone();
     }
   }
   const Extent blocks = advance(stream, size, alignment);
