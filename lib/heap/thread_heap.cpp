@@ -155,7 +155,8 @@ void ThreadHeap::set_range_size(Bucket& bucket, size_t size) {
 void ThreadHeap::resize_range(Bucket& bucket, size_t size) {
   constexpr size_t kSmallestReturnedTail = 128 * kKiB;
   const size_t usable = align_up(size, kRangeGrain);
-  const bool returns_tail = usable + kSmallestReturnedTail <= bucket.slot_size();
+  const bool returns_tail =
+      usable < bucket.slot_size() && usable + kSmallestReturnedTail <= bucket.resident_bytes();
   if (!returns_tail && usable <= bucket.resident_bytes()) {
     bucket.size_units = grains_for(size);
     return;
