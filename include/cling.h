@@ -39,8 +39,9 @@ void* cling_pool_aligned_alloc(cling_pool pool, size_t alignment, size_t size);
 
 /* For a wrapper that Cling does not see through: allocates in the pool of its caller.
  *
- *   __attribute__((noinline)) void* arena_get(size_t n) { return
- * cling_malloc_for(CLING_CALLER_ADDRESS, n); }
+ *   __attribute__((noinline)) void* arena_get(size_t n) {
+ *     return cling_malloc_for(CLING_CALLER_ADDRESS, n);
+ *   }
  */
 void* cling_malloc_for(const void* caller, size_t size);
 #define CLING_CALLER_ADDRESS __builtin_return_address(0)

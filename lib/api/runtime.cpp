@@ -84,15 +84,17 @@ Mode& detail::start() {
 // The address of malloc proves nothing in a program that is not position-independent, where it may
 // be a stub's. So ask for an object, and see whose it is.
 void detail::find_role() {
-  role = Role::kProbing;
   Mode& ours = mode();
-  bool is_ours = is_same_function(cling_own_malloc, malloc);
-  if (!is_ours) {
-    void* probe = std::malloc(1);
-    const std::optional<report::Object> found = ours.find(address_of(probe));
-    is_ours = found && found->address == address_of(probe);
-    std::free(probe);
+  // Another library's constructor may have started threads, which would take kProbing for a no.
+  if (is_same_function(cling_own_malloc, malloc)) {
+    role = Role::kMalloc;
+    return;
   }
+  role = Role::kProbing;
+  void* probe = std::malloc(1);
+  const std::optional<report::Object> found = ours.find(address_of(probe));
+  const bool is_ours = found && found->address == address_of(probe);
+  std::free(probe);
   // The loader's frees are then out of sight, and frame rules would outlive their modules.
   if (!is_ours && options.sites == Sites::kUnwind) options.sites = Sites::kCaller;
   role = is_ours ? Role::kMalloc : Role::kBypassed;
