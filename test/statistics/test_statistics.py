@@ -11,7 +11,7 @@ import pytest
 
 BUILD = Path(os.environ["CLING_BUILD"]).resolve()
 SUBJECT = BUILD / "test/statistics/statistics_subject"
-MODES = ["pool", "quarantine"]
+MODES = ["pool", "hardened", "quarantine"]
 FIGURES = ["allocations", "allocated_bytes", "live_objects", "live_bytes", "peak_bytes"]
 
 

@@ -85,7 +85,7 @@ class HardenedMode final : public Mode {
       for (size_t index = 0; index < bucket.slot_count; ++index) {
         if (!is_live({&bucket, index})) continue;
         ++census.live_objects;
-        census.live_bytes += bucket.slot_size();
+        census.live_bytes += object_in({&bucket, index}).size;
       }
     });
     census.free_bytes -= std::min(census.free_bytes, census.live_bytes);
