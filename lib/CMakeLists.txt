@@ -40,6 +40,9 @@ cling_add_objects(cling_api ${api_sources})
 target_compile_options(cling_api PRIVATE -O2 -foptimize-sibling-calls -fno-builtin-malloc
   -fno-builtin-calloc -fno-builtin-realloc -fno-builtin-free -fsized-deallocation
   $<$<CXX_COMPILER_ID:Clang>:-fsemantic-interposition>)
+# Intel's Skylake family decodes slowly around a jump that crosses a 32-byte boundary.
+target_compile_options(cling_api PRIVATE -falign-functions=64
+  $<IF:$<CXX_COMPILER_ID:GNU>,-Wa$<COMMA>,>-mbranches-within-32B-boundaries)
 set_source_files_properties(api/new_failure.cpp PROPERTIES COMPILE_OPTIONS -fexceptions
                                                            SKIP_PRECOMPILE_HEADERS ON)
 

@@ -14,9 +14,9 @@ namespace cling {
 [[gnu::always_inline]] inline heap::Bin& fast_bin(site::Destination destination, size_t size) {
   heap::BinKey key(destination.site, heap::SizeClass::exact());
   if (!destination.is_first_size) {
-    key = size <= heap::kLargestSlot
-              ? heap::BinKey(destination.site, heap::SizeClass::of_slot(size))
-              : heap::BinKey();
+    if (size > heap::kLargestSlot) [[unlikely]]
+      return heap::no_bin;
+    key = heap::BinKey(destination.site, heap::SizeClass::of_slot(size));
   }
   return heap::this_thread.allocating->find_bin(key);
 }
@@ -24,12 +24,28 @@ namespace cling {
 // Gives a slot from `bin` when its cursor has run dry. Null if the general path must try.
 void* refill_and_take(heap::Bin& bin);
 
+template <bool kIsZeroed>
+[[gnu::always_inline]] inline void* take_object(heap::Bin& bin, uint64_t slots, size_t size) {
+  void* object = bin.take_slot(slots);
+  return kIsZeroed ? __builtin_memset(object, 0, size) : object;
+}
+
 // Apart from allocate_fast(), so that it needs no register for this.
-template <auto kSlow, class... Extra>
+template <auto kSlow, bool kIsZeroed, class... Extra>
 [[gnu::noinline]] void* leave_fast_path(size_t size, heap::Bin& bin, const heap::CachedRoute* route,
                                         Frame caller, Extra... extra) {
+  if (bin.advance()) return take_object<kIsZeroed>(bin, bin.free_slots(), size);
   return kSlow(size, bin, route == nullptr ? site::Destination() : route->destination(size), caller,
                extra...);
+}
+
+template <auto kSlow, bool kIsZeroed, class... Extra>
+[[gnu::always_inline]] inline void* allocate_from(size_t size, heap::Bin& bin,
+                                                  const heap::CachedRoute* route, Extra... extra) {
+  const uint64_t slots = bin.free_slots();
+  if (slots == 0) [[unlikely]]
+    return leave_fast_path<kSlow, kIsZeroed>(size, bin, route, CLING_CALLER_AGAIN(), extra...);
+  return take_object<kIsZeroed>(bin, slots, size);
 }
 
 // The common allocation, for the caller of the function that this is inlined into: one look-up in
@@ -39,34 +55,23 @@ template <auto kSlow, class... Extra>
 template <auto kSlow, bool kIsZeroed = false, class... Extra>
 [[gnu::always_inline]] inline void* allocate_fast(size_t size, uint64_t key_bits = 0,
                                                   Extra... extra) {
-  Frame frame = CLING_CALLER();
-  uint64_t key = key_bits | frame.return_address();
-  for (;;) {
-    const heap::CachedRoute& route = heap::this_thread.routes.entry_for(key);
-    // Relaxed: a key is cleared before the code that it stands for is replaced.
-    if (route.key.load(std::memory_order_relaxed) != key) [[unlikely]]
-      break;
-    heap::Bin* bin = route.bin;
-    if (route.exact_size != size) {
-      if (route.step) {
-        frame = route.step.take(frame);
-        key = site::route_key(route.step.prefix(), frame.return_address());
-        continue;
-      }
-      if (!route.takes_any_size) [[unlikely]]
-        break;
-      bin = &fast_bin({route.site, false}, size);
-    }
+  const heap::RouteView& routes = heap::this_thread.routes;
+  const heap::CachedRoute* route = routes.find(key_bits | CLING_CALLER().return_address());
+  if (route != nullptr && route->exact_size == size) [[likely]]
+    return allocate_from<kSlow, kIsZeroed>(size, *route->bin, route, extra...);
 
-    const uint64_t slots = bin->free_slots();
-    if (slots == 0) [[unlikely]]
-      return leave_fast_path<kSlow>(size, *bin, &route, Frame::reread(__builtin_frame_address(0)),
-                                    extra...);
-    void* object = bin->take_slot(slots);
-    return kIsZeroed ? __builtin_memset(object, 0, size) : object;
+  for (Frame frame = CLING_CALLER_AGAIN(); route != nullptr && route->step;) {
+    frame = route->step.take(frame);
+    route = routes.find(site::route_key(route->step.prefix(), frame.return_address()));
+    if (route != nullptr && route->exact_size == size)
+      return allocate_from<kSlow, kIsZeroed>(size, *route->bin, route, extra...);
   }
-  return leave_fast_path<kSlow>(size, heap::no_bin, nullptr,
-                                Frame::reread(__builtin_frame_address(0)), extra...);
+  if (route == nullptr || !route->takes_any_size) [[unlikely]] {
+    return leave_fast_path<kSlow, kIsZeroed>(size, heap::no_bin, nullptr, CLING_CALLER_AGAIN(),
+                                             extra...);
+  }
+  heap::Bin& bin = fast_bin({route->site, false}, size);
+  return allocate_from<kSlow, kIsZeroed>(size, bin, route, extra...);
 }
 
 // The site of a call. Pass what the fast path found, if it ran. No site if the meta-heap is

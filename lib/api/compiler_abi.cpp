@@ -109,8 +109,7 @@ template <auto kSlow, bool kIsZeroed = false>
   const uint64_t slots = bin.free_slots();
   if (slots == 0) [[unlikely]]
     return miss<kSlow>(size, id, bin);
-  void* object = bin.take_slot(slots);
-  return kIsZeroed ? __builtin_memset(object, 0, size) : object;
+  return take_object<kIsZeroed>(bin, slots, size);
 }
 
 void* allocate_aligned(PoolId* id, Frame caller, size_t alignment, size_t size,

@@ -17,6 +17,10 @@ constexpr size_t kOpeningStep = 2 * kMiB;
 // Until there is this much dense memory, the unused end of a huge page would be much of it.
 constexpr size_t kDenseEnoughForHugePages = 4 * kMiB;
 constexpr size_t kSmallFetch = 128 * kKiB;
+// Each costs two of the process's mappings.
+constexpr size_t kMostHugeRanges = 1024;
+
+constinit std::atomic<size_t> huge_ranges = 0;
 
 }  // namespace
 
@@ -119,6 +123,12 @@ void fetch_pages(Extent extent) {
   os::allow_huge_pages(huge);
   os::populate(extent);
   os::forbid_huge_pages(huge);
+}
+
+void expect_filling(Extent object) {
+  const Extent huge = object.inner(os::kHugePageSize);
+  if (options.huge_pages && !huge.empty() && huge_ranges++ < kMostHugeRanges)
+    os::allow_huge_pages(huge);
 }
 
 }  // namespace cling::heap

@@ -63,4 +63,7 @@ class AddressSpace {
 // Gives pages to `extent` now, as huge pages where whole ones fit. Takes no lock.
 void fetch_pages(Extent extent);
 
+// Lets an object fault in as huge pages. Takes no lock.
+void expect_filling(Extent object);
+
 }  // namespace cling::heap

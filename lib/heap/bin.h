@@ -14,6 +14,8 @@ extern constinit BitmapWord no_slots;
 
 // Only the owning thread uses the cursor and changes `current`. Its heap's lock guards the lists.
 struct Bin {
+  enum class Use : uint8_t { kUnknown, kSparse, kFilled };
+
   // Relaxed: no other thread writes the word while its bucket is current.
   [[gnu::always_inline]] uint64_t free_slots() const {
     return word->load(std::memory_order_relaxed);
@@ -27,14 +29,15 @@ struct Bin {
     return pointer_to(word_base + offset);
   }
 
-  // Moves the cursor to a word of the current bucket that has a free slot, if there is one.
-  bool advance() {
-    if (current == nullptr) return false;
+  // Moves the cursor on to a word of the current bucket that has a free slot, if there is one.
+  [[gnu::always_inline]] bool advance() {
+    return word != &no_slots && seek(static_cast<size_t>(word - current->own_words()) + 1);
+  }
+
+  // The same, from the word with this index.
+  [[gnu::always_inline]] bool seek(size_t index) {
     BitmapWord* const words = current->own_words();
-    const size_t count = current->word_count();
-    size_t index = word == &no_slots ? count - 1 : static_cast<size_t>(word - words);
-    for (size_t tries = count; tries > 0; --tries) {
-      index = index + 1 == count ? 0 : index + 1;
+    for (const size_t count = current->word_count(); index < count; ++index) {
       if (words[index].load(std::memory_order_relaxed) == 0) continue;
       // A fork can copy the cursor between any two of these stores, and each state is valid.
       word = &no_slots;
@@ -64,6 +67,8 @@ struct Bin {
   uint32_t blocks_taken = 0;
   uint16_t starter_refills = 0;
   uint8_t starters_taken = 0;
+  // How the program treats its big ranges.
+  Use use = Use::kUnknown;
 };
 
 }  // namespace cling::heap

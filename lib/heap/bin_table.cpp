@@ -13,7 +13,7 @@ constinit Bin no_bin;
 constinit Bin* BinTable::empty_table = &no_bin;
 
 void BinTable::insert(Bin& bin) {
-  uint32_t index = bin.key.bits();
+  uint32_t index = hash(bin.key);
   while (bins_[index & mask_] != &no_bin) ++index;
   bins_[index & mask_] = &bin;
 }
@@ -35,7 +35,7 @@ bool BinTable::grow() {
 Bin* BinTable::add(BinKey key) {
   constexpr size_t kBatch = 8;
   static_assert(kBatch * sizeof(Bin) % os::kCacheLineSize == 0);
-  if (count_ >= mask_ / 2 && !grow()) return nullptr;
+  if (count_ >= mask_ / 3 && !grow()) return nullptr;
   if (unused_.empty()) {
     Bin* batch = meta_heap::create_zeroed_array<Bin>(kBatch, os::kCacheLineSize);
     if (batch == nullptr) return nullptr;

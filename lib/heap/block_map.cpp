@@ -7,17 +7,18 @@ namespace cling::heap {
 constinit BlockMap block_map;
 
 bool BlockMap::cover(Extent extent) {
-  constexpr size_t kLeafLength = size_t{1} << (kLeafShift - kBlockShift);
   for (size_t index = root_index(extent.begin); index <= root_index(extent.end - 1); ++index) {
-    if (root_[index] == nullptr) root_[index] = meta_heap::create_zeroed_array<Entry>(kLeafLength);
-    if (root_[index] == nullptr) return false;
+    if (root_[index] != 0) continue;
+    const Entry* leaf = meta_heap::create_zeroed_array<Entry>(empty_leaf_.size());
+    if (leaf == nullptr) return false;
+    root_[index] = address_of(leaf) - address_of(&empty_leaf_);
   }
   return true;
 }
 
 void BlockMap::store(uintptr_t block, uintptr_t entry) {
   // Pairs with the load in find().
-  root_[root_index(block)].load()[leaf_index(block)].store(entry, std::memory_order_release);
+  entry_for(block).store(entry, std::memory_order_release);
 }
 
 void BlockMap::assign(Extent blocks, Bucket* bucket) {

@@ -19,11 +19,8 @@ class BlockMap {
   // Null outside the heap. Bits above the 48th are ignored, and a starter run that is not carved
   // yet has no slots, so the caller still checks the address against the bucket.
   [[gnu::always_inline]] Bucket* find(uintptr_t address) const {
-    // Both loads pair with the stores that publish a leaf and a descriptor.
-    const Entry* leaf = root_[root_index(address)].load(std::memory_order_acquire);
-    if (leaf == nullptr) [[unlikely]]
-      return nullptr;
-    const uintptr_t entry = leaf[leaf_index(address)].load(std::memory_order_acquire);
+    // Pairs with the store that publishes a descriptor.
+    const uintptr_t entry = entry_for(address).load(std::memory_order_acquire);
     if (entry == 0) [[unlikely]]
       return nullptr;
     const uintptr_t descriptor = (entry & ~kShiftMask) + run_offset(address, entry & kShiftMask);
@@ -56,9 +53,19 @@ class BlockMap {
   static size_t leaf_index(uintptr_t address) {
     return static_cast<uint32_t>(address) >> kBlockShift;
   }
+  [[gnu::always_inline]] Entry& entry_for(uintptr_t address) const {
+    // Pairs with the store that publishes a leaf.
+    const size_t distance = root_[root_index(address)].load(std::memory_order_acquire);
+    auto* leaf = pointer_to<Entry>(address_of(&empty_leaf_) + distance);
+    // Otherwise the compiler regroups the sum, into one instruction more.
+    asm("" : "+r"(leaf));
+    return leaf[leaf_index(address)];
+  }
   void store(uintptr_t block, uintptr_t entry);
 
-  std::array<std::atomic<Entry*>, size_t{1} << 16> root_{};
+  // The distance from the empty leaf to each leaf, so that a missing one needs no test.
+  std::array<std::atomic<size_t>, size_t{1} << 16> root_{};
+  std::array<Entry, size_t{1} << (kLeafShift - kBlockShift)> empty_leaf_{};
 };
 
 extern constinit BlockMap block_map;

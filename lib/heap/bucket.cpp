@@ -41,6 +41,12 @@ size_t Bucket::count_free() const {
   return count;
 }
 
+size_t Bucket::count_own_free() const {
+  size_t count = 0;
+  for (size_t word = 0; word < word_count(); ++word) count += count_bits(own_words()[word]);
+  return count;
+}
+
 void Bucket::for_each_free_run(Callback<void(Extent)> visit) const {
   for (size_t first = 0; first < slot_count; ++first) {
     if (!is_free(first)) continue;

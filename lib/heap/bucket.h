@@ -95,6 +95,8 @@ struct Bucket {
   }
   bool is_wholly_free() const;
   size_t count_free() const;
+  // Leaves out the remote bits.
+  size_t count_own_free() const;
   // Visits each longest run of free slots.
   void for_each_free_run(Callback<void(Extent)> visit) const;
 

@@ -4,17 +4,10 @@
 #include <cstring>
 
 #include "heap/address_space.h"
-#include "os/pages.h"
+#include "heap/contents.h"
 
 namespace cling::heap {
 namespace {
-
-// Up to here, writing zeroes to pages that are there is cheaper than faulting in new ones. Beyond
-// it, programs count on calloc leaving pages untouched.
-constexpr size_t kLargestWipe = 32 * kMiB;
-// A big object moves in pieces, so that its old and new pages are not all there at once.
-constexpr size_t kSmallestPiecewiseMove = 32 * kMiB;
-constexpr size_t kMovePiece = 4 * os::kHugePageSize;
 
 // The smallest size whose class has the alignment. Zero if that takes a range.
 size_t slot_size_for(const Request& request) {
@@ -23,38 +16,63 @@ size_t slot_size_for(const Request& request) {
                   std::max(request.alignment, kMinimumAlignment));
 }
 
-void zero_range(ThreadHeap::Range range, size_t size) {
+// Smaller ranges are not sampled, and a smaller class says little about this one.
+constexpr size_t kSmallestSampledRange = os::kHugePageSize;
+constexpr int kClassesThatTell = 12;
+
+// The first big range of each class to be freed shows whether its site fills what it asks for.
+void sample_range(const Bucket& bucket) {
+  Bin& bin = *bucket.bin;
+  if (bucket.slot_size() < kSmallestSampledRange || bin.use != Bin::Use::kUnknown) return;
+  const bool is_filled = looks_filled(Extent::at(bucket.base, bucket.slot_size()));
+  bin.use = is_filled ? Bin::Use::kFilled : Bin::Use::kSparse;
+}
+
+bool is_likely_to_be_filled(const ThreadHeap& heap, const Bucket& range) {
+  if (range.slot_size() < kSmallestSampledRange) return false;
+  SizeClass size_class = range.key.size_class();
+  for (int count = 0; count < kClassesThatTell; ++count, size_class = size_class.previous()) {
+    const Bin::Use use = heap.find_bin({range.site(), size_class}).use;
+    if (use != Bin::Use::kUnknown) return use == Bin::Use::kFilled;
+  }
+  return false;
+}
+
+void* allocate_range(ThreadHeap& heap, const Request& request, size_t capacity) {
   using enum ThreadHeap::Contents;
-  if (range.contents == kZero) return;
-  // Pages that were discarded may have been locked then, or written to since.
-  const bool discards = range.contents == kDiscarded || size > kLargestWipe;
-  if (!discards || !os::discard(range.bucket->extent()))
-    std::memset(pointer_to(range.bucket->base), 0, size);
+  const size_t size = std::max<size_t>(request.size, 1);
+  const auto [range, contents] = heap.take_range(
+      request.site, size, std::max({size, capacity, kLargestSlot + 1}), request.alignment);
+  if (range == nullptr) return nullptr;
+  if (request.is_zeroed && contents != kZero) zero_again(range->extent(), size, contents == kDirty);
+  if (contents != kDirty && is_likely_to_be_filled(heap, *range))
+    expect_filling(Extent::at(range->base, std::max(size, capacity)));
+  threads::tick();
+  return pointer_to(range->base);
 }
 
 // `capacity` is how far a range should be able to grow in place.
 void* try_allocate(ThreadHeap& heap, const Request& request, size_t capacity) {
-  if (slot_size_for(request) == 0) {
-    const size_t size = std::max<size_t>(request.size, 1);
-    const ThreadHeap::Range range = heap.take_range(
-        request.site, size, std::max({size, capacity, kLargestSlot + 1}), request.alignment);
-    if (range.bucket == nullptr) return nullptr;
-    if (request.is_zeroed) zero_range(range, size);
-    threads::tick();
-    return pointer_to(range.bucket->base);
-  }
-
+  if (slot_size_for(request) == 0) return allocate_range(heap, request, capacity);
   Bin* bin = bin_for(heap, request);
   if (bin == nullptr || (bin->free_slots() == 0 && !heap.refill(*bin))) return nullptr;
   void* object = bin->take_slot(bin->free_slots());
   return request.is_zeroed ? std::memset(object, 0, request.size) : object;
 }
 
-void release_remotely(void* object) {
+[[gnu::noinline]] void release_remotely(void* object) {
   const Slot slot = live_slot(object, Operation::kFree);
   if (!slot.bucket->free_remotely(slot.index)) return;
   ThreadHeap::refile_remotely(*slot.bucket);
   threads::tick();
+}
+
+// Null unless a cursor of this thread has a slot of the request's class.
+void* take_ready_slot(const Request& request) {
+  if (request.size > kLargestSlot) return nullptr;
+  const Bin& bin = this_thread.own->find_bin({request.site, SizeClass::of_slot(request.size)});
+  const uint64_t slots = bin.free_slots();
+  return slots == 0 ? nullptr : bin.take_slot(slots);
 }
 
 bool resize_in_place(Bucket& bucket, size_t size) {
@@ -81,7 +99,7 @@ Bin* bin_for(ThreadHeap& heap, const Request& request) {
   return heap.find_or_add_bin({request.site, size_class}, size_class.size());
 }
 
-void* allocate_with_capacity(const Request& request, size_t capacity) {
+[[gnu::noinline]] void* allocate_with_capacity(const Request& request, size_t capacity) {
   if (request.size > kLargestObject || request.alignment > kLargestObject) return nullptr;
   ThreadHeap* heap = threads::own_heap();
   if (heap == nullptr) return nullptr;
@@ -92,32 +110,17 @@ void* allocate_with_capacity(const Request& request, size_t capacity) {
   return try_allocate(*heap, request, 0);
 }
 
-void move_contents(void* target, void* source, size_t size) {
-  if (size < kSmallestPiecewiseMove) {
-    std::memcpy(target, source, size);
-    return;
-  }
-  for (size_t done = 0; done < size;) {
-    const uintptr_t to = address_of(target) + done;
-    const uintptr_t from = address_of(source) + done;
-    const size_t piece = std::min(size - done, align_up(to + 1, kMovePiece) - to);
-    fetch_pages(Extent::at(to, piece));
-    std::memcpy(pointer_to(to), pointer_to(from), piece);
-    os::discard(Extent::at(from, piece));
-    done += piece;
-  }
-}
-
 void* allocate(const Request& request) { return allocate_with_capacity(request, 0); }
 
 void release(void* object) { release_fast(this_thread.own, object, release_remotely); }
 
-void release_and_refile(void* /*object*/, size_t index, Bucket& bucket) {
+[[gnu::noinline]] void release_and_refile(void* /*object*/, size_t index, Bucket& bucket) {
+  if (bucket.is_range()) sample_range(bucket);
   this_thread.own->free_and_refile(bucket, index);
   threads::tick();
 }
 
-void* reallocate(void* object, size_t size) {
+[[gnu::flatten]] void* reallocate(void* object, size_t size) {
   void* resized = resize_or_copy(object, size);
   if (resized != nullptr && resized != object) release(object);
   return resized;
@@ -133,7 +136,8 @@ void* resize_or_copy(void* object, size_t size) {
   const bool grows = size > usable;
   if (grows && size <= kLargestSlot)
     request.size = std::clamp(usable + usable / 4, size, kLargestSlot);
-  void* moved = allocate_with_capacity(request, grows ? 2 * usable : 0);
+  void* moved = take_ready_slot(request);
+  if (moved == nullptr) moved = allocate_with_capacity(request, grows ? 2 * usable : 0);
   if (moved == nullptr) return grows ? nullptr : object;
   move_contents(moved, object, std::min(size, usable));
   return moved;

@@ -6,6 +6,7 @@
 
 #include "heap/block_map.h"
 #include "heap/threads.h"
+#include "os/processor.h"
 #include "report/bad_free.h"
 
 namespace cling::heap {
@@ -35,8 +36,6 @@ void release(void* object);
 void* reallocate(void* object, size_t size);
 // The same, except that an object that was copied stays live, for the caller to release.
 void* resize_or_copy(void* object, size_t size);
-// Copies from an object that is about to be freed, and may lose its contents meanwhile.
-void move_contents(void* target, void* source, size_t size);
 
 struct Slot {
   Bucket* bucket;
@@ -77,14 +76,13 @@ template <class Otherwise>
   if (index >= bucket->slot_count) [[unlikely]]
     return otherwise(object);
   BitmapWord& word = bucket->own_words()[index / kSlotsPerWord];
-  const uint64_t before = word.load(std::memory_order_relaxed);
-  const uint64_t after = before | Bucket::bit_of(index);
-  if (after == before) [[unlikely]]
+  uint64_t bits = word.load(std::memory_order_relaxed);
+  if (os::set_bit(bits, index)) [[unlikely]]
     return otherwise(object);
   if (--bucket->countdown == 0) [[unlikely]]
     return release_and_refile(object, index, *bucket);
   // This comes last, and pairs with the loads of a remote thread that finds the bucket wholly free.
-  word.store(after, std::memory_order_release);
+  word.store(bits, std::memory_order_release);
 }
 
 }  // namespace cling::heap

@@ -46,7 +46,8 @@ void Retention::note_refault(size_t bytes) {
 
 // Hot buckets stay within the allowance, and raise the heap's peak by only a little.
 size_t Retention::excess() const {
-  const size_t slack = std::max(kSmallestAllowance, peak_ / 16) + std::min(credit_, peak_ / 4);
+  const size_t earned = std::max(std::min(credit_, peak_ / 4), credit_ / 8);
+  const size_t slack = std::max(kSmallestAllowance, peak_ / 16) + earned;
   const size_t limit = std::min(allowance + credit_, peak_ + slack - active_);
   return hot_ > limit ? std::max(hot_ - limit, kSmallestBatch) : 0;
 }

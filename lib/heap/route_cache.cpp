@@ -9,16 +9,23 @@
 
 namespace cling::heap {
 
-constinit CachedRoute RouteView::nothing{};
+alignas(2 * sizeof(CachedRoute)) constinit std::array<CachedRoute, 2> RouteView::nothing{};
+
+CachedRoute& RouteView::place_for(uint64_t key, size_t chance) const {
+  if (CachedRoute* entry = find(key)) return *entry;
+  CachedRoute& first = *first_place(key);
+  CachedRoute& other = *other_place(key);
+  return first.key != 0 && (other.key == 0 || chance % 2 == 0) ? other : first;
+}
 
 namespace {
 
 static_assert(std::has_single_bit(sizeof(CachedRoute)));
 
 constexpr size_t kFewestEntries = 128;
-constexpr size_t kMostEntries = 32768;
+constexpr size_t kMostEntries = 131072;
 // A table grows once each entry has missed this often on average, so light threads keep small ones.
-constexpr size_t kMissesPerEntry = 4;
+constexpr size_t kMissesPerEntry = 2;
 
 struct Snapshot {
   size_t exact_size = 0;
@@ -57,7 +64,7 @@ void grow(ThreadHeap& heap) {
 }
 
 void store(ThreadHeap& heap, uint64_t key, const Snapshot& route) {
-  CachedRoute& entry = heap.routes.entry_for(key);
+  CachedRoute& entry = heap.routes.place_for(key, count_bits(heap.route_misses));
   const bool has_exact = route.exact_site && route.exact_size <= kLargestSlot;
   entry.key.store(0, std::memory_order_relaxed);
   entry.bin = &no_bin;
@@ -86,8 +93,8 @@ site::Destination follow_and_cache(Frame caller, size_t size, site::Prefix first
     const auto step = std::bit_cast<site::Step>(route.step);
     const bool is_exact = route.exact_site && route.exact_size == size;
     if (!is_exact && !step && !route.site) return {};
-    const CachedRoute& entry = heap.routes.entry_for(key);
-    const bool is_cached = entry.key == key && entry.step;
+    const CachedRoute* entry = heap.routes.find(key);
+    const bool is_cached = entry != nullptr && entry->step;
     if (heap.routes.has_table() && !is_cached) store(heap, key, route);
     if (is_exact) return {route.exact_site, true};
     if (!step) return {route.site, false};
@@ -99,8 +106,7 @@ site::Destination follow_and_cache(Frame caller, size_t size, site::Prefix first
 void forget_route(uint64_t key) {
   threads::for_each_heap([key](ThreadHeap& heap) {
     const os::Hold hold(heap.lock());
-    CachedRoute& entry = heap.routes.entry_for(key);
-    if (entry.key == key) entry.key = 0;
+    if (CachedRoute* entry = heap.routes.find(key)) entry->key = 0;
   });
 }
 

@@ -1,11 +1,13 @@
 // One thread's copies of the routes that it uses, each with the bin that it ends in.
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <cstdint>
 #include <span>
 
 #include "heap/bin.h"
+#include "os/processor.h"
 #include "site/routes.h"
 
 namespace cling::heap {
@@ -27,26 +29,45 @@ struct CachedRoute {
   bool takes_any_size;
 };
 
-// A direct-mapped table. Thread-local storage holds this by value, which saves a load.
+// A key has two places, in one cache line. Thread-local storage holds this by value, which saves a
+// load.
 class RouteView {
  public:
   constexpr RouteView() = default;
   explicit RouteView(std::span<CachedRoute> entries)
       : entries_(entries.data()), offset_mask_(entries.size_bytes() - sizeof(CachedRoute)) {}
 
-  // The one place where `key` can be.
-  [[gnu::always_inline]] CachedRoute& entry_for(uint64_t key) const {
-    return *pointer_to<CachedRoute>(address_of(entries_) + (key * spread_ >> 44 & offset_mask_));
+  // Null if `key` is absent.
+  [[gnu::always_inline]] CachedRoute* find(uint64_t key) const {
+    // Relaxed: a key is cleared before the code that it stands for is replaced.
+    CachedRoute* entry = first_place(key);
+    if (!os::holds(entry->key, key)) [[unlikely]] {
+      entry = other_place(key);
+      if (!os::holds(entry->key, key)) return nullptr;
+    }
+    if (entry == nullptr) __builtin_unreachable();
+    return entry;
   }
+
+  // Where to store `key`. If both places are taken, the low bit of `chance` picks one.
+  CachedRoute& place_for(uint64_t key, size_t chance) const;
+
   std::span<CachedRoute> entries() const {
     return {entries_, offset_mask_ / sizeof(CachedRoute) + 1};
   }
-  bool has_table() const { return entries_ != &nothing; }
+  bool has_table() const { return entries_ != nothing.data(); }
 
  private:
-  static constinit CachedRoute nothing;
+  [[gnu::always_inline]] CachedRoute* first_place(uint64_t key) const {
+    return pointer_to<CachedRoute>(address_of(entries_) + (key * spread_ >> 40 & offset_mask_));
+  }
+  [[gnu::always_inline]] CachedRoute* other_place(uint64_t key) const {
+    return pointer_to<CachedRoute>(address_of(first_place(key)) ^ sizeof(CachedRoute));
+  }
 
-  CachedRoute* entries_ = &nothing;
+  alignas(2 * sizeof(CachedRoute)) static constinit std::array<CachedRoute, 2> nothing;
+
+  CachedRoute* entries_ = nothing.data();
   size_t offset_mask_ = 0;
   // A field, because the multiplication can then take it from memory.
   uint64_t spread_ = 0x9e3779b97f4a7c15U;

@@ -37,6 +37,7 @@ class SizeClass {
 
   constexpr uint8_t index() const { return index_; }
   constexpr bool is_range() const { return index_ > kLastSlotClass; }
+  constexpr SizeClass previous() const { return SizeClass(index_ - 1); }
   constexpr SizeClass next() const { return SizeClass(index_ + 1); }
   constexpr bool operator==(const SizeClass&) const = default;
 
@@ -80,23 +81,19 @@ inline SizeClass SizeClass::of_slot(size_t size) {
   return SizeClass(kBySixteenths[(size + kMinimumAlignment - 1) / kMinimumAlignment]);
 }
 
-// A site and a size class in one word, whose low bits make a good hash. Zero is none.
+// A site and a size class in one word. Zero is none.
 class BinKey {
  public:
   constexpr BinKey() = default;
-  constexpr BinKey(Site site, SizeClass size_class) : bits_(site.id() ^ spread(size_class)) {}
+  constexpr BinKey(Site site, SizeClass size_class) : bits_(site.id() << 8 | size_class.index()) {}
 
   constexpr uint32_t bits() const { return bits_; }
-  constexpr SizeClass size_class() const { return SizeClass(static_cast<uint8_t>(bits_ >> 24)); }
-  constexpr Site site() const { return Site(bits_ ^ spread(size_class())); }
+  constexpr SizeClass size_class() const { return SizeClass(static_cast<uint8_t>(bits_)); }
+  constexpr Site site() const { return Site(bits_ >> 8); }
   constexpr bool operator==(const BinKey&) const = default;
 
  private:
-  // The top byte of the product is the class, and sites stay below 2^24.
-  static constexpr uint32_t spread(SizeClass size_class) {
-    return size_class.index() * 0x01009e37U;
-  }
-
+  // Sites stay below 2^24.
   uint32_t bits_ = 0;
 };
 

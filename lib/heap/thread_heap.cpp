@@ -44,11 +44,14 @@ bool ThreadHeap::refill(Bin& bin) {
     // The state comes first: a remote free that the merge misses then finds it full, and acts.
     exhausted->state = kFull;
     exhausted->merge(this);
-    if (bin.advance()) {
+    // Picking up the last few slots again and again would make every allocation slow.
+    const size_t free = exhausted->count_own_free();
+    const size_t wanted = Bucket::worth_reusing(exhausted->slot_count);
+    if (free >= wanted) {
       exhausted->state = kCurrent;
-      return true;
+      return bin.seek(0);
     }
-    exhausted->countdown = static_cast<uint16_t>(Bucket::worth_reusing(exhausted->slot_count));
+    exhausted->countdown = static_cast<uint16_t>(wanted - free);
     if (exhausted->is_starter() && !has_outgrown_starters(bin)) ++bin.starter_refills;
     leave_current(bin);
   }
@@ -61,7 +64,7 @@ bool ThreadHeap::refill(Bin& bin) {
   bucket->merge(this);
   if (!bucket->is_starter()) currents_.push_back(*bucket);
   bin.current = bucket;
-  return bin.advance();
+  return bin.seek(0);
 }
 
 void ThreadHeap::leave_current(Bin& bin) {

@@ -1,6 +1,7 @@
 // What the runtime needs from the processor, apart from reading code (site/x86_64/).
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 
@@ -16,6 +17,20 @@ inline constexpr size_t kHugePageSize = size_t{2} << 20;
 inline constexpr unsigned kAddressBits = 47;
 
 inline void relax() { __builtin_ia32_pause(); }
+
+// Sets bit `index` modulo 64, and returns whether it was set already. Not atomic.
+[[gnu::always_inline]] inline bool set_bit(uint64_t& bits, size_t index) {
+  bool was_set = false;
+  asm("bts %2, %0" : "+r"(bits), "=@ccc"(was_set) : "r"(index));
+  return was_set;
+}
+
+// A relaxed load and a comparison, as the one instruction that compilers do not make of them.
+[[gnu::always_inline]] inline bool holds(const std::atomic<uint64_t>& word, uint64_t value) {
+  bool is_equal = false;
+  asm volatile("cmp %2, %1" : "=@ccz"(is_equal) : "m"(word), "r"(value) : "memory");
+  return is_equal;
+}
 
 // Unique among live threads, and unchanged in the child of a fork.
 inline uintptr_t thread_identity() {

@@ -29,6 +29,7 @@ struct Frame {
 
 // The frame that called this function. It stays valid until that call returns, tail calls included.
 #define CLING_CALLER() (::cling::Frame::above(__builtin_frame_address(0)))
+#define CLING_CALLER_AGAIN() (::cling::Frame::reread(__builtin_frame_address(0)))
 
 // How to step out of the frames that have one return address. Zero means that there is no way.
 class FrameRule {

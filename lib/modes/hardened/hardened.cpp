@@ -5,6 +5,7 @@
 
 #include "guard/faults.h"
 #include "heap/central.h"
+#include "heap/contents.h"
 #include "modes/hardened/gaps.h"
 #include "modes/hardened/guard_faults.h"
 #include "modes/hardened/objects.h"

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "heap/contents.h"
 #include "os/pages.h"
 #include "report/bad_access.h"
 
@@ -10,11 +11,6 @@ namespace cling {
 namespace {
 
 void write_zeroes(Extent extent) { std::memset(pointer_to(extent.begin), 0, extent.size()); }
-
-// If the first byte is zero and each equals the next, all are. libc's memcmp is vectorised.
-bool is_zero(const char* bytes, size_t size) {
-  return size == 0 || (bytes[0] == 0 && std::memcmp(bytes, bytes + 1, size - 1) == 0);
-}
 
 }  // namespace
 
@@ -28,9 +24,9 @@ void wipe(Extent extent) {
 
 void check_wiped(const report::Object& object) {
   if (object.size >= kSmallestWipeByDiscard) return wipe(Extent::at(object.address, object.size));
-  const char* bytes = pointer_to<const char>(object.address);
-  if (is_zero(bytes, object.size)) [[likely]]
+  if (heap::is_zero(Extent::at(object.address, object.size))) [[likely]]
     return;
+  const char* bytes = pointer_to<const char>(object.address);
   const char* written = std::find_if(bytes, bytes + object.size, [](char it) { return it != 0; });
   report::write_after_free(address_of(written), object);
 }

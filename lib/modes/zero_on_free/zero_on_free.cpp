@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "heap/contents.h"
 #include "modes/zero_on_free/wipe.h"
 
 namespace cling {
