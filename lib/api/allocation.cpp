@@ -20,6 +20,7 @@ bool open_fast_paths(const Mode& running) {
     return true;
   if (thread.own == &heap::no_heap || !is_known_to_be_process_malloc()) return false;
   if (running.allows_fast_allocation()) thread.allocating = thread.own;
+  if (running.allows_counted_allocation()) thread.sampling = thread.own;
   if (running.allows_fast_release()) thread.freeing = thread.own;
   thread.is_settled = true;
   return true;

@@ -5,12 +5,18 @@
 
 #include "api/runtime.h"
 #include "heap/heap.h"
+#include "modes/sample/sample.h"
 #include "site/routes.h"
 
 namespace cling {
 
+// Under sample=N every call misses on the first tier of the fast path, which so pays nothing for
+// the option. The second tier does the same, and counts down to the next sample.
+enum class Tier : uint8_t { kFirst, kCounted };
+
 // This thread's bin for a request. It has no key and no free slot if there is none yet, if the
 // request takes a range, or if the fast path is off.
+template <Tier kTier = Tier::kFirst>
 [[gnu::always_inline]] inline heap::Bin& fast_bin(site::Destination destination, size_t size) {
   heap::BinKey key(destination.site, heap::SizeClass::exact());
   if (!destination.is_first_size) {
@@ -18,7 +24,8 @@ namespace cling {
       return heap::no_bin;
     key = heap::BinKey(destination.site, heap::SizeClass::of_slot(size));
   }
-  return heap::this_thread.allocating->find_bin(key);
+  const heap::ThreadState& thread = heap::this_thread;
+  return (kTier == Tier::kFirst ? thread.allocating : thread.sampling)->find_bin(key);
 }
 
 // Gives a slot from `bin` when its cursor has run dry. Null if the general path must try.
@@ -39,39 +46,55 @@ template <auto kSlow, bool kIsZeroed, class... Extra>
                extra...);
 }
 
-template <auto kSlow, bool kIsZeroed, class... Extra>
+template <auto kSlow, bool kIsZeroed, Tier kTier, class... Extra>
 [[gnu::always_inline]] inline void* allocate_from(size_t size, heap::Bin& bin,
                                                   const heap::CachedRoute* route, Extra... extra) {
   const uint64_t slots = bin.free_slots();
+  // A request with no bin goes on to the sampling layer, which counts it.
+  if (kTier == Tier::kCounted && (slots != 0 || bin.slot_size != 0)) --sample::countdown;
   if (slots == 0) [[unlikely]]
     return leave_fast_path<kSlow, kIsZeroed>(size, bin, route, CLING_CALLER_AGAIN(), extra...);
   return take_object<kIsZeroed>(bin, slots, size);
 }
 
+template <auto kSlow, bool kIsZeroed, class... Extra>
+[[gnu::noinline]] void* allocate_counted(size_t size, uint64_t key_bits, Extra... extra);
+
 // The common allocation, for the caller of the function that this is inlined into: one look-up in
 // this thread's cache for each frame, and one load from the stack for each step.
 // On a miss it ends in kSlow(size, bin, destination, caller, extra...), where the site may be
 // unknown. A call with a pool ID gives the `key_bits` of that ID's prefix.
-template <auto kSlow, bool kIsZeroed = false, class... Extra>
+template <auto kSlow, bool kIsZeroed = false, Tier kTier = Tier::kFirst, class... Extra>
 [[gnu::always_inline]] inline void* allocate_fast(size_t size, uint64_t key_bits = 0,
                                                   Extra... extra) {
-  const heap::RouteView& routes = heap::this_thread.routes;
+  const heap::RouteView& routes =
+      kTier == Tier::kFirst ? heap::this_thread.routes : heap::this_thread.sampling->routes;
   const heap::CachedRoute* route = routes.find(key_bits | CLING_CALLER().return_address());
   if (route != nullptr && route->exact_size == size) [[likely]]
-    return allocate_from<kSlow, kIsZeroed>(size, *route->bin, route, extra...);
+    return allocate_from<kSlow, kIsZeroed, kTier>(size, *route->bin, route, extra...);
 
   for (Frame frame = CLING_CALLER_AGAIN(); route != nullptr && route->step;) {
     frame = route->step.take(frame);
     route = routes.find(site::route_key(route->step.prefix(), frame.return_address()));
     if (route != nullptr && route->exact_size == size)
-      return allocate_from<kSlow, kIsZeroed>(size, *route->bin, route, extra...);
+      return allocate_from<kSlow, kIsZeroed, kTier>(size, *route->bin, route, extra...);
   }
   if (route == nullptr || !route->takes_any_size) [[unlikely]] {
+    if constexpr (kTier == Tier::kFirst)
+      return allocate_counted<kSlow, kIsZeroed>(size, key_bits, extra...);
     return leave_fast_path<kSlow, kIsZeroed>(size, heap::no_bin, nullptr, CLING_CALLER_AGAIN(),
                                              extra...);
   }
-  heap::Bin& bin = fast_bin({route->site, false}, size);
-  return allocate_from<kSlow, kIsZeroed>(size, bin, route, extra...);
+  heap::Bin& bin = fast_bin<kTier>({route->site, false}, size);
+  return allocate_from<kSlow, kIsZeroed, kTier>(size, bin, route, extra...);
+}
+
+// Reached by a tail call, so it has the same caller.
+template <auto kSlow, bool kIsZeroed, class... Extra>
+void* allocate_counted(size_t size, uint64_t key_bits, Extra... extra) {
+  if (sample::countdown > 1) [[likely]]
+    return allocate_fast<kSlow, kIsZeroed, Tier::kCounted>(size, key_bits, extra...);
+  return leave_fast_path<kSlow, kIsZeroed>(size, heap::no_bin, nullptr, CLING_CALLER(), extra...);
 }
 
 // The site of a call. Pass what the fast path found, if it ran. No site if the meta-heap is

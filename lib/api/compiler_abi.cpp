@@ -88,8 +88,15 @@ void* new_slowly(size_t size, heap::Bin& bin, site::Destination known, Frame cal
 }
 
 // These two are reached by tail calls, so that an exact pool's fast path needs no frame.
-template <auto kSlow>
+template <auto kSlow, bool kIsZeroed>
 [[gnu::noinline]] void* miss(size_t size, PoolId* id, heap::Bin& bin) {
+  if (const CachedPool pool(*id); sample::countdown > 1 && pool.site()) {
+    heap::Bin& counted = fast_bin<Tier::kCounted>(pool.destination(size), size);
+    if (const uint64_t slots = counted.free_slots(); slots != 0) {
+      --sample::countdown;
+      return take_object<kIsZeroed>(counted, slots, size);
+    }
+  }
   return kSlow(size, bin, {}, CLING_CALLER(), id);
 }
 
@@ -103,12 +110,12 @@ template <auto kSlow, bool kIsZeroed = false>
   const CachedPool pool(*id);
   if (!pool.site()) [[unlikely]] {
     return pool.key_bits() != 0 ? allocate_unwound<kSlow, kIsZeroed>(size, id, pool.key_bits())
-                                : miss<kSlow>(size, id, heap::no_bin);
+                                : miss<kSlow, kIsZeroed>(size, id, heap::no_bin);
   }
   heap::Bin& bin = fast_bin(pool.destination(size), size);
   const uint64_t slots = bin.free_slots();
   if (slots == 0) [[unlikely]]
-    return miss<kSlow>(size, id, bin);
+    return miss<kSlow, kIsZeroed>(size, id, bin);
   return take_object<kIsZeroed>(bin, slots, size);
 }
 

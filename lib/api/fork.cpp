@@ -33,7 +33,7 @@ constinit bool has_locked_streams = false;
 // Later, dlsym might wait for a thread in dlopen that waits for our caller.
 [[gnu::constructor]] void find_next_definition() { next_register.get(); }
 
-void prepare_fork() {
+void take_locks() {
   // A lone thread needs no lock, and may be in a signal handler that interrupted it with one held.
   if (__libc_single_threaded != 0) return mode().prepare_fork();
   _IO_list_lock();
@@ -43,6 +43,11 @@ void prepare_fork() {
   heap::threads::own_heap();
   site::site_lock.lock_for_fork();
   heap::threads::lock_all();
+}
+
+void prepare_fork() {
+  take_locks();
+  mode().before_fork();
 }
 
 template <bool kIsChild>

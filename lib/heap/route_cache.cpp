@@ -68,7 +68,7 @@ void store(ThreadHeap& heap, uint64_t key, const Snapshot& route) {
   const bool has_exact = route.exact_site && route.exact_size <= kLargestSlot;
   entry.key.store(0, std::memory_order_relaxed);
   entry.bin = &no_bin;
-  if (has_exact && this_thread.allocating == &heap) {
+  if (has_exact && (this_thread.allocating == &heap || this_thread.sampling == &heap)) {
     const size_t slot_size = align_up(std::max<size_t>(route.exact_size, 1), kMinimumAlignment);
     entry.bin = heap.find_or_add_bin({route.exact_site, SizeClass::exact()}, slot_size);
     if (entry.bin == nullptr) return;
@@ -87,7 +87,7 @@ void store(ThreadHeap& heap, uint64_t key, const Snapshot& route) {
 site::Destination follow_and_cache(Frame caller, size_t size, site::Prefix first) {
   ThreadHeap& heap = *this_thread.own;
   if (++heap.route_misses > heap.routes.entries().size() * kMissesPerEntry) grow(heap);
-  this_thread.routes = heap.routes;
+  if (this_thread.sampling != &heap) this_thread.routes = heap.routes;
   for (uint64_t key = site::route_key(first, caller.return_address());;) {
     const Snapshot route = read_route(key);
     const auto step = std::bit_cast<site::Step>(route.step);

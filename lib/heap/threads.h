@@ -14,10 +14,11 @@ struct ThreadState {
   // The heaps that the API's fast paths use. They stay no_heap in the stronger modes.
   ThreadHeap* allocating = &no_heap;
   ThreadHeap* freeing = &no_heap;
+  ThreadHeap* sampling = &no_heap;
   ThreadHeap* own = &no_heap;
-  // A copy of that heap's.
+  // A copy of that heap's, unless it is `sampling`.
   RouteView routes;
-  // Whether the API has set the first two.
+  // Whether the API has set the first three.
   bool is_settled = false;
 };
 extern constinit thread_local ThreadState this_thread;

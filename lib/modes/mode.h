@@ -33,6 +33,8 @@ class Mode {
   // Whether the API may go straight to the pool heap, without this mode seeing the call.
   virtual bool allows_fast_allocation() const { return false; }
   virtual bool allows_fast_release() const { return false; }
+  // The same for the allocations that sample::countdown lets pass.
+  virtual bool allows_counted_allocation() const { return false; }
 
   // Scans for pointers, and returns the bytes made reusable.
   virtual size_t collect() { return 0; }
@@ -45,6 +47,8 @@ class Mode {
   // Other fork handlers may allocate in between: see Lock::lock_for_fork().
   virtual void prepare_fork() {}
   virtual void finish_fork(bool /*is_child*/) {}
+  // Runs between the two, last of all before the fork, with every lock held.
+  virtual void before_fork() {}
   // Runs when the library's destructor does. Allocation goes on afterwards.
   virtual void at_exit() {}
 
@@ -72,6 +76,7 @@ class Layer : public Mode {
   heap::Census census() override { return inner_.census(); }
   void prepare_fork() override { inner_.prepare_fork(); }
   void finish_fork(bool is_child) override { inner_.finish_fork(is_child); }
+  void before_fork() override { inner_.before_fork(); }
   void at_exit() override { inner_.at_exit(); }
 
  protected:

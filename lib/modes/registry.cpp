@@ -1,8 +1,10 @@
 #include "modes/registry.h"
 
 #include "modes/counting/counting.h"
+#include "modes/detect/detect.h"
 #include "modes/hardened/hardened.h"
 #include "modes/quarantine/quarantine.h"
+#include "modes/sample/sample.h"
 #include "modes/zero_on_free/zero_on_free.h"
 #include "os/process.h"
 
@@ -23,6 +25,8 @@ Mode& start_base_mode(ModeName name) {
       return pool_mode;
     case ModeName::kHardened:
       return hardened::start();
+    case ModeName::kDetect:
+      return detect::start();
     case ModeName::kQuarantine:
       return quarantine::start();
     default:
@@ -37,6 +41,7 @@ Mode& start_mode(ModeName name) {
   Mode* mode = &start_base_mode(name);
   if (options.zero_on_free == true && name != ModeName::kHardened)
     mode = &start_zero_on_free(*mode);
+  if (options.sample != 0 && name != ModeName::kDetect) mode = &sample::start(*mode, name);
   // Outermost, so that it counts what the program sees.
   if (options.stats || options.profile[0] != '\0') mode = &counting::start(*mode);
   return *mode;

@@ -3,7 +3,9 @@
 // glibc's header uses C's name for the type.
 #undef _Bool
 #define _Bool bool  // NOLINT(readability-identifier-naming)
+#include <linux/futex.h>
 #include <sys/platform/x86.h>
+#include <sys/syscall.h>
 
 #include <csignal>
 
@@ -22,6 +24,12 @@ void write_keys(uint32_t keys) { asm volatile("wrpkru" : : "a"(keys), "c"(0), "d
 
 uintptr_t stack_pointer_of(const ucontext_t& context) {
   return static_cast<uintptr_t>(context.uc_mcontext.gregs[REG_RSP]);
+}
+
+bool is_waiting_for_lock(const ucontext_t& context) {
+  // To restart a call, the kernel puts its number back.
+  const auto& registers = context.uc_mcontext.gregs;
+  return registers[REG_RAX] == SYS_futex && registers[REG_RSI] == FUTEX_WAIT_PRIVATE;
 }
 
 Extent general_registers_of(const ucontext_t& context) {

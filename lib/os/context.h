@@ -34,6 +34,8 @@ using PreservedRegisters = std::array<uintptr_t, 6>;
 
 // What the kernel saved for a signal handler.
 uintptr_t stack_pointer_of(const ucontext_t& context);
+// Whether the signal came in a wait for one of glibc's locks, which goes on afterwards.
+bool is_waiting_for_lock(const ucontext_t& context);
 Extent general_registers_of(const ucontext_t& context);
 Extent vector_registers_of(const ucontext_t& context);
 

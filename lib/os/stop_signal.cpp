@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <csignal>
+#include <ctime>
 #include <initializer_list>
 
 #include "os/extent.h"
@@ -23,12 +24,17 @@ struct Action {
 };
 
 constinit std::atomic<StopHandler> our_handler = nullptr;
+constinit std::atomic<Alarm::Handler> alarm_handler = nullptr;
 constinit std::atomic<Handler> next_handler = nullptr;
 
 // Tells our signals from any other, even from those of a second copy of this library.
 void* signature() { return &our_handler; }
 
 void handle(int number, siginfo_t* info, void* context) {
+  if (info->si_code == SI_TIMER && info->si_value.sival_ptr == &alarm_handler) {
+    if (const Alarm::Handler handler = alarm_handler) handler(*static_cast<ucontext_t*>(context));
+    return;
+  }
   if (info->si_code != SI_TIMER || info->si_value.sival_ptr != signature())
     return next_handler.load()(number, info, context);
   our_handler.load()(
@@ -74,6 +80,35 @@ int send_stop_signal(int process, int thread, StopRequest request) {
   info.si_value.sival_ptr = signature();
   return static_cast<int>(
       -system_call(SYS_rt_tgsigqueueinfo, process, thread, kStopSignal, address_of(&info)));
+}
+
+bool Alarm::create(Handler handler) {
+  alarm_handler = handler;
+  sigevent event{};
+  event.sigev_value.sival_ptr = &alarm_handler;
+  event.sigev_signo = kStopSignal;
+  event.sigev_notify = SIGEV_THREAD_ID;
+  event._sigev_un._tid = static_cast<int>(system_call(SYS_gettid));
+  return system_call(SYS_timer_create, CLOCK_MONOTONIC, address_of(&event), address_of(&timer_)) ==
+         0;
+}
+
+void Alarm::set(uint64_t milliseconds) const {
+  const itimerspec once{{},
+                        {static_cast<time_t>(milliseconds / 1000),
+                         static_cast<long>(milliseconds % 1000 * 1'000'000)}};
+  system_call(SYS_timer_settime, static_cast<uintptr_t>(timer_), 0, address_of(&once));
+}
+
+void Alarm::destroy() {
+  const int timer = timer_;
+  forget();
+  if (timer >= 0) system_call(SYS_timer_delete, static_cast<uintptr_t>(timer));
+}
+
+void Alarm::forget() {
+  alarm_handler = nullptr;
+  timer_ = -1;
 }
 
 uint64_t block_asynchronous_signals() {

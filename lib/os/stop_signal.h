@@ -26,6 +26,23 @@ bool install_stop_handler(StopHandler handler);
 // Returns 0, or the number of the error.
 int send_stop_signal(int process, int thread, StopRequest request);
 
+// A timer that interrupts the thread that created it with the stop signal. A process has at most
+// one at a time, and only after install_stop_handler().
+class Alarm {
+ public:
+  using Handler = void (*)(const ucontext_t& interrupted);
+
+  [[nodiscard]] bool create(Handler handler);
+  // It rings once.
+  void set(uint64_t milliseconds) const;
+  // These two do nothing without create(). The child of a fork has no timer to destroy.
+  void destroy();
+  void forget();
+
+ private:
+  int timer_ = -1;
+};
+
 // Blocks all signals but those that an instruction raises, and returns the mask that was in force.
 uint64_t block_asynchronous_signals();
 void restore_signal_mask(uint64_t mask);

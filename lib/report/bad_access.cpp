@@ -28,8 +28,7 @@ std::string_view verb_of(const Access& access) {
                          uintptr_t instruction = 0) {
   report.out().flush();
   print_site(report.out(), site);
-  if (!history.allocation.empty()) print_stack(report.out(), "allocated at", history.allocation);
-  if (!history.release.empty()) print_stack(report.out(), "freed at", history.release);
+  print_history(report.out(), history);
   report.finish(instruction);
 }
 

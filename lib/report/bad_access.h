@@ -2,18 +2,11 @@
 #pragma once
 
 #include <cstdint>
-#include <span>
 
 #include "os/signals.h"
 #include "report/report.h"
 
 namespace cling::report {
-
-// The stacks that a mode has kept for an object. Either may be empty.
-struct History {
-  std::span<const uintptr_t> allocation;
-  std::span<const uintptr_t> release;
-};
 
 // heap-overflow, found later: the byte at `address`, past the end of `object`, has changed.
 [[noreturn, gnu::cold]] void damaged_canary(uintptr_t address, const Object& object);

@@ -14,18 +14,19 @@ std::string_view name_of(Operation operation) {
   }
 }
 
-[[noreturn]] void finish_with_site(Report& report, Site site) {
+[[noreturn]] void finish_with_site(Report& report, Site site, const History& history = {}) {
   report.out().flush();
   print_site(report.out(), site);
+  print_history(report.out(), history);
   report.finish();
 }
 
 }  // namespace
 
-void double_free(Operation operation, const Object& object) {
+void double_free(Operation operation, const Object& object, const History& history) {
   Report report(operation == Operation::kUsableSize ? "use-after-free" : "double-free");
   report.out() << name_of(operation) << " of the " << object << ", which is already free\n";
-  finish_with_site(report, object.site);
+  finish_with_site(report, object.site, history);
 }
 
 void interior_free(Operation operation, uintptr_t address, const Object& object) {

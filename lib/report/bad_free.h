@@ -13,7 +13,8 @@ enum class Operation : uint8_t { kFree, kRealloc, kUsableSize };
 namespace report {
 
 // The object is not in use: it was freed before, or never handed out.
-[[noreturn, gnu::cold]] void double_free(Operation operation, const Object& object);
+[[noreturn, gnu::cold]] void double_free(Operation operation, const Object& object,
+                                         const History& history = {});
 
 // `address` lies within or just after `object`, and not at its start.
 [[noreturn, gnu::cold]] void interior_free(Operation operation, uintptr_t address,

@@ -114,6 +114,11 @@ void print_site(Text& out, Site site) {
     print_location(out, number, identity.locations[number]);
 }
 
+void print_history(Text& out, const History& history) {
+  if (!history.allocation.empty()) print_stack(out, "allocated at", history.allocation);
+  if (!history.release.empty()) print_stack(out, "freed at", history.release);
+}
+
 Report::Report(std::string_view kind) {
   // Wait a while for another thread's report to end the process, but never for ever.
   const uint64_t deadline = os::coarse_milliseconds() + 1000;

@@ -17,6 +17,12 @@ struct Object {
   Site site;
 };
 
+// The stacks that a mode has kept for an object. Either may be empty.
+struct History {
+  std::span<const uintptr_t> allocation;
+  std::span<const uintptr_t> release;
+};
+
 // Prints as "N-byte object at 0x...".
 Text& operator<<(Text& out, const Object& object);
 
@@ -25,6 +31,7 @@ Text& operator<<(Text& out, const Object& object);
 void print_stack(Text& out, std::string_view title, std::span<const uintptr_t> addresses,
                  uintptr_t instruction = 0);
 void print_site(Text& out, Site site);
+void print_history(Text& out, const History& history);
 
 // A report being written to stderr. If several threads fail at once, only the first writes.
 class Report {

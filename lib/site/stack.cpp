@@ -34,6 +34,18 @@ std::span<uintptr_t> capture_stack(Frame frame, std::span<uintptr_t> buffer) {
   return buffer.first(count);
 }
 
+[[gnu::noinline]] std::span<uintptr_t> capture_program_stack(std::span<uintptr_t> buffer) {
+  const Extent library = own_library();
+  CodeReader code;
+  Frame frame = CLING_CALLER();
+  while (library.contains(frame.return_address())) {
+    const FrameRule rule = frame_rule_of(code, frame);
+    if (!rule) break;
+    frame = rule.step(frame);
+  }
+  return capture_stack(frame, buffer);
+}
+
 std::span<uintptr_t> unwind_stack(std::span<uintptr_t> buffer, uintptr_t first_address) {
   unw_context_t context;
   unw_cursor_t cursor;

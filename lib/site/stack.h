@@ -12,6 +12,9 @@ namespace cling::site {
 // it stops at a realigned or signal frame. It may take the site lock.
 std::span<uintptr_t> capture_stack(Frame frame, std::span<uintptr_t> buffer);
 
+// The same, from the innermost frame outside the shared library.
+std::span<uintptr_t> capture_program_stack(std::span<uintptr_t> buffer);
+
 // The current stack by libunwind's full rules, for a report. It takes no lock. It starts at
 // `first_address` if that is on the stack, as a faulting instruction is under a signal handler,
 // and otherwise at the first frame outside the shared library.

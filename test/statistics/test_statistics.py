@@ -11,7 +11,7 @@ import pytest
 
 BUILD = Path(os.environ["CLING_BUILD"]).resolve()
 SUBJECT = BUILD / "test/statistics/statistics_subject"
-MODES = ["pool", "hardened", "quarantine"]
+MODES = ["pool", "hardened", "quarantine", "detect"]
 FIGURES = ["allocations", "allocated_bytes", "live_objects", "live_bytes", "peak_bytes"]
 
 
@@ -46,7 +46,7 @@ def summary(text):
     return {name.replace(" ", "_"): int(value) for name, value in lines}
 
 
-@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("mode", [*MODES, "pool:sample=10"])
 @pytest.mark.parametrize("counting", [0, 1])
 def test_live_figures_are_those_of_the_objects_held(mode, counting):
     for seed in "12":

@@ -1,0 +1,193 @@
+#include "modes/detect/detect.h"
+
+#include <algorithm>
+#include <atomic>
+#include <cstring>
+
+#include "guard/faults.h"
+#include "modes/detect/aliases.h"
+#include "modes/detect/fork_copy.h"
+#include "modes/detect/own_pages.h"
+#include "modes/detect/reclaimer.h"
+#include "scan/scanner.h"
+
+namespace cling::detect {
+namespace {
+
+using guard::StackId;
+using guard::stored_stacks;
+using guard::Tracked;
+
+// An object gets an alias, or else pages of its own, or else a plain slot of its site's pool.
+class Detect final : public Mode {
+ public:
+  Detect() {
+    if (!aliases_.is_usable())
+      say_what_is_covered("no guard regions on shared memory (Linux 6.15)");
+  }
+
+  void* allocate(const Request& request) override {
+    if (request.size > heap::kLargestObject) return nullptr;
+    map_views_in_child();
+    const StackId stack = stored_stacks.add_current(request.site);
+    if (void* object = stack != 0 ? allocate_tracked(request, stack) : nullptr) [[likely]]
+      return object;
+    stored_stacks.drop(stack);
+    void* object = heap::allocate(request);
+    if (object != nullptr) say_what_is_covered("no room for more aliases or stacks");
+    return object;
+  }
+
+  void release(void* pointer) override {
+    const std::optional<Tracked> object = find_live(pointer, Operation::kFree);
+    if (!object) return heap::release(pointer);
+    map_views_in_child();
+    const StackId stack = stored_stacks.add_current();
+    reclaimer_.add(is_aliased(*object) ? aliases_.release(*object, stack)
+                                       : own_pages_.release(*object, stack));
+  }
+
+  report::Object inspect(const void* pointer, Operation operation) override {
+    const std::optional<Tracked> object = find_live(pointer, operation);
+    return object ? object->object() : Mode::inspect(pointer, operation);
+  }
+
+  void* reallocate(void* pointer, size_t size) override {
+    const std::optional<Tracked> object = find_live(pointer, Operation::kRealloc);
+    if (!object) return heap::reallocate(pointer, size);
+    if (size > heap::kLargestObject) return nullptr;
+    if (std::min(size, object->size) > heap::kLargestSlot) return reallocate_range(*object, size);
+    if (is_aliased(*object) ? aliases_.resize(*object, size) : OwnPages::resize(*object, size))
+      return pointer;
+    return reallocate_by_moving(pointer, size);
+  }
+
+  std::optional<report::Object> find(uintptr_t address) override {
+    const std::optional<Tracked> object = find_tracked(address);
+    return object ? object->object() : Mode::find(address);
+  }
+
+  size_t collect() override {
+    map_views_in_child();
+    return reclaimer_.scan();
+  }
+
+  bool trim() override {
+    collect();
+    const bool had_shared_pages = aliases_.trim();
+    return Mode::trim() || had_shared_pages;
+  }
+
+  heap::Census census() override {
+    heap::Census census = OwnPages::census();
+    aliases_.add_to(census);
+    return census;
+  }
+
+  void prepare_fork() override {
+    map_views_in_child();
+    // A lone thread may be in a signal handler that interrupted it with one held.
+    if (os::is_single_threaded()) return;
+    for (os::Lock* lock : locks()) lock->lock_for_fork();
+  }
+
+  void before_fork() override {
+    if (aliases_.address_bytes() != 0) copy_for_fork(aliases_);
+  }
+
+  void finish_fork(bool is_child) override {
+    finish_fork_copy(is_child);
+    for (os::Lock* lock : locks()) lock->unlock_after_fork();
+  }
+
+  bool handle_fault(const Access& access) {
+    const std::optional<Tracked> object = find_tracked(access.address);
+    if (!object) return false;
+    if (map_views_in_child()) return true;
+    object->expect_accessible(access);
+    return false;
+  }
+
+ private:
+  std::array<os::Lock*, 4> locks() {
+    return {&scan::lock(), &aliases_.lock(), &own_pages_.lock(), &stored_stacks.lock()};
+  }
+
+  // A child that was forked with no handlers, as by _Fork, first learns of it here.
+  bool map_views_in_child() {
+    if (aliases_.is_mapped()) [[likely]]
+      return false;
+    aliases_.adopt_copies();
+    return true;
+  }
+
+  static bool is_aliased(const Tracked& object) {
+    return heap::block_map.find(object.address) == nullptr;
+  }
+
+  std::optional<Tracked> find_tracked(uintptr_t address) const {
+    const std::optional<Tracked> object = aliases_.find(address);
+    return object ? object : OwnPages::find(address);
+  }
+
+  // Nothing for what only the pool heap can know.
+  std::optional<Tracked> find_live(const void* pointer, Operation operation) const {
+    const std::optional<Tracked> object = find_tracked(address_of(pointer));
+    if (object) object->expect_live(pointer, operation);
+    return object;
+  }
+
+  void* allocate_tracked(const Request& request, StackId stack) {
+    if (aliases_.is_usable() && shape_for(request.size, request.alignment)) {
+      void* object = aliases_.allocate(request, stack);
+      if (object == nullptr && reclaimer_.scan_early()) object = aliases_.allocate(request, stack);
+      if (object != nullptr) return object;
+    }
+    if (own_pages_.refuses(request.size)) return nullptr;
+    void* object = own_pages_.allocate(request, stack);
+    return object == nullptr && reclaimer_.scan() != 0 ? own_pages_.allocate(request, stack)
+                                                       : object;
+  }
+
+  void* reallocate_range(const Tracked& object, size_t size) {
+    const auto resize = [&] {
+      return own_pages_.resize_or_copy(object, size,
+                                       stored_stacks.add_current(object.object().site));
+    };
+    void* resized = resize();
+    if (resized == nullptr && collect() != 0) resized = resize();
+    if (resized != nullptr && address_of(resized) != object.address)
+      release(pointer_to(object.address));
+    return resized;
+  }
+
+  void say_what_is_covered(std::string_view reason) {
+    if (has_spoken_.exchange(true)) return;
+    Text() << "cling: detect has " << reason << ". It checks large objects and up to "
+           << OwnPages::kMostSmallObjects
+           << " live small ones; the rest have the protection of mode=pool.\n";
+  }
+
+  Aliases aliases_;
+  OwnPages own_pages_;
+  Reclaimer reclaimer_{aliases_, own_pages_};
+  std::atomic<bool> has_spoken_ = false;
+};
+
+// Written once, at start-up.
+constinit Detect* detect = nullptr;
+
+}  // namespace
+
+Mode& start() {
+  scan::prepare();
+  detect = meta_heap::create<Detect>();
+  if (detect == nullptr) {
+    Text() << "cling: there is no memory to start mode=detect\n";
+    os::exit(1);
+  }
+  guard::watch_faults([](const Access& access) { return detect->handle_fault(access); });
+  return *detect;
+}
+
+}  // namespace cling::detect

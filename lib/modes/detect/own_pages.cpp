@@ -1,0 +1,150 @@
+#include "modes/detect/own_pages.h"
+
+#include <algorithm>
+
+#include "os/pages.h"
+
+namespace cling::detect {
+namespace {
+
+using guard::Guard;
+using guard::Life;
+
+// A guard region needs page tables for all of its length, even where nothing was ever touched.
+constexpr size_t kLargestGuardRegion = 16 * kMiB;
+
+bool is_small(size_t size) { return size <= os::page_size() / 2; }
+
+Extent pages_of(heap::Slot slot) {
+  const heap::Bucket& bucket = *slot.bucket;
+  return bucket.is_range() ? bucket.extent()
+                           : Extent::at(bucket.address_of_slot(slot.index), bucket.slot_size());
+}
+
+heap::Slot slot_of(const guard::Tracked& object) {
+  return heap::live_slot(pointer_to(object.address), Operation::kFree);
+}
+
+}  // namespace
+
+OwnPages::Record* OwnPages::record_of(heap::Slot slot) {
+  const scan::RetiredSlots* slots = scan::RetiredSlots::of(*slot.bucket);
+  const uintptr_t records = slots == nullptr ? 0 : slots->attachment.load();
+  return records == 0 ? nullptr : pointer_to<Record>(records) + slot.index;
+}
+
+bool OwnPages::refuses(size_t size) const {
+  return is_small(size) && small_objects_ >= kMostSmallObjects;
+}
+
+void* OwnPages::allocate(const heap::Request& request, guard::StackId stack) {
+  void* object = heap::allocate({.site = request.site,
+                                 .is_zeroed = request.is_zeroed,
+                                 .size = request.size,
+                                 .alignment = std::max(request.alignment, os::page_size())});
+  if (object == nullptr || track(object, request.size, stack)) return object;
+  heap::release(object);
+  return nullptr;
+}
+
+bool OwnPages::track(void* object, size_t size, guard::StackId stack) {
+  const heap::Slot slot = heap::live_slot(object, Operation::kUsableSize);
+  const os::Hold hold(lock_);
+  scan::RetiredSlots* slots = attach(*slot.bucket);
+  if (slots != nullptr && slots->attachment == 0)
+    slots->attachment = address_of(meta_heap::create_zeroed_array<Record>(slot.bucket->slot_count));
+  Record* record = record_of(slot);
+  if (record == nullptr) return false;
+  record->size = size;
+  record->allocation = stack;
+  record->release = 0;
+  record->life = Life::kLive;
+  if (is_small(size)) ++small_objects_;
+  return true;
+}
+
+size_t OwnPages::release(const guard::Tracked& object, guard::StackId stack) {
+  const heap::Slot slot = slot_of(object);
+  Record& record = *record_of(slot);
+  Life expected = Life::kLive;
+  if (!record.life.compare_exchange_strong(expected, Life::kDying))
+    object.report_double_free(Operation::kFree);
+  record.release = stack;
+
+  const Extent pages = pages_of(slot);
+  Guard guard =
+      pages.size() > kLargestGuardRegion ? guards_.install_protection(pages) : Guard::kNone;
+  if (guard == Guard::kNone) guard = guards_.install(pages);
+  if (guard == Guard::kNone) os::discard(pages);
+
+  const os::Hold hold(lock_);
+  if (is_small(record.size)) --small_objects_;
+  record.guard = guard;
+  record.life = Life::kDead;
+  static_cast<void>(add(*scan::RetiredSlots::of(*slot.bucket), slot.index));
+  return pages.size();
+}
+
+bool OwnPages::resize(const guard::Tracked& object, size_t size) {
+  const heap::Slot slot = slot_of(object);
+  const size_t room = slot.bucket->slot_size();
+  if (size > room || size < object.size / 2 || is_small(size) != is_small(object.size))
+    return false;
+  record_of(slot)->size = size;
+  return true;
+}
+
+void* OwnPages::resize_or_copy(const guard::Tracked& object, size_t size, guard::StackId stack) {
+  void* resized = heap::resize_or_copy(pointer_to(object.address), size);
+  if (address_of(resized) == object.address)
+    record_of(slot_of(object))->size = size;
+  else if (resized != nullptr && stack != 0 && track(resized, size, stack))
+    return resized;
+  guard::stored_stacks.drop(stack);
+  return resized;
+}
+
+std::optional<guard::Tracked> OwnPages::find(uintptr_t address) {
+  const std::optional<heap::Slot> slot = heap::find_slot(address);
+  const Record* record = slot ? record_of(*slot) : nullptr;
+  const Life life = record == nullptr ? Life::kUnused : record->life.load();
+  if (life == Life::kUnused) return std::nullopt;
+  return guard::Tracked{pages_of(*slot).begin, record->size, life, record->allocation,
+                        record->release};
+}
+
+bool OwnPages::condemn(scan::Filter& filter) {
+  const os::Hold hold(lock_);
+  for_each_bucket([&](const scan::RetiredSlots& slots) {
+    const Extent extent = slots.bucket.extent();
+    filter.add({extent.begin, extent.end + 1});
+  });
+  condemn_all();
+  return condemned_buckets() != 0;
+}
+
+scan::Target::Swept OwnPages::sweep(bool complete) {
+  const os::Hold hold(lock_);
+  const Swept swept = RetiredSet::sweep(complete);
+  guards_after_sweep_ = guards_.budget_spent();
+  return swept;
+}
+
+size_t OwnPages::sweep_bucket(scan::RetiredSlots& slots, bool complete) {
+  for (size_t index = 0; index < slots.bucket.slot_count; ++index) {
+    if ((slots.condemned_in_word(index / heap::kSlotsPerWord) & heap::Bucket::bit_of(index)) == 0)
+      continue;
+    const heap::Slot slot{&slots.bucket, index};
+    Record& record = *record_of(slot);
+    if (!guards_.remove(pages_of(slot), record.guard)) {
+      slots.spare(index);
+      continue;
+    }
+    record.life = Life::kUnused;
+    guard::stored_stacks.drop(record.allocation);
+    guard::stored_stacks.drop(record.release);
+  }
+  return RetiredSet::sweep_bucket(slots, complete);
+}
+
+}  // namespace cling::detect

@@ -1,0 +1,89 @@
+#include "modes/detect/reclaimer.h"
+
+#include <algorithm>
+
+#include "heap/central.h"
+#include "scan/scanner.h"
+
+namespace cling::detect {
+namespace {
+
+// A scan is due after one page has been revoked for this many bytes that the last one read. It then
+// costs a small share of what those frees did, and dead aliases take a small share of the memory.
+constexpr size_t kWorkPerRevokedPage = 512;
+constexpr size_t kLargestBackOff = 16 * kKiB * kMiB;
+constexpr size_t kEarlyShare = 8;
+
+}  // namespace
+
+void Reclaimer::add(size_t bytes) {
+  const size_t revoked = revoked_ += bytes;
+  if (revoked < threshold_ && !own_pages_.is_short_of_guards()) [[likely]]
+    return;
+  // While another thread scans, this one goes on, unless the frees are outrunning the sweep.
+  if (!scan::lock().try_lock()) {
+    if (revoked < 2 * threshold_) return;
+    scan::lock().lock();
+  }
+  if (revoked_ >= threshold_ || own_pages_.is_short_of_guards()) scan_with_lock();
+  scan::lock().unlock();
+}
+
+bool Reclaimer::scan_early() { return revoked_ >= threshold_ / kEarlyShare && scan() != 0; }
+
+size_t Reclaimer::scan() {
+  const os::Hold hold(scan::lock());
+  return scan_with_lock();
+}
+
+size_t Reclaimer::scan_with_lock() {
+  revoked_ = 0;
+  const scan::Outcome outcome = scan::collect(*this);
+  const size_t least =
+      outcome.complete ? kSmallestThreshold : std::min(2 * threshold_, kLargestBackOff);
+  threshold_ =
+      std::max(least, (outcome.work + aliases_.scan_work()) / kWorkPerRevokedPage * kPageSize);
+  heap::threads::tick();
+  return outcome.swept.reclaimed_bytes;
+}
+
+bool Reclaimer::condemn(scan::Filter& filter) {
+  if (!filter.reset(aliases_.address_bytes() + heap::central::reserved_bytes(), kPageShift))
+    return false;
+  aliases_.condemn(filter);
+  own_pages_.condemn(filter);
+  return !filter.empty();
+}
+
+void Reclaimer::mark(uintptr_t address) {
+  aliases_.mark(address);
+  own_pages_.mark(address);
+  if (address % kPageSize != 0) return;
+  // This may be the end of the object on the page before.
+  for (const auto& object : {aliases_.find(address - 1), OwnPages::find(address - 1)}) {
+    if (!object || object->address + object->size != address) continue;
+    aliases_.mark(object->address);
+    own_pages_.mark(object->address);
+  }
+}
+
+void Reclaimer::for_each_live_part(Extent pages, Callback<void(Extent)> visit) {
+  own_pages_.for_each_live_part(pages, visit);
+}
+
+// Through its views, a physical page would be read once for each of its objects.
+void Reclaimer::for_each_excluded(Callback<void(Extent)> visit) {
+  aliases_.for_each_excluded(visit);
+}
+
+void Reclaimer::for_each_extra_root(Callback<void(Extent)> visit) {
+  aliases_.for_each_used_part(visit);
+}
+
+scan::Target::Swept Reclaimer::sweep(bool complete) {
+  const Swept small = aliases_.sweep(complete);
+  const Swept large = own_pages_.sweep(complete);
+  return {small.reclaimed_bytes + large.reclaimed_bytes, small.pinned_bytes + large.pinned_bytes};
+}
+
+}  // namespace cling::detect

@@ -1,0 +1,47 @@
+// Takes back the addresses of freed objects, once a scan finds no pointer to them.
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+
+#include "modes/detect/aliases.h"
+#include "modes/detect/own_pages.h"
+#include "scan/target.h"
+
+namespace cling::detect {
+
+// The caller holds no lock.
+class Reclaimer final : private scan::Target {
+ public:
+  Reclaimer(Aliases& aliases, OwnPages& own_pages) : aliases_(aliases), own_pages_(own_pages) {}
+
+  // Counts addresses that a free has revoked, and scans if that is due.
+  void add(size_t bytes);
+  // For when memory or a budget has run out. It scans only if a good part of a scan's worth has
+  // been freed, and says whether it did.
+  bool scan_early();
+  // Returns the bytes made reusable.
+  size_t scan();
+
+ private:
+  // Scanning for less would cost more time than the page tables are worth.
+  static constexpr size_t kSmallestThreshold = 64 * kMiB;
+
+  size_t scan_with_lock();
+
+  bool condemn(scan::Filter& filter) override;
+  void mark(uintptr_t address) override;
+  void for_each_live_part(Extent pages, Callback<void(Extent)> visit) override;
+  void for_each_excluded(Callback<void(Extent)> visit) override;
+  void for_each_extra_root(Callback<void(Extent)> visit) override;
+  Swept sweep(bool complete) override;
+
+  Aliases& aliases_;
+  OwnPages& own_pages_;
+  // Since the last scan began.
+  std::atomic<size_t> revoked_ = 0;
+  // Written under scan::lock().
+  std::atomic<size_t> threshold_ = kSmallestThreshold;
+};
+
+}  // namespace cling::detect

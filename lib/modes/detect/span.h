@@ -1,0 +1,82 @@
+// Shared physical pages, cut into rows of one shape. The program sees them only through views.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <utility>
+
+#include "modes/detect/view_space.h"
+
+namespace cling::detect {
+
+// A span lasts for good. Needs the lock of the aliases, or the other threads stopped.
+class Span {
+ public:
+  // Null if memory is exhausted.
+  static Span* create(Shape shape, size_t size);
+
+  // The span's own mapping, which only the allocator uses.
+  Extent pages() const { return pages_; }
+
+  bool has_free_slot(size_t row) const { return rows_[row].count < shape_.slots; }
+  size_t take_slot(size_t row);
+  // The slot holds zeroes.
+  void release_slot(size_t row, size_t slot);
+
+  // The next view to allocate from, which may be a new one. Each comes once between two sweeps.
+  // Null if the span is too full for a view to be worth its page tables, or has enough of them.
+  View* next_view(ViewSpace& space);
+
+  bool has_views() const { return !views_.empty(); }
+  template <class Visit>
+  void for_each_view(Visit visit) const {
+    for (View* view = views_.front(); view != nullptr;)
+      visit(*std::exchange(view, views_.after(*view)));
+  }
+  // Visits the runs of rows that hold an object.
+  void for_each_used_part(Callback<void(Extent)> visit) const;
+
+  // Follows a sweep. Gives back the views and pages that are empty, except, unless it is
+  // `thorough`, those that are likely to be needed again. True if there were pages.
+  bool tidy(ViewSpace& space, bool thorough);
+
+  // Copies the objects to new shared memory, for the child of a fork. False if there is none.
+  bool make_copy();
+  void drop_copy();
+  // In that child: puts the copy in the place of the parent's pages, and maps the views again.
+  [[nodiscard]] bool adopt_copy();
+
+  // The next larger span of this shape.
+  std::atomic<Span*> next = nullptr;
+
+ private:
+  struct Row {
+    std::array<uint64_t, Shape::kMostSlots / 64> used;
+    uint16_t count;
+    bool has_pages;
+  };
+
+  Span(Shape shape, Extent pages, std::span<Row> rows)
+      : shape_(shape), pages_(pages), rows_(rows), open_rows_(rows.size()) {}
+
+  template <class Test, class Visit>
+  void for_each_run(Test test, Visit visit) const;
+  Extent extent_of(std::span<const Row> run) const;
+
+  const Shape shape_;
+  const Extent pages_;
+  const std::span<Row> rows_;
+  // How many have a free slot.
+  size_t open_rows_;
+  // Oldest first, so that objects gather in the old ones and the others can go.
+  ViewList views_;
+  size_t view_count_ = 0;
+  // The first that has not had its turn since the last sweep.
+  View* waiting_view_ = nullptr;
+  Extent copy_;
+};
+
+}  // namespace cling::detect

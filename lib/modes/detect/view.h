@@ -1,0 +1,72 @@
+// One more mapping of a span. Each of its rows is an alias: the address of one object at a time.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "guard/tracked.h"
+#include "modes/detect/shape.h"
+#include "support/callback.h"
+#include "support/list.h"
+#include "support/relaxed.h"
+
+namespace cling::detect {
+
+using guard::Life;
+
+// What one alias stands for. It takes one word, because there is one for each object.
+struct Alias {
+  uint64_t allocation : guard::kStackIdBits;
+  uint64_t release : guard::kStackIdBits;
+  uint64_t size : 13;
+  uint64_t slot : 8;
+  uint64_t state : 3;
+
+  Life life() const { return static_cast<Life>(state); }
+  Alias with(Life life) const {
+    Alias changed = *this;
+    changed.state = static_cast<uint64_t>(life);
+    return changed;
+  }
+};
+static_assert(sizeof(Alias) == 8 && kLargestAliased < 1 << 13 && Shape::kMostSlots <= 1 << 8);
+
+class Span;
+
+// The lock of the aliases guards all of it. Anyone may read an alias, and while that is in use, the
+// span and the shape.
+struct View {
+  size_t row_of(uintptr_t address) const { return (address - extent.begin) >> shape.row_shift; }
+  Extent rows(size_t first, size_t end) const {
+    return {extent.begin + (first << shape.row_shift), extent.begin + (end << shape.row_shift)};
+  }
+  std::span<Relaxed<Alias>> aliases() const { return {table, extent.size() >> shape.row_shift}; }
+  guard::Tracked describe(size_t row) const;
+
+  // Condemns every dead alias, and visits each.
+  void condemn(Callback<void(guard::Tracked, Extent row)> visit);
+  // Makes the condemned aliases unused, or dead again if the scan was not `complete`. Returns how
+  // many became unused.
+  size_t sweep(bool complete);
+  // For a mapping that is new: guards the aliases of freed objects again.
+  void restore_guards() const;
+
+  const Extent extent;
+  // Room for one alias to each page.
+  Relaxed<Alias>* const table;
+
+  // Null while the view is not mapped.
+  Span* span = nullptr;
+  Shape shape{};
+  Links<View> links{};
+  // The aliases that are not unused, and those among them that are not live.
+  uint32_t taken = 0;
+  uint32_t freed = 0;
+  // Whether an object was allocated here since the last sweep.
+  bool is_recent = false;
+};
+
+using ViewList = List<View, &View::links>;
+
+}  // namespace cling::detect

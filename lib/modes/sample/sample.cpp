@@ -1,0 +1,171 @@
+#include "modes/sample/sample.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "guard/faults.h"
+#include "modes/sample/slots.h"
+#include "os/pages.h"
+#include "os/threads.h"
+#include "report/bad_access.h"
+#include "scan/scanner.h"
+#include "support/random.h"
+
+namespace cling::sample {
+
+constinit thread_local int64_t countdown = 0;
+
+namespace {
+
+using guard::Tracked;
+
+constinit thread_local bool has_countdown = false;
+
+// A sampled object keeps the promises of the mode inside: one that scans before it reuses an
+// address does so here too, and under the hardened mode it has a canary.
+class Sampling final : public Layer {
+ public:
+  Sampling(Mode& inner, ModeName name, Extent area)
+      : Layer(inner), slots_(area, name == ModeName::kQuarantine || name == ModeName::kRefcount) {
+    random_.seed();
+    if (name == ModeName::kHardened) canary_ = random_.next<uint64_t>() | 1;
+  }
+
+  bool allows_counted_allocation() const override { return inner().allows_fast_allocation(); }
+  // The fast path knows no sampled address, and passes it on.
+  bool allows_fast_release() const override { return inner().allows_fast_release(); }
+
+  void* allocate(const Request& request) override {
+    void* object = is_due() ? allocate_sampled(request) : nullptr;
+    return object != nullptr ? object : inner().allocate(request);
+  }
+
+  void release(void* pointer) override {
+    if (!slots_.holds(address_of(pointer))) [[likely]]
+      return inner().release(pointer);
+    const Tracked object = find_live(pointer, Operation::kFree);
+    check_canary(object);
+    slots_.release(object);
+    if (!slots_.is_scan_due()) return;
+    const os::Hold hold(scan::lock());
+    if (slots_.is_scan_due()) scan::collect(slots_);
+  }
+
+  report::Object inspect(const void* pointer, Operation operation) override {
+    return slots_.holds(address_of(pointer)) ? find_live(pointer, operation).object()
+                                             : inner().inspect(pointer, operation);
+  }
+
+  void* reallocate(void* pointer, size_t size) override {
+    if (slots_.holds(address_of(pointer))) [[unlikely]]
+      return reallocate_by_moving(pointer, size);
+    return inner().reallocate(pointer, size);
+  }
+
+  std::optional<report::Object> find(uintptr_t address) override {
+    const std::optional<Tracked> object = slots_.find(address);
+    return object ? object->object() : inner().find(address);
+  }
+
+  heap::Census census() override {
+    heap::Census census = inner().census();
+    census.live_objects += slots_.live_objects();
+    census.live_bytes += slots_.live_bytes();
+    return census;
+  }
+
+  void prepare_fork() override {
+    inner().prepare_fork();
+    // A lone thread may be in a signal handler that interrupted it with one held.
+    if (os::is_single_threaded()) return;
+    slots_.lock().lock_for_fork();
+    guard::stored_stacks.lock().lock_for_fork();
+  }
+
+  void finish_fork(bool is_child) override {
+    // Workers that are forked from one parent should not all sample the same objects.
+    if (is_child) {
+      random_.seed();
+      countdown = 0;
+      has_countdown = false;
+    }
+    guard::stored_stacks.lock().unlock_after_fork();
+    slots_.lock().unlock_after_fork();
+    inner().finish_fork(is_child);
+  }
+
+  bool handle_fault(const Access& access) const {
+    if (const std::optional<Tracked> object = slots_.find(access.address))
+      object->expect_accessible(access);
+    return false;
+  }
+
+ private:
+  bool is_due() { return --countdown <= 0 && restart_countdown(); }
+
+  // Whether this allocation is sampled.
+  [[gnu::noinline]] bool restart_countdown() {
+    const os::Hold hold(slots_.lock());
+    const auto draw = [&] {
+      return static_cast<int64_t>(1 +
+                                  random_.next<uint64_t>() % (2 * uint64_t{options.sample} - 1));
+    };
+    // A thread starts as if in the middle of a gap, or one that lives briefly would be sampled
+    // less.
+    if (!std::exchange(has_countdown, true)) {
+      countdown = std::min(draw(), draw()) - 1;
+      if (countdown > 0) return false;
+    }
+    countdown = draw();
+    return true;
+  }
+
+  [[gnu::noinline]] void* allocate_sampled(const Request& request) {
+    auto* object = static_cast<std::byte*>(slots_.allocate(request));
+    if (object == nullptr) return nullptr;
+    // Locked pages keep their contents under a guard.
+    if (request.is_zeroed) std::memset(object, 0, request.size);
+    if (canary_ != 0) std::memcpy(object + request.size, &canary_, Slots::kPadding);
+    return object;
+  }
+
+  Tracked find_live(const void* pointer, Operation operation) const {
+    const std::optional<Tracked> object = slots_.find(address_of(pointer));
+    if (!object) report::foreign_free(operation, address_of(pointer));
+    object->expect_live(pointer, operation);
+    return *object;
+  }
+
+  void check_canary(const Tracked& object) const {
+    if (canary_ == 0) return;
+    const std::span expected = std::as_bytes(std::span(&canary_, 1));
+    const auto* found = pointer_to<const std::byte>(object.address + object.size);
+    const auto [at, damaged] = std::mismatch(expected.begin(), expected.end(), found);
+    if (at != expected.end()) report::damaged_canary(address_of(damaged), object.object());
+  }
+
+  Slots slots_;
+  // Guarded by the lock of the slots.
+  Random random_;
+  // Zero for none.
+  uint64_t canary_ = 0;
+};
+
+// Written once, at start-up.
+constinit Sampling* layer = nullptr;
+
+}  // namespace
+
+Mode& start(Mode& inner, ModeName name) {
+  const Extent area = os::reserve(Slots::kAddressPages * os::page_size());
+  layer = area.empty() ? nullptr : meta_heap::create<Sampling>(inner, name, area);
+  if (layer == nullptr) {
+    Text() << "cling: there is no address space for sample=" << options.sample << '\n';
+    os::exit(1);
+  }
+  os::forbid_huge_pages(area);
+  guard::watch_faults([](const Access& access) { return layer->handle_fault(access); });
+  return *layer;
+}
+
+}  // namespace cling::sample

@@ -1,0 +1,99 @@
+// The pages of sampled objects, within fixed budgets. As in the pool heap, an address serves one
+// site for good, and each object there starts where the last one did.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+
+#include "guard/guard_pages.h"
+#include "guard/tracked.h"
+#include "heap/heap.h"
+#include "os/lock.h"
+#include "scan/target.h"
+#include "support/list.h"
+#include "support/relaxed.h"
+#include "support/sparse_array.h"
+
+namespace cling::sample {
+
+// It lives in the meta-heap, where its addresses are no roots.
+class Slots final : public scan::Target {
+ public:
+  // The budgets, in pages: of addresses, of memory, of memory for one site, and for one object.
+  static constexpr size_t kAddressPages = 16'384;
+  static constexpr size_t kLivePages = 1024;
+  static constexpr size_t kLivePagesPerSite = 64;
+  static constexpr size_t kLargestSlotPages = 16;
+  // Each object is followed by this many bytes of its own slot.
+  static constexpr size_t kPadding = 8;
+
+  // With `needs_scan`, a slot is used again only after a scan has found no pointer to it.
+  Slots(Extent area, bool needs_scan) : area_(area), unused_(area), needs_scan_(needs_scan) {}
+
+  bool holds(uintptr_t address) const { return area_.contains(address); }
+  // The object, live or not, whose pages hold `address`. Takes no lock.
+  std::optional<guard::Tracked> find(uintptr_t address) const;
+
+  // Null if a budget is spent. These two may take the site lock.
+  void* allocate(const heap::Request& request);
+  // For a live object.
+  void release(const guard::Tracked& object);
+
+  bool is_scan_due() const { return needs_scan_ && pages_since_scan_ >= kAddressPages / 8; }
+  bool condemn(scan::Filter& filter) override;
+  void mark(uintptr_t address) override;
+  Swept sweep(bool complete) override;
+
+  size_t live_objects() const { return live_objects_; }
+  size_t live_bytes() const { return live_bytes_; }
+
+  // It comes after the locks of the mode inside, and before that of the stored stacks.
+  os::Lock& lock() { return lock_; }
+
+ private:
+  // Written under the lock. A reader needs none, if it holds a pointer to the object.
+  struct Slot {
+    Extent pages;
+    Site site;
+    uint32_t size;
+    guard::StackId allocation;
+    guard::StackId release;
+    std::atomic<guard::Life> life;
+    guard::Guard guard;
+    bool is_reusable;
+    // The count of all frees at its own.
+    uint64_t freed_at;
+    Links<Slot> links;
+  };
+  // What the sites whose numbers are equal modulo the count of groups have.
+  struct Group {
+    // Oldest first.
+    List<Slot, &Slot::links> freed;
+    Relaxed<size_t> live_pages;
+  };
+
+  Group& group_of(Site site) { return groups_[site.id() % groups_.size()]; }
+  Slot* slot_at(uintptr_t address) const;
+  // These need the lock.
+  Slot* take(Site site, size_t size);
+  Slot* carve(Site site, size_t size);
+  template <class Visit>
+  void for_each_slot(Visit visit);
+
+  const Extent area_;
+  Extent unused_;
+  const bool needs_scan_;
+  os::Lock lock_;
+  // Adjacent guards make one mapping, so there are about two for each live object at most.
+  guard::GuardPages guards_{kAddressPages};
+  uint64_t frees_ = 0;
+  Relaxed<size_t> live_pages_, live_objects_, live_bytes_, pages_since_scan_;
+  std::array<Group, 1024> groups_{};
+  // By page.
+  SparseArray<std::atomic<Slot*>, kAddressPages> slots_;
+};
+
+}  // namespace cling::sample

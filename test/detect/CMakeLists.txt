@@ -1,0 +1,25 @@
+# The compiler must keep every call and access as it is written.
+add_compile_options(-fno-builtin -U_FORTIFY_SOURCE)
+add_compile_definitions(_GNU_SOURCE)
+include_directories(.. ../cases)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
+add_executable(bugs_c bugs.c)
+add_executable(bugs_cxx bugs.cpp)
+foreach(program bugs_c bugs_cxx)
+  target_compile_options(${program} PRIVATE -O0 $<$<CXX_COMPILER_ID:GNU>:-Wno-use-after-free>)
+  set_target_properties(${program} PROPERTIES ENABLE_EXPORTS ON)
+  target_link_libraries(${program} PRIVATE cling)
+endforeach()
+
+add_executable(detect_cases aliases.cpp fallback.cpp forks.cpp samples.cpp)
+target_compile_options(detect_cases PRIVATE -O2)
+target_link_libraries(detect_cases PRIVATE case_main cling)
+
+add_executable(without_guard_regions without_guard_regions.cpp)
+
+cling_add_pytest(detect)
+
+# Exhaustion keeps its dangling pointers, so their addresses rightly never come back.
+cling_add_cases(detect OPTIONS mode=detect GROUPS contract process misuse
+                EXCLUDE exhaustion_recovers_*)

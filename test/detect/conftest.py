@@ -1,0 +1,33 @@
+import os
+import resource
+import subprocess
+from pathlib import Path
+
+import pytest
+
+BUILD = Path(os.environ["CLING_BUILD"]).resolve()
+PROGRAMS = BUILD / "test/detect"
+
+
+@pytest.fixture(scope="session")
+def run():
+    """Run a program of this folder, which links Cling. Those that abort leave no core file."""
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+
+    def run_program(program, *arguments, options="mode=detect", old_kernel=False):
+        launcher = [PROGRAMS / "without_guard_regions"] if old_kernel else []
+        return subprocess.run(
+            [*launcher, PROGRAMS / program, *map(str, arguments)],
+            env={"CLING_OPTIONS": options},
+            capture_output=True,
+            text=True,
+            timeout=300,
+            check=False,
+        )
+
+    return run_program
+
+
+@pytest.fixture(scope="session")
+def has_aliases(run):
+    return "Linux 6.15" not in run("bugs_c", "read_field", "twin").stderr
