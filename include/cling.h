@@ -55,7 +55,7 @@ typedef struct cling_stats { /* NOLINT(modernize-use-using) */
   uint64_t live_bytes;
   uint64_t free_bytes;       /* Free, and not given back to the kernel. */
   uint64_t releasable_bytes; /* The part of that in which whole blocks are free. */
-  uint64_t address_bytes;    /* The addresses that pools own. It never falls. */
+  uint64_t address_bytes;    /* The addresses that pools own. Only recovery lowers it. */
   uint64_t reserved_bytes;   /* All of the heap's addresses. */
   uint64_t meta_bytes;       /* Cling's own tables, untouched pages included. */
   uint64_t pools;

@@ -57,13 +57,33 @@ void AddressSpace::trim_unused(Stream& stream) {
   const uintptr_t end = reservation.open_end;
   os::shorten_reservation(reservation.extent, end);
   reserved_ -= reservation.extent.end - end;
+  reservation.mapped.end -= reservation.extent.end - end;
   reservation.extent.end = end;
+}
+
+bool AddressSpace::make_spare_record() {
+  if (spare_ != nullptr) return true;
+  spare_ = meta_heap::create<Reservation>();
+  if (spare_ == nullptr) return false;
+  spare_->older = newest_;
+  newest_ = spare_;
+  return true;
+}
+
+// Uses up a spare record.
+AddressSpace::Reservation* AddressSpace::add_record(Extent extent, uintptr_t open_end,
+                                                    Extent mapped) {
+  Reservation* reservation = std::exchange(spare_, spare_->next_spare);
+  reservation->extent = extent;
+  reservation->mapped = mapped;
+  reservation->open_end = open_end;
+  ++record_count_;
+  return reservation;
 }
 
 // Moves the stream to a new reservation, with its first `size` bytes open.
 bool AddressSpace::renew(Stream& stream, size_t reservation_size, size_t size, size_t alignment) {
-  if (spare_ == nullptr) spare_ = meta_heap::create<Reservation>();
-  const Extent extent = spare_ == nullptr ? Extent{} : os::reserve(reservation_size + alignment);
+  const Extent extent = make_spare_record() ? os::reserve(reservation_size + alignment) : Extent{};
   if (extent.empty()) return false;
   // Where huge pages are the default, they would double the memory of sparse pools.
   os::forbid_huge_pages(extent);
@@ -75,12 +95,8 @@ bool AddressSpace::renew(Stream& stream, size_t reservation_size, size_t size, s
   }
 
   trim_unused(stream);
-  Reservation* reservation = std::exchange(spare_, nullptr);
-  reservation->extent = {start, extent.end};
-  reservation->open_end = open_end;
-  reservation->older = newest_;
-  newest_ = reservation;
-  reserved_ += extent.size();
+  Reservation* reservation = add_record({start, extent.end}, open_end, os::with_guards(extent));
+  reserved_ += reservation->mapped.size();
   stream = {reservation, start, start, stream.taken};
   return true;
 }
@@ -113,7 +129,7 @@ AddressSpace::Grant AddressSpace::take(size_t size, size_t alignment, Density de
 
 void AddressSpace::for_each_extent(Callback<void(Extent)> visit) const {
   for (const Reservation* it = newest_; it != nullptr; it = it->older)
-    visit({it->extent.begin, it->open_end});
+    if (const uintptr_t end = it->open_end; end != 0) visit({it->extent.begin, end});
 }
 
 // Huge pages are forbidden again at once. The mapping then merges with its neighbours, and the

@@ -1,5 +1,5 @@
 // The heap's addresses. They are reserved in modest steps, opened as they are needed, handed out
-// once, and never unmapped: the kernel would give them to anyone.
+// once, and not unmapped while a pointer may remain: the kernel would give them to anyone.
 #pragma once
 
 #include <atomic>
@@ -27,6 +27,9 @@ class AddressSpace {
   // `size` and `alignment` are multiples of the block size.
   Grant take(size_t size, size_t alignment, Density density);
 
+  // Unmaps what was handed out and has no entry in the block map. For recover_addresses only.
+  void unmap_unowned();
+
   // The part of each reservation that is open. Takes no lock.
   void for_each_extent(Callback<void(Extent)> visit) const;
   size_t reserved_bytes() const { return reserved_; }
@@ -35,7 +38,11 @@ class AddressSpace {
   struct Reservation {
     Extent extent;
     std::atomic<uintptr_t> open_end;
-    const Reservation* older;
+    // With its guards, and what alignment has left over. Empty once all is unmapped.
+    Extent mapped;
+    // A record stays on this list for good.
+    Reservation* older;
+    Reservation* next_spare;
   };
 
   // Hands out the addresses of one reservation after another, in order.
@@ -51,12 +58,17 @@ class AddressSpace {
   static Extent look_ahead(Stream& stream, Extent blocks);
   bool renew(Stream& stream, size_t reservation_size, size_t size, size_t alignment);
   void trim_unused(Stream& stream);
+  Reservation* add_record(Extent extent, uintptr_t open_end, Extent mapped);
+  bool make_spare_record();
+  void unmap_unowned(Reservation& reservation);
+  void cut(Reservation& reservation, Extent hole, bool is_tail);
 
   Stream sparse_;
   Stream dense_;
-  std::atomic<const Reservation*> newest_ = nullptr;
-  // A record left over from a reservation that the kernel refused.
+  std::atomic<Reservation*> newest_ = nullptr;
+  // Records that stand for no addresses, and the number of the others.
   Reservation* spare_ = nullptr;
+  size_t record_count_ = 0;
   size_t reserved_ = 0;
 };
 

@@ -26,6 +26,10 @@ void BlockMap::assign(Extent blocks, Bucket* bucket) {
     store(block, address_of(bucket) | kWholeBucketShift);
 }
 
+void BlockMap::clear(Extent blocks) {
+  for (uintptr_t block = blocks.begin; block < blocks.end; block += kBlockSize) store(block, 0);
+}
+
 void BlockMap::assign_starters(uintptr_t block, unsigned run_shift, void* descriptors) {
   store(block, (address_of(descriptors) - run_offset(block, run_shift)) | run_shift);
 }

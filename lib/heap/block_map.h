@@ -34,6 +34,7 @@ class BlockMap {
   // For blocks that are covered. Descriptors are aligned to 64 bytes.
   void assign(Extent blocks, Bucket* bucket);
   void assign_starters(uintptr_t block, unsigned run_shift, void* descriptors);
+  void clear(Extent blocks);
 
  private:
   // An entry holds a shift in its low bits, so that the same arithmetic, with no branch, picks one

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 
 #include "heap/block_map.h"
 #include "os/pages.h"
@@ -32,6 +33,8 @@ constinit PublishedTable<Shelf> shelves;
 constinit std::array<Extent, kLargestRunShift - kSmallestRunShift + 1> uncarved{};
 // A descriptor whose blocks could not be had, so that failing requests leak nothing.
 constinit std::span<std::byte> spare_descriptor;
+// The descriptors of dissolved buckets, by the words in a bitmap. They are otherwise zero.
+constinit std::array<BucketList, kMostSlots / kSlotsPerWord + 1> dissolved;
 
 // Written once, at start-up.
 constinit Gaps gaps{[](size_t) { return size_t{0}; }, nullptr};
@@ -46,9 +49,18 @@ Extent take_front(Extent& extent, size_t size) {
   return Extent::at(extent.begin - size, size);
 }
 
+std::byte* make_descriptor(size_t size) {
+  const size_t words = (size - sizeof(Bucket)) / (2 * sizeof(BitmapWord));
+  if (words >= dissolved.size() || dissolved[words].empty())
+    return meta_heap::create_zeroed_array<std::byte>(size, os::kCacheLineSize);
+  Bucket* bucket = dissolved[words].front();
+  dissolved[words].remove(*bucket);
+  return reinterpret_cast<std::byte*>(bucket);
+}
+
 void* reserve_descriptor(size_t size) {
   if (spare_descriptor.size() < size) {
-    auto* memory = meta_heap::create_zeroed_array<std::byte>(size, os::kCacheLineSize);
+    std::byte* memory = make_descriptor(size);
     if (memory == nullptr) return nullptr;
     spare_descriptor = {memory, size};
   }
@@ -143,6 +155,30 @@ void shelve(std::span<Bucket*> buckets) {
     bucket->state = Bucket::State::kShelved;
     shelves.find(bucket->key.bits())->buckets.push_back(*bucket);
   }
+}
+
+BucketList empty_shelves() {
+  const os::Hold hold(central_lock);
+  BucketList all;
+  for (Shelf& shelf : shelves.entries()) {
+    while (Bucket* bucket = shelf.buckets.front()) {
+      shelf.buckets.remove(*bucket);
+      all.push_back(*bucket);
+    }
+  }
+  return all;
+}
+
+void dissolve(BucketList buckets) {
+  const os::Hold hold(central_lock);
+  while (Bucket* bucket = buckets.front()) {
+    buckets.remove(*bucket);
+    block_map.clear(bucket->extent());
+    const size_t words = bucket->word_count();
+    std::memset(static_cast<void*>(bucket), 0, Bucket::footprint(bucket->slot_count));
+    dissolved[words].push_back(*bucket);
+  }
+  address_space.unmap_unowned();
 }
 
 void for_each_extent(Callback<void(Extent)> visit) { address_space.for_each_extent(visit); }

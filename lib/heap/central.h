@@ -37,6 +37,12 @@ Bucket* unshelve(BinKey key, size_t size, size_t alignment);
 // Discards the pages of wholly free buckets that no heap refers to any more, and shelves them.
 void shelve(std::span<Bucket*> buckets);
 
+// For recover_addresses: takes every bucket off the shelves. Each is then shelved again, or
+// dissolved once it is proved that nothing points into it.
+BucketList empty_shelves();
+// Their sites lose these buckets, and the kernel gets the addresses back.
+void dissolve(BucketList buckets);
+
 // The heap's open addresses. Takes no lock.
 void for_each_extent(Callback<void(Extent)> visit);
 // Every bucket, in address order within each extent. The caller holds the central lock.

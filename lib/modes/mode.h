@@ -57,6 +57,16 @@ class Mode {
 
   // A reallocate() made of inspect(), allocate() and release().
   void* reallocate_by_moving(void* object, size_t size);
+
+  // Makes an attempt to allocate `size` bytes, and if that gives null, another after a scan.
+  template <class Attempt>
+  void* collect_on_failure(size_t size, Attempt attempt) {
+    if (size > heap::kLargestObject) return nullptr;
+    if (void* object = attempt()) [[likely]]
+      return object;
+    collect();
+    return attempt();
+  }
 };
 
 // Adds something to whichever mode is inside it.

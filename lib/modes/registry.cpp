@@ -4,6 +4,7 @@
 #include "modes/detect/detect.h"
 #include "modes/hardened/hardened.h"
 #include "modes/quarantine/quarantine.h"
+#include "modes/recovery/recovery.h"
 #include "modes/sample/sample.h"
 #include "modes/zero_on_free/zero_on_free.h"
 #include "os/process.h"
@@ -22,7 +23,7 @@ constinit PoolMode pool_mode;
 Mode& start_base_mode(ModeName name) {
   switch (name) {
     case ModeName::kPool:
-      return pool_mode;
+      return options.recover_addresses ? recovery::start() : pool_mode;
     case ModeName::kHardened:
       return hardened::start();
     case ModeName::kDetect:
@@ -39,8 +40,8 @@ Mode& start_base_mode(ModeName name) {
 
 Mode& start_mode(ModeName name) {
   Mode* mode = &start_base_mode(name);
-  if (options.zero_on_free == true && name != ModeName::kHardened)
-    mode = &start_zero_on_free(*mode);
+  const bool wipes_by_itself = name == ModeName::kHardened || name == ModeName::kQuarantine;
+  if (options.zero_on_free == true && !wipes_by_itself) mode = &start_zero_on_free(*mode);
   if (options.sample != 0 && name != ModeName::kDetect) mode = &sample::start(*mode, name);
   // Outermost, so that it counts what the program sees.
   if (options.stats || options.profile[0] != '\0') mode = &counting::start(*mode);

@@ -17,10 +17,6 @@ bool advise(Extent pages, int advice) {
   return pages.empty() || system_call(SYS_madvise, pages.begin, pages.size(), advice) == 0;
 }
 
-void unmap(Extent pages) {
-  if (!pages.empty()) system_call(SYS_munmap, pages.begin, pages.size());
-}
-
 }  // namespace
 
 size_t page_size() { return static_cast<size_t>(getpagesize()); }
@@ -33,9 +29,15 @@ Extent reserve(size_t size) {
   return start < 0 ? Extent{} : Extent::at(static_cast<uintptr_t>(start) + guard, size);
 }
 
-void cancel_reservation(Extent reservation) {
-  unmap({reservation.begin - page_size(), reservation.end + page_size()});
+Extent with_guards(Extent reservation) {
+  return {reservation.begin - page_size(), reservation.end + page_size()};
 }
+
+bool unmap(Extent pages) {
+  return pages.empty() || system_call(SYS_munmap, pages.begin, pages.size()) == 0;
+}
+
+void cancel_reservation(Extent reservation) { unmap(with_guards(reservation)); }
 
 void shorten_reservation(Extent reservation, uintptr_t new_end) {
   unmap({new_end + page_size(), reservation.end + page_size()});

@@ -15,6 +15,12 @@ size_t page_size();
 // kernel from merging reservations into one mapping, which fork refuses once it outgrows memory.
 Extent reserve(size_t size);
 
+// All that reserve() mapped for it.
+Extent with_guards(Extent reservation);
+
+// Lets the kernel give these addresses to anyone. It may refuse to split a mapping.
+bool unmap(Extent pages);
+
 // Gives up a reservation, guards included, of which no address was ever used.
 void cancel_reservation(Extent reservation);
 

@@ -125,7 +125,7 @@ void for_each_excluded(Target& target, Callback<void(Extent)> visit) {
 void Roots::prepare(Target& target) {
   size_t count = 0;
   for_each_excluded(target, [&](Extent) { ++count; });
-  excluded_.grow_to(count + count / 8 + 16);
+  reserve(count);
 }
 
 // Sorted and disjoint. What does not fit is read like any other memory, which can only pin more.

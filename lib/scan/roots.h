@@ -15,6 +15,8 @@ class Roots {
  public:
   // Allocates what search() needs, so it comes before the threads stop.
   void prepare(Target& target);
+  // Makes room for somewhat more than this many excluded extents.
+  void reserve(size_t count) { excluded_.grow_to(count + count / 8 + 64); }
 
   // With the threads stopped, marks in `target` each word of each root that `filter` holds. Returns
   // how many bytes it read, or nothing if a root could not be found or read.

@@ -83,7 +83,14 @@ void call_on_own_stack(const Function& function) {
 
 void prepare() {
   note_main_thread();
-  if (make_workspace()) static_cast<void>(workspace->filter.reset(0, 0));
+  if (!make_workspace()) return;
+  static_cast<void>(workspace->filter.reset(0, 0));
+  workspace->roots.reserve(0);
+}
+
+[[gnu::noinline]] void wipe_dead_frames() {
+  std::array<std::byte, 2 * kKiB> frames;
+  explicit_bzero(frames.data(), frames.size());
 }
 
 Outcome collect(Target& target) {

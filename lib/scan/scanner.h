@@ -14,6 +14,10 @@ namespace cling::scan {
 // address space left for the scanner's own needs.
 void prepare();
 
+// Wipes the frames that the caller's earlier calls have left on its stack. The allocator's own hold
+// the very addresses that a scan looks for.
+void wipe_dead_frames();
+
 struct Outcome {
   // False if a thread did not stop or a root could not be read. Nothing was reclaimed then.
   bool complete = true;

@@ -29,14 +29,9 @@ constinit thread_local size_t prepaid_bytes = 0;
 class Quarantine final : public Mode {
  public:
   void* allocate(const Request& request) override {
-    if (request.size > heap::kLargestObject) return nullptr;
     Request padded = request;
     padded.size += kPadding;
-    void* object = heap::allocate(padded);
-    if (object != nullptr) [[likely]]
-      return object;
-    collect();
-    return heap::allocate(padded);
+    return collect_on_failure(request.size, [&] { return heap::allocate(padded); });
   }
 
   void release(void* object) override {
@@ -55,12 +50,8 @@ class Quarantine final : public Mode {
 
   void* reallocate(void* object, size_t size) override {
     inspect(object, Operation::kRealloc);
-    if (size > heap::kLargestObject) return nullptr;
-    void* resized = heap::resize_or_copy(object, size + kPadding);
-    if (resized == nullptr) {
-      collect();
-      resized = heap::resize_or_copy(object, size + kPadding);
-    }
+    void* resized =
+        collect_on_failure(size, [&] { return heap::resize_or_copy(object, size + kPadding); });
     if (resized != nullptr && resized != object) release(object);
     return resized;
   }
@@ -72,6 +63,7 @@ class Quarantine final : public Mode {
   }
 
   size_t collect() override {
+    scan::wipe_dead_frames();
     const os::Hold hold(scan::lock());
     return scan_now();
   }
