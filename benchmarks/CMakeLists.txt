@@ -21,3 +21,5 @@ target_link_libraries(isolation_probe PRIVATE cling_base)
 
 add_custom_target(benchmarks)
 add_dependencies(benchmarks isolation_probe many_threads measure microbenchmarks)
+
+add_subdirectory(quarantine)

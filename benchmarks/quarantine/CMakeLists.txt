@@ -1,0 +1,6 @@
+foreach(name churn pauses)
+  add_executable(quarantine_${name} ${name}.cpp)
+  target_compile_options(quarantine_${name} PRIVATE -O3)
+  target_link_libraries(quarantine_${name} PRIVATE cling)
+endforeach()
+add_custom_target(quarantine_benchmarks DEPENDS quarantine_churn quarantine_pauses)
