@@ -181,6 +181,11 @@ void dissolve(BucketList buckets) {
   address_space.unmap_unowned();
 }
 
+void for_each_address_holder(Callback<void(Extent)> visit) {
+  visit(Extent::at(address_of(&address_space), sizeof address_space));
+  visit(Extent::at(address_of(&uncarved), sizeof uncarved));
+}
+
 void for_each_extent(Callback<void(Extent)> visit) { address_space.for_each_extent(visit); }
 
 void for_each_bucket(Callback<void(Bucket&)> visit) {

@@ -43,6 +43,9 @@ BucketList empty_shelves();
 // Their sites lose these buckets, and the kernel gets the addresses back.
 void dissolve(BucketList buckets);
 
+// The globals that hold heap addresses, which a scan must not take for the program's pointers.
+void for_each_address_holder(Callback<void(Extent)> visit);
+
 // The heap's open addresses. Takes no lock.
 void for_each_extent(Callback<void(Extent)> visit);
 // Every bucket, in address order within each extent. The caller holds the central lock.

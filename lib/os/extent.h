@@ -38,6 +38,10 @@ struct Extent {
   constexpr bool empty() const { return begin >= end; }
   constexpr bool contains(uintptr_t address) const { return begin <= address && address < end; }
 
+  // The part that lies in `bounds`. May be empty.
+  constexpr Extent within(Extent bounds) const {
+    return {begin > bounds.begin ? begin : bounds.begin, end < bounds.end ? end : bounds.end};
+  }
   // The whole aligned units that lie within. May be empty.
   constexpr Extent inner(size_t alignment) const {
     const Extent result{align_up(begin, alignment), align_down(end, alignment)};

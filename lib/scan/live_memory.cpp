@@ -1,6 +1,5 @@
 #include "scan/live_memory.h"
 
-#include <algorithm>
 #include <utility>
 
 #include "heap/block_map.h"
@@ -15,7 +14,7 @@ class Joiner {
   Joiner(Extent pages, Callback<void(Extent)> visit) : pages_(pages), visit_(visit) {}
 
   void add(Extent part) {
-    part = {std::max(part.begin, pages_.begin), std::min(part.end, pages_.end)};
+    part = part.within(pages_);
     if (part.empty()) return;
     if (part.begin != run_.end) {
       finish();

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "heap/central.h"
 #include "os/context.h"
 #include "os/mappings.h"
 #include "os/pages.h"
@@ -66,9 +67,11 @@ class Search {
   }
 
   void search_mapping(const os::Mapping& mapping) {
-    for_each_included(mapping.extent, [&](Extent rest) {
-      while (!rest.empty() && !failed_)
-        for (const os::PageRun& run : pages_.next(mapping, rest)) search_run(mapping, run);
+    for_each_included(mapping.extent, [&](Extent included) {
+      for (Extent rest = included.outer(os::page_size()); !rest.empty() && !failed_;) {
+        for (const os::PageRun& run : pages_.next(mapping, rest))
+          search_run(mapping, {run.extent.within(included), run.resident});
+      }
     });
   }
 
@@ -117,6 +120,7 @@ class Search {
 
 void for_each_excluded(Target& target, Callback<void(Extent)> visit) {
   meta_heap::for_each_mapping(visit);
+  heap::central::for_each_address_holder(visit);
   target.for_each_excluded(visit);
 }
 
