@@ -70,7 +70,8 @@ typedef struct cling_stats { /* NOLINT(modernize-use-using) */
   uint64_t longest_pause_nanoseconds;
   uint64_t scanned_bytes;
   uint64_t reclaimed_bytes;
-  uint64_t pinned_bytes; /* Freed, and kept out of use by the last scan that did not fail. */
+  uint64_t pinned_bytes;   /* Freed, and kept out of use by the last scan that did not fail. */
+  uint64_t overflow_pools; /* Pools that sites share because a limit was reached. */
 } cling_stats;
 
 /* Pass sizeof(cling_stats), since later versions may add fields. It walks the whole heap. */

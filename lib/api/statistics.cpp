@@ -63,6 +63,7 @@ cling_stats gather() {
       .scanned_bytes = scans.scanned_bytes,
       .reclaimed_bytes = scans.reclaimed_bytes,
       .pinned_bytes = scans.pinned_bytes,
+      .overflow_pools = site::sites.overflow_count(),
   };
 }
 
@@ -90,6 +91,7 @@ void print_summary(int descriptor) {
   line("reserved bytes", stats.reserved_bytes);
   line("meta bytes", stats.meta_bytes);
   line("pools", stats.pools);
+  if (stats.overflow_pools != 0) line("overflow pools", stats.overflow_pools);
   if (stats.scans == 0) return;
   line("scans", stats.scans);
   line("failed scans", stats.failed_scans);

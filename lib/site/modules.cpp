@@ -28,17 +28,27 @@ struct LoadedModule {
   LoadedModule* next;
 };
 
+// The loaded modules whose link_maps have one hash.
+struct Chain {
+  static constexpr uintptr_t kSeveral = 1;
+
+  void summarize() {
+    summary = head == nullptr ? 0 : head->next == nullptr ? address_of(head->map) : kSeveral;
+  }
+
+  LoadedModule* head = nullptr;
+  // For every free, which takes no lock: the only link_map, if there is just one.
+  std::atomic<uintptr_t> summary = 0;
+};
+
 // All are written under the site lock.
 constinit SparseArray<Module, kModuleLimit, 256> modules;
 constinit std::atomic<uint32_t> last_number = 0;
 constinit LinkMapWatcher watch_link_map = nullptr;
-// Chains, by the address of the link_map. Other threads only test the heads for null.
-constinit std::array<std::atomic<LoadedModule*>, 1024> loaded{};
+constinit std::array<Chain, 1024> loaded{};
 constinit LoadedModule* spare = nullptr;
 
-std::atomic<LoadedModule*>& chain_of(const void* map) {
-  return loaded[hash_step(0, address_of(map)) >> 54];
-}
+Chain& chain_of(const void* map) { return loaded[hash_step(0, address_of(map)) >> 54]; }
 
 std::span<const Segment> segments_of(const dl_find_object& object) {
   if (object.dlfo_link_map == _r_debug.r_map)
@@ -105,8 +115,10 @@ uint32_t number_for(const dl_find_object& object) {
       if (is_same_code(module, modules[number])) return number;
   }
 
+  // Past the limit, modules share the last number, and so the pools of calls at equal offsets.
+  if (last_number == kModuleLimit - 1) return last_number;
   const uint32_t number = last_number + 1;
-  Module* entry = number < kModuleLimit ? modules.make(number) : nullptr;
+  Module* entry = modules.make(number);
   auto* build_id = meta_heap::create_zeroed_array<std::byte>(module.build_id.size());
   module.path = meta_heap::copy_string(map.l_name == nullptr ? "" : map.l_name);
   if (entry == nullptr || build_id == nullptr || module.path == nullptr) return 0;
@@ -117,16 +129,17 @@ uint32_t number_for(const dl_find_object& object) {
 }
 
 LoadedModule* find_or_add_loaded(const dl_find_object& object) {
-  std::atomic<LoadedModule*>& chain = chain_of(object.dlfo_link_map);
-  for (LoadedModule* module = chain; module != nullptr; module = module->next)
+  Chain& chain = chain_of(object.dlfo_link_map);
+  for (LoadedModule* module = chain.head; module != nullptr; module = module->next)
     if (module->map == object.dlfo_link_map) return module;
 
   if (spare == nullptr) spare = meta_heap::create<LoadedModule>();
   const uint32_t number = spare == nullptr ? 0 : number_for(object);
   if (number == 0) return nullptr;
   LoadedModule* module = std::exchange(spare, spare->next);
-  *module = {object.dlfo_link_map, {}, number, chain};
-  chain = module;
+  *module = {object.dlfo_link_map, {}, number, chain.head};
+  chain.head = module;
+  chain.summarize();
   return module;
 }
 
@@ -144,7 +157,10 @@ std::span<const std::byte> build_id_at(uintptr_t address) {
 
 void set_link_map_watcher(LinkMapWatcher watcher) { watch_link_map = watcher; }
 
-bool may_be_link_map(const void* pointer) { return chain_of(pointer) != nullptr; }
+bool may_be_link_map(const void* pointer) {
+  const uintptr_t summary = chain_of(pointer).summary;
+  return summary == address_of(pointer) || summary == Chain::kSeveral;
+}
 
 std::optional<Location> locate(uintptr_t address) {
   dl_find_object object;
@@ -162,18 +178,19 @@ std::optional<Location> locate(uintptr_t address) {
 }
 
 Extent remove_loaded_module(const void* link_map) {
-  std::atomic<LoadedModule*>& chain = chain_of(link_map);
+  Chain& chain = chain_of(link_map);
   LoadedModule* previous = nullptr;
-  LoadedModule* module = chain;
+  LoadedModule* module = chain.head;
   while (module != nullptr && module->map != link_map)
     previous = std::exchange(module, module->next);
   if (module == nullptr) return {};
 
   if (previous == nullptr) {
-    chain = module->next;
+    chain.head = module->next;
   } else {
     previous->next = module->next;
   }
+  chain.summarize();
   module->next = std::exchange(spare, module);
   return module->addresses;
 }

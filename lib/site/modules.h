@@ -52,7 +52,7 @@ bool may_be_link_map(const void* pointer);
 
 // The rest need the site lock.
 
-// Nothing if the meta-heap or the module numbers are exhausted.
+// Nothing if the meta-heap is exhausted.
 std::optional<Location> locate(uintptr_t address);
 
 // The addresses that the module had, or an empty extent if `link_map` is not one's.

@@ -50,6 +50,7 @@ Site SiteTable::find_or_add(const SiteIdentity& identity, size_t first_size, uin
   record->first_size = first_size;
   record->collision = std::exchange(chain, site);
   count_ = site.id();
+  if (identity.kind == SiteIdentity::Kind::kOverflow) ++overflow_count_;
   return site;
 }
 

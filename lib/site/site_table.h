@@ -68,6 +68,7 @@ class SiteTable {
 
   // Sites are numbered from 1 to count().
   uint32_t count() const { return count_; }
+  uint32_t overflow_count() const { return overflow_count_; }
   SiteRecord& operator[](Site site) const { return records_[site.id()]; }
 
   // The site with this identity, or its overflow pool. No site if the meta-heap is exhausted.
@@ -83,6 +84,7 @@ class SiteTable {
   // How far the limits are lowered. Stored like this so that the table starts as zero bytes.
   uint32_t spare_;
   std::atomic<uint32_t> count_ = 0;
+  std::atomic<uint32_t> overflow_count_ = 0;
   SparseArray<SiteRecord, kSiteCapacity + 1> records_;
   // The heads of the hash chains. Only the thread that adds sites uses them.
   std::span<Site> chains_;

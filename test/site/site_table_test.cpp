@@ -62,6 +62,7 @@ TEST(SiteTable, PastTheLimitNewSitesShareByFirstAddressAndNeverJoinAnOldPool) {
   EXPECT_EQ((*table)[shared].identity.kind, Kind::kOverflow);
   EXPECT_EQ(table->intern(chain({1, 4}), 32), shared);
   EXPECT_EQ(table->intern(chain({1, 2}), 16), second);
+  EXPECT_EQ(table->overflow_count(), 2U);
 }
 
 TEST(SiteTable, PastTheOverflowPoolsOnePoolServesTheRest) {

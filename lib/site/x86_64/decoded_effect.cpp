@@ -115,11 +115,7 @@ Effect decoded_effect(Decoder& decoder) {
   return effect;
 }
 
-std::optional<Effect> effect_at(CodeReader& code, uintptr_t address) {
-  constexpr size_t kLongest = ZYDIS_MAX_INSTRUCTION_LENGTH;
-  const std::span<const uint8_t> bytes = code.bytes_from(address, kLongest);
-  if (bytes.size() == kLongest)
-    if (const std::optional<Effect> effect = common_effect(bytes.first<kLongest>())) return effect;
+std::optional<Effect> decoded_effect_at(CodeReader& code, uintptr_t address) {
   Decoder decoder(code);
   if (!decoder.decode(address)) return std::nullopt;
   return decoded_effect(decoder);

@@ -51,15 +51,22 @@ struct Effect {
   bool operator==(const Effect&) const = default;
 };
 
-// Nothing if there is no valid, readable instruction at `address`. It takes one of the two ways
-// below.
-std::optional<Effect> effect_at(CodeReader& code, uintptr_t address);
-
 // Of the instruction that Zydis has just decoded.
 Effect decoded_effect(Decoder& decoder);
+std::optional<Effect> decoded_effect_at(CodeReader& code, uintptr_t address);
 
 // The same answer in a tenth of the time, for the encodings that make up most compiled code.
 // Nothing for any other. It may read all of `code`.
 std::optional<Effect> common_effect(std::span<const uint8_t, ZYDIS_MAX_INSTRUCTION_LENGTH> code);
+
+// Nothing if there is no valid, readable instruction at `address`.
+inline std::optional<Effect> effect_at(CodeReader& code, uintptr_t address) {
+  constexpr size_t kLongest = ZYDIS_MAX_INSTRUCTION_LENGTH;
+  const std::span<const uint8_t> bytes = code.bytes_from(address, kLongest);
+  std::optional<Effect> effect =
+      bytes.size() == kLongest ? common_effect(bytes.first<kLongest>()) : std::nullopt;
+  if (!effect) effect = decoded_effect_at(code, address);
+  return effect;
+}
 
 }  // namespace cling::site

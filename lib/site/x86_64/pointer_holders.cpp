@@ -19,6 +19,7 @@ void PointerHolders::assign(Place place, bool is_pointer) {
     registers_ = is_pointer ? registers_ | place.registers : registers_ & ~place.registers;
     return;
   }
+  if (slot_count_ == 0 && !is_pointer) return;
   const Place slot = settled(place);
   slot_count_ = static_cast<uint8_t>(
       std::remove(slots_.begin(), slots_.begin() + slot_count_, slot) - slots_.begin());
