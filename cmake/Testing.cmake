@@ -8,7 +8,8 @@ function(cling_add_pytest name)
   add_test(NAME ${name}
            COMMAND /usr/bin/python3 -B -m pytest -q -p no:cacheprovider ${ARGN}
            WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
-  set_tests_properties(${name} PROPERTIES ENVIRONMENT CLING_BUILD=${PROJECT_BINARY_DIR})
+  # These are the long tests. A cost starts them first, so that none runs alone at the end.
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT CLING_BUILD=${PROJECT_BINARY_DIR} COST 10)
 endfunction()
 
 # cling_add_cases(NAME [OPTIONS string] [GROUPS group...] [EXCLUDE glob...] [TIMEOUT seconds])
@@ -42,10 +43,21 @@ endfunction()
 # what it prints under glibc. It needs the `benchmarks` target.
 function(cling_add_workloads name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" OPTIONS "")
+  set(run ${PROJECT_SOURCE_DIR}/benchmarks/run --suites programs --repeats 1 --metrics rss
+          --reference ${PROJECT_BINARY_DIR}/test/workloads/reference)
+  set(results ${PROJECT_BINARY_DIR}/test/workloads)
+  # One run under glibc serves all of these tests.
+  get_property(has_reference GLOBAL PROPERTY CLING_HAS_WORKLOADS_REFERENCE)
+  if(NOT has_reference)
+    set_property(GLOBAL PROPERTY CLING_HAS_WORKLOADS_REFERENCE TRUE)
+    add_test(NAME workloads/glibc COMMAND ${run} --allocators glibc --output ${results}/glibc)
+    set_tests_properties(workloads/glibc PROPERTIES ENVIRONMENT CLING_BUILD=${PROJECT_BINARY_DIR}
+                                                    FIXTURES_SETUP workloads COST 20)
+  endif()
   add_test(NAME workloads/${name}
-           COMMAND ${PROJECT_SOURCE_DIR}/benchmarks/run --suites programs --repeats 1 --metrics rss
-                   --allocators cling:${arg_OPTIONS} --output ${CMAKE_CURRENT_BINARY_DIR}/${name})
-  set_tests_properties(workloads/${name} PROPERTIES ENVIRONMENT CLING_BUILD=${PROJECT_BINARY_DIR})
+           COMMAND ${run} --allocators cling:${arg_OPTIONS} --output ${results}/${name})
+  set_tests_properties(workloads/${name} PROPERTIES ENVIRONMENT CLING_BUILD=${PROJECT_BINARY_DIR}
+                                                    FIXTURES_REQUIRED workloads COST 10)
 endfunction()
 
 # cling_add_services(NAME [OPTIONS string] [ONLY expression])

@@ -19,7 +19,7 @@ import tempfile
 from dataclasses import asdict
 from pathlib import Path
 
-from . import chart, tables, targets
+from . import tables, targets
 from .allocators import DEFAULT, GLIBC, Allocator, find_allocator
 from .errors import BenchmarkError
 from .model import Case, Metrics, Results, Settings
@@ -58,6 +58,8 @@ def parse_arguments() -> argparse.Namespace:
     add("--pss", action="store_true", help="also measure PSS, in an extra run")
     add("--quick", action="store_true", help="shorten what can be shortened; the times mean little")
     add("--add", action="store_true", help="add these runs to those already in results.json")
+    add("--reference", type=Path, metavar="DIR",
+        help="keep the outputs under glibc here, for later runs without glibc")  # fmt: skip
     return parser.parse_args()
 
 
@@ -74,7 +76,17 @@ def select_cases(args: argparse.Namespace, settings: Settings) -> list[tuple[str
     return selected
 
 
-def interleave(case: Case, allocators: list[Allocator], repeats: int) -> dict[str, list[Metrics]]:
+def expected_output(case: Case, outputs: dict[Allocator, bytes], folder: Path) -> bytes:
+    path = folder / case.name
+    if GLIBC in outputs or not path.exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(outputs[GLIBC] if GLIBC in outputs else case.run(GLIBC).output)
+    return path.read_bytes()
+
+
+def interleave(
+    case: Case, allocators: list[Allocator], repeats: int, reference: Path
+) -> dict[str, list[Metrics]]:
     """The allocators take turns, and each round starts with the next, so drift favours none."""
     samples: dict[str, list[Metrics]] = {allocator.name: [] for allocator in allocators}
     outputs = []
@@ -85,7 +97,7 @@ def interleave(case: Case, allocators: list[Allocator], repeats: int) -> dict[st
             samples[allocator.name].append(run.metrics)
             outputs.append((allocator, run.output))
     if case.checks_output:
-        expected = dict(outputs)[GLIBC] if GLIBC in allocators else case.run(GLIBC).output
+        expected = expected_output(case, dict(outputs), reference)
         for allocator, output in outputs:
             if output != expected:
                 raise BenchmarkError(f"the output of {case.name} changes under {allocator.name}")
@@ -112,7 +124,10 @@ def report(results: Results, folder: Path, metrics: list[str] | None) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "results.json").write_text(json.dumps(document, indent=1) + "\n")
     (folder / "results.md").write_text(tables.markdown(results, verdicts, None))
-    if "programs" in results.suites:
+    if "programs" in results.suites and len(results.allocators("programs")) > 1:
+        # Matplotlib takes longer to load than many runs take.
+        from . import chart
+
         chart.draw(results, folder / "chart.svg")
     print(tables.markdown(results, verdicts, metrics))
     print(f"The results are in {folder}", file=sys.stderr)
@@ -130,11 +145,13 @@ def main() -> None:
         settings = Settings(build, Path(scratch), args.pss, args.quick)
         if not settings.program("measure").exists():
             raise BenchmarkError(f"build the target `benchmarks` in {build} first")
+        reference = args.reference or settings.scratch / "reference"
         for suite, case in select_cases(args, settings):
             if sys.stderr.isatty():
                 print(f"{suite}: {case.name}", file=sys.stderr)
             variants = [Allocator(name, options=f"sites={name}") for name in SUITES[suite].variants]
-            samples = interleave(case, variants or allocators, 1 if variants else args.repeats)
+            repeats = 1 if variants else args.repeats
+            samples = interleave(case, variants or allocators, repeats, reference)
             results.add(suite, case.name, samples)
     report(results, folder, args.metrics)
 

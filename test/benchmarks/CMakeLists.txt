@@ -1,0 +1,2 @@
+cling_add_pytest(benchmarks)
+cling_add_workloads(pool)
