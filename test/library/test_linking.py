@@ -31,7 +31,7 @@ REQUIRED = set(C_FUNCTIONS.split()) | OPERATORS
 # Cling's API, the compiler ABI, glibc's older names, and the functions that are interposed.
 ALSO_PUBLIC = re.compile(
     r"cling_\w+|__cling_v1_\w+|__alloc_token_\w+|(__libc_)?(mallinfo|mallopt|reallocarray|cfree)"
-    r"|__register_atfork|\w*(sigaction|signal|sigset)"
+    r"|__register_atfork|\w*(sigaction|signal|sigset|sigignore)"
 )
 
 NEW_FAILS_CLEANLY = """\
