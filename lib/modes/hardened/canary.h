@@ -37,6 +37,12 @@ class Canary {
     return end + static_cast<uintptr_t>(std::countr_zero(damage)) / 8;
   }
 
+  // For a quicker look at a canary's first byte alone, and where its intact value is.
+  static uint8_t first_byte_at(uintptr_t end) {
+    return pointer_to<std::atomic<uint8_t>>(end)->load(std::memory_order_relaxed);
+  }
+  uintptr_t address_of_first_byte() const { return address_of(&secret_); }
+
  private:
   static unsigned shift(uintptr_t end) { return end % 8 * 8; }
   static uint64_t contents(uintptr_t end) { return load(end) & ((uint64_t{1} << shift(end)) - 1); }

@@ -46,7 +46,7 @@ class DelayQueue {
     const Entry oldest = entries_[popped_++ % kLength];
     std::atomic_signal_fence(std::memory_order_seq_cst);
     bytes_ -= oldest.bytes;
-    heap::release(oldest.object);
+    heap::release_fast(heap::this_thread.own, oldest.object, heap::release);
   }
 
   size_t pushed_ = 0;

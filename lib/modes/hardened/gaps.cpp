@@ -14,7 +14,7 @@ namespace {
 constexpr size_t kMostBlocksCounted = 128;
 constexpr uint32_t kFallbackBudget = 2048;
 // Guards by mprotect become half as frequent after each so many. At the default share, the budget
-// then lasts for more than 10 GiB of heap, instead of the first 400 MiB.
+// then lasts for about 10 GiB of heap, instead of the first 400 MiB.
 constexpr uint32_t kFallbackHalfLife = 256;
 
 constinit guard::GuardPages guard_pages(kFallbackBudget);

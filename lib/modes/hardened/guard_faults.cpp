@@ -12,11 +12,11 @@ namespace {
 constexpr size_t kFarthestSearch = 4 * kMiB;
 
 // Blocks without a bucket are accessible unless they are a gap. An inaccessible page of the heap's
-// own also follows the open part of each reservation.
+// own also stands on both sides of the open part of each reservation.
 bool is_between_buckets(uintptr_t address) {
   bool is_ours = false;
   heap::central::for_each_extent([&](Extent open) {
-    is_ours |= Extent{open.begin, open.end + os::page_size()}.contains(address);
+    is_ours |= Extent{open.begin - os::page_size(), open.end + os::page_size()}.contains(address);
   });
   return is_ours;
 }

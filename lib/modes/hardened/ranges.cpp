@@ -21,8 +21,9 @@ constexpr size_t kSmallestBig = 256 * kKiB;
 constexpr size_t kLargestChosen = kMiB;
 // A guard region needs page tables even where there were no pages: 2 MiB for each GiB.
 constexpr size_t kLargestCheapRegion = 64 * kMiB;
+constexpr uint32_t kFallbackBudget = 1024;
 
-constinit guard::GuardPages guard_pages(1024);
+constinit guard::GuardPages guard_pages(kFallbackBudget);
 
 bool is_big(size_t size) { return size >= kSmallestBig; }
 

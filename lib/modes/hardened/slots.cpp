@@ -2,6 +2,7 @@
 
 #include <sys/single_threaded.h>
 
+#include <algorithm>
 #include <cstring>
 
 #include "modes/hardened/candidates.h"
@@ -29,6 +30,7 @@ namespace {
 using heap::Bucket;
 using Record = SlotRecords::Record;
 constexpr unsigned kLive = SlotRecords::kLive;
+constexpr ptrdiff_t kReach = SlotRecords::kNeighboursEachSide;
 
 struct LiveObject {
   SlotRecords& records;
@@ -75,7 +77,7 @@ void publish(Record& record, size_t size) {
 
 // Another thread may free or resize a neighbour between the loads of its record and of its canary,
 // and even bring back the same record. It cannot do that unseen a thousand times in a row.
-[[gnu::cold, gnu::noinline]] void report_if_damage_lasts(Bucket& bucket, size_t index) {
+void report_if_damage_lasts(Bucket& bucket, size_t index) {
   constexpr int kLooks = 1000;
   SlotRecords& records = *SlotRecords::of(bucket);
   const unsigned record = records[index];
@@ -90,26 +92,58 @@ void publish(Record& record, size_t size) {
   if (damage != 0) report::damaged_canary(Canary::first_damaged(end, damage), object);
 }
 
+[[gnu::cold, gnu::noinline]] void examine_neighbours(Bucket& bucket, size_t index) {
+  const size_t end = std::min<size_t>(index + kReach + 1, bucket.slot_count);
+  for (size_t other = index - std::min<size_t>(index, kReach); other < end; ++other)
+    report_if_damage_lasts(bucket, other);
+}
+
+// Looks at the first byte of each canary. Which neighbours are live is as good as random, so there
+// is no branch: for one that is not, it reads the byte that it compares with.
 [[gnu::always_inline]] inline void check_neighbours(Bucket& bucket, const LiveObject& object) {
   const size_t stride = bucket.size_units;
   // A page-aligned object gets such a slot, and its program may protect the page of its canary.
   if (stride % heap::kRangeGrain == 0) return;
-  const Canary canary = object.records.canary;
+  const uintptr_t intact = object.records.canary.address_of_first_byte();
+  const uint8_t expected = Canary::first_byte_at(intact);
+  uint8_t damage = 0;
 #pragma GCC unroll 8
-  for (ptrdiff_t step = -SlotRecords::kNeighboursEachSide; step <= SlotRecords::kNeighboursEachSide;
-       ++step) {
+  for (ptrdiff_t step = -kReach; step <= kReach; ++step) {
     if (step == 0) continue;
-    const unsigned record = (&object.record())[step].load(std::memory_order_acquire);
-    if (record >= kLive && canary.damage(object.address + step * stride + (record - kLive)) != 0)
-        [[unlikely]]
-      report_if_damage_lasts(bucket, object.index + step);
+    // kLive is the sign bit, so this is the size less kLive for a live object.
+    const intptr_t record =
+        static_cast<int16_t>((&object.record())[step].load(std::memory_order_acquire));
+    const uintptr_t end = object.address + step * stride + kLive + record;
+    damage |= Canary::first_byte_at(intact + ((end - intact) & record >> 63)) ^ expected;
   }
+  if (damage != 0) [[unlikely]]
+    examine_neighbours(bucket, object.index);
 }
 
+// The random choice hides the next address from the processor's prefetcher too.
 [[gnu::always_inline]] inline void* take_slot(heap::Bin& bin) {
   if (bin.free_slots() == 0 && !bin.heap->refill(bin)) [[unlikely]]
     return nullptr;
-  return bin.take_slot(bin.free_slots());
+  char* slot = static_cast<char*>(bin.take_slot(bin.free_slots()));
+  __builtin_prefetch(slot, 1);
+  __builtin_prefetch(slot + bin.slot_size - 1, 1);
+  return slot;
+}
+
+[[gnu::noinline]] heap::Bin* make_bin(const heap::Request& request, size_t size) {
+  heap::Request padded = request;
+  padded.size = size;
+  return heap::bin_for(*heap::this_thread.own, padded);
+}
+
+// As heap::bin_for(), with the common case inline.
+[[gnu::always_inline]] inline heap::Bin* bin_for(const heap::Request& request, size_t size) {
+  const heap::BinKey key(request.site, request.is_first_size ? heap::SizeClass::exact()
+                                                             : heap::SizeClass::of_slot(size));
+  heap::Bin& bin = heap::this_thread.own->find_bin(key);
+  if (bin.key != key || request.alignment > heap::kMinimumAlignment) [[unlikely]]
+    return make_bin(request, size);
+  return &bin;
 }
 
 }  // namespace
@@ -118,9 +152,7 @@ void* allocate(const heap::Request& request, size_t room) {
   ThreadState* thread = ThreadState::current();
   if (thread == nullptr) [[unlikely]]
     return nullptr;
-  heap::Request padded = request;
-  padded.size = room + 1;
-  heap::Bin* bin = heap::bin_for(*heap::this_thread.own, padded);
+  heap::Bin* bin = bin_for(request, room + 1);
   if (bin == nullptr) [[unlikely]]
     return nullptr;
   void* object = choose(*bin, candidate_count(bin->slot_size), thread->random,
