@@ -3,6 +3,7 @@
 
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
@@ -26,7 +27,9 @@ inline bool refuse_call(uint32_t call, uint32_t least, uint32_t error) {
          prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0;
 }
 
-inline bool refuse_guard_regions() {
-  constexpr uint32_t kGuardInstall = 102;
-  return refuse_call(SYS_madvise, kGuardInstall, EINVAL);
-}
+inline constexpr int kGuardInstall = 102;
+
+inline bool refuse_guard_regions() { return refuse_call(SYS_madvise, kGuardInstall, EINVAL); }
+
+// The kernel checks the advice before it sees that there are no pages.
+inline bool accepts_guard_regions() { return madvise(nullptr, 0, kGuardInstall) == 0; }
