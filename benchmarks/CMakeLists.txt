@@ -15,11 +15,13 @@ target_link_libraries(microbenchmarks PRIVATE benchmark::benchmark_main)
 
 add_executable(many_threads micro/many_threads.cpp micro/sites.cpp)
 
+add_executable(layout hardened/layout.cpp)
+
 add_library(isolation_probe MODULE isolation/probe.cpp isolation/return_watch.cpp)
 target_compile_options(isolation_probe PRIVATE -ftls-model=initial-exec)
 target_link_libraries(isolation_probe PRIVATE cling_base)
 
 add_custom_target(benchmarks)
-add_dependencies(benchmarks isolation_probe many_threads measure microbenchmarks)
+add_dependencies(benchmarks isolation_probe layout many_threads measure microbenchmarks)
 
 add_subdirectory(quarantine)

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstdint>
 #include <cstdio>
@@ -19,10 +20,19 @@ namespace {
 constexpr size_t kForks = 4000;
 constexpr size_t kSteps = 20000;
 
-// The one site that is measured. The volatile store keeps it from being taken for a wrapper.
-[[gnu::noinline]] void allocate(volatile uintptr_t& out, size_t size) {
-  out = reinterpret_cast<uintptr_t>(std::malloc(size));
+// The one site that is measured. Its size is a constant, so its callers are no part of it.
+template <size_t kSize>
+[[gnu::noinline]] void allocate(volatile uintptr_t& out) {
+  out = reinterpret_cast<uintptr_t>(std::malloc(kSize));
 }
+
+struct Source {
+  size_t size;
+  void (*allocate)(volatile uintptr_t& out);
+};
+
+template <size_t... kSizes>
+constexpr std::array kSources = {Source{kSizes, allocate<kSizes>}...};
 
 void release(uintptr_t address) { std::free(reinterpret_cast<void*>(address)); }
 
@@ -34,10 +44,9 @@ std::span<uintptr_t> shared_words(size_t count) {
   return {static_cast<uintptr_t*>(memory), count};
 }
 
-// Not inlined, so that all objects have the same callers.
-[[gnu::noinline]] void allocate_each(std::span<uintptr_t> addresses, size_t size, bool frees) {
+void allocate_each(std::span<uintptr_t> addresses, Source source, bool frees) {
   for (uintptr_t& address : addresses) {
-    allocate(address, size);
+    source.allocate(address);
     if (frees) release(address);
   }
 }
@@ -51,12 +60,12 @@ double bits_against_best_guess(std::span<const uintptr_t> samples) {
 }
 
 // Every child starts from the same heap, so this is what is left to one who knows all of it.
-double bits_of_next_address(size_t size) {
-  allocate_each(shared_words(100), size, false);
+double bits_of_next_address(Source source) {
+  allocate_each(shared_words(100), source, false);
   const std::span<uintptr_t> samples = shared_words(kForks);
   for (uintptr_t& sample : samples) {
     const pid_t child = fork();
-    if (child == 0) allocate_each({&sample, 1}, size, false), _exit(0);
+    if (child == 0) allocate_each({&sample, 1}, source, false), _exit(0);
     int status = 0;
     if (child < 0 || waitpid(child, &status, 0) != child || status != 0)
       std::fputs("a child could not be run\n", stderr), std::exit(1);
@@ -65,9 +74,10 @@ double bits_of_next_address(size_t size) {
 }
 
 // What is left to one who knows only the address before.
-double bits_of_distance(size_t size) {
-  const std::span<uintptr_t> samples = shared_words(std::min(kSteps, (size_t{4} << 30) / size));
-  allocate_each(samples, size, false);
+double bits_of_distance(Source source) {
+  const std::span<uintptr_t> samples =
+      shared_words(std::min(kSteps, (size_t{1} << 30) / source.size));
+  allocate_each(samples, source, false);
   std::vector<uintptr_t> distances;
   for (size_t index = 1; index < samples.size(); ++index)
     distances.push_back(samples[index] - samples[index - 1]);
@@ -76,9 +86,9 @@ double bits_of_distance(size_t size) {
 }
 
 // For each reuse in a loop of malloc and free, how many other frees came between. Sorted.
-std::vector<size_t> reuse_delays(size_t size) {
+std::vector<size_t> reuse_delays(Source source) {
   const std::span<uintptr_t> samples = shared_words(kSteps);
-  allocate_each(samples, size, true);
+  allocate_each(samples, source, true);
   std::unordered_map<uintptr_t, size_t> last_use;
   std::vector<size_t> delays;
   for (size_t step = 0; step < samples.size(); ++step) {
@@ -90,10 +100,10 @@ std::vector<size_t> reuse_delays(size_t size) {
   return delays;
 }
 
-void print_row(size_t size) {
-  const double next = bits_of_next_address(size);
-  const std::vector<size_t> delays = reuse_delays(size);
-  std::printf("| %zu | %.1f | %.1f | ", size, next, bits_of_distance(size));
+void print_row(Source source) {
+  const double next = bits_of_next_address(source);
+  const std::vector<size_t> delays = reuse_delays(source);
+  std::printf("| %zu | %.1f | %.1f | ", source.size, next, bits_of_distance(source));
   if (delays.empty())
     std::puts("never | never |");
   else
@@ -106,9 +116,9 @@ int main() {
   std::puts("| Bytes | Next address, bits | Distance, bits | Least delay | Median delay |");
   std::puts("|---:|---:|---:|---:|---:|");
   // Each size starts from a new heap.
-  for (const size_t size : {24, 100, 500, 4000, 30'000, 1'000'000}) {
+  for (const Source source : kSources<24, 100, 500, 4000, 30'000, 100'000, 1'000'000, 4'000'000>) {
     std::fflush(stdout);
-    if (fork() == 0) print_row(size), std::exit(0);
+    if (fork() == 0) print_row(source), std::exit(0);
     int status = 0;
     if (wait(&status) < 0 || status != 0) return 1;
   }
