@@ -39,6 +39,14 @@ void pass_on(Call call) {
   is_passing_on = false;
 }
 
+[[gnu::noinline]] void release_with_care(void* object) {
+  if (object == nullptr) return;
+  if (is_foreign(object)) [[unlikely]]
+    return pass_on([object] { std::free(object); });
+  site::note_release(object);
+  mode().release(object);
+}
+
 }  // namespace
 
 void* refill_and_take(heap::Bin& bin) {
@@ -99,11 +107,11 @@ void* reallocate(void* object, size_t size) {
 }
 
 void release_slowly(void* object) {
-  if (object == nullptr) return;
-  if (is_foreign(object)) [[unlikely]]
-    return pass_on([object] { std::free(object); });
-  site::note_release(object);
-  mode().release(object);
+  // The bucket of a module's link_map is watched.
+  const heap::Bucket* bucket = heap::block_map.find(address_of(object));
+  if (bucket == nullptr || bucket->is_watched || !is_known_to_be_process_malloc()) [[unlikely]]
+    return release_with_care(object);
+  detail::started_mode->release(object);
 }
 
 }  // namespace cling

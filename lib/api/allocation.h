@@ -37,13 +37,24 @@ template <bool kIsZeroed>
   return kIsZeroed ? __builtin_memset(object, 0, size) : object;
 }
 
+// Every allocation of a stronger mode comes here, once its route is cached. Only a failure needs
+// the general path, which tries again.
+template <auto kSlow, bool kIsZeroed, class... Extra>
+[[gnu::noinline]] void* ask_mode(size_t size, site::Destination known, Frame caller,
+                                 Extra... extra) {
+  void* object = detail::started_mode->allocate({known.site, known.is_first_size, kIsZeroed, size});
+  return object != nullptr ? object : kSlow(size, heap::no_bin, known, caller, extra...);
+}
+
 // Apart from allocate_fast(), so that it needs no register for this.
 template <auto kSlow, bool kIsZeroed, class... Extra>
 [[gnu::noinline]] void* leave_fast_path(size_t size, heap::Bin& bin, const heap::CachedRoute* route,
                                         Frame caller, Extra... extra) {
   if (bin.advance()) return take_object<kIsZeroed>(bin, bin.free_slots(), size);
-  return kSlow(size, bin, route == nullptr ? site::Destination() : route->destination(size), caller,
-               extra...);
+  const auto known = route == nullptr ? site::Destination() : route->destination(size);
+  if (known.site && heap::this_thread.allocating == &heap::no_heap)
+    return ask_mode<kSlow, kIsZeroed>(size, known, caller, extra...);
+  return kSlow(size, bin, known, caller, extra...);
 }
 
 template <auto kSlow, bool kIsZeroed, Tier kTier, class... Extra>

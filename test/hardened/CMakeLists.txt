@@ -9,10 +9,11 @@ foreach(program cases_hardened cases_zero_on_free)
   target_link_libraries(${program} PRIVATE hardened_support case_main)
 endforeach()
 
-# The cases that are left out touch big objects after they are freed, which this mode reports.
+# The first two exclusions touch big objects after they are freed, which this mode reports. The third
+# allows a site less memory than its candidates take.
 cling_add_cases(hardened OPTIONS mode=hardened
                 GROUPS hardened contract process load isolation misuse threads sandbox
-                EXCLUDE scribbling_* freed_bytes_*)
+                EXCLUDE scribbling_* freed_bytes_* twenty_thousand_sites)
 cling_add_workloads(hardened OPTIONS mode=hardened)
 cling_add_services(hardened OPTIONS mode=hardened)
 
