@@ -41,8 +41,10 @@ target_compile_options(cling_api PRIVATE -O2 -foptimize-sibling-calls -fno-built
   -fno-builtin-calloc -fno-builtin-realloc -fno-builtin-free -fsized-deallocation
   $<$<CXX_COMPILER_ID:Clang>:-fsemantic-interposition>)
 # Intel's Skylake family decodes slowly around a jump that crosses a 32-byte boundary.
-target_compile_options(cling_api PRIVATE -falign-functions=64
-  $<IF:$<CXX_COMPILER_ID:GNU>,-Wa$<COMMA>,>-mbranches-within-32B-boundaries)
+set(aligned_jumps $<IF:$<CXX_COMPILER_ID:GNU>,-Wa$<COMMA>,>-mbranches-within-32B-boundaries)
+target_compile_options(cling_api PRIVATE -falign-functions=64 ${aligned_jumps})
+set_source_files_properties(modes/hardened/hardened.cpp modes/hardened/slots.cpp
+                            PROPERTIES COMPILE_OPTIONS ${aligned_jumps})
 set_source_files_properties(api/new_failure.cpp PROPERTIES COMPILE_OPTIONS -fexceptions
                                                            SKIP_PRECOMPILE_HEADERS ON)
 

@@ -37,7 +37,7 @@ template <bool kIsZeroed>
   return kIsZeroed ? __builtin_memset(object, 0, size) : object;
 }
 
-// Every allocation of a stronger mode comes here, once its route is cached. Only a failure needs
+// For a request with a cached route and no bin, as all are in a stronger mode. Only a failure needs
 // the general path, which tries again.
 template <auto kSlow, bool kIsZeroed, class... Extra>
 [[gnu::noinline]] void* ask_mode(size_t size, site::Destination known, Frame caller,
@@ -52,7 +52,7 @@ template <auto kSlow, bool kIsZeroed, class... Extra>
                                         Frame caller, Extra... extra) {
   if (bin.advance()) return take_object<kIsZeroed>(bin, bin.free_slots(), size);
   const auto known = route == nullptr ? site::Destination() : route->destination(size);
-  if (known.site && heap::this_thread.allocating == &heap::no_heap)
+  if (known.site && &bin == &heap::no_bin)
     return ask_mode<kSlow, kIsZeroed>(size, known, caller, extra...);
   return kSlow(size, bin, known, caller, extra...);
 }

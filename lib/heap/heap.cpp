@@ -20,14 +20,6 @@ size_t slot_size_for(const Request& request) {
 constexpr size_t kSmallestSampledRange = os::kHugePageSize;
 constexpr int kClassesThatTell = 12;
 
-// The first big range of each class to be freed shows whether its site fills what it asks for.
-void sample_range(const Bucket& bucket) {
-  Bin& bin = *bucket.bin;
-  if (bucket.slot_size() < kSmallestSampledRange || bin.use != Bin::Use::kUnknown) return;
-  const bool is_filled = looks_filled(Extent::at(bucket.base, bucket.slot_size()));
-  bin.use = is_filled ? Bin::Use::kFilled : Bin::Use::kSparse;
-}
-
 bool is_likely_to_be_filled(const ThreadHeap& heap, const Bucket& range) {
   if (range.slot_size() < kSmallestSampledRange) return false;
   SizeClass size_class = range.key.size_class();
@@ -86,6 +78,13 @@ bool resize_in_place(Bucket& bucket, size_t size) {
 }
 
 }  // namespace
+
+void sample_range(const Bucket& bucket) {
+  Bin& bin = *bucket.bin;
+  if (bucket.slot_size() < kSmallestSampledRange || bin.use != Bin::Use::kUnknown) return;
+  const bool is_filled = looks_filled(Extent::at(bucket.base, bucket.slot_size()));
+  bin.use = is_filled ? Bin::Use::kFilled : Bin::Use::kSparse;
+}
 
 Bin* bin_for(ThreadHeap& heap, const Request& request) {
   const size_t size = slot_size_for(request);
