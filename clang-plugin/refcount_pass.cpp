@@ -8,7 +8,7 @@
 #include <llvm/IR/MDBuilder.h>
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
 
-#include "api/compiler_abi.h"
+#include "modes/refcount/barrier.h"
 #include "runtime_symbols.h"
 
 namespace cling::plugin {
@@ -221,7 +221,7 @@ class Instrumenter {
     llvm::DenseMap<std::pair<llvm::BasicBlock*, llvm::Value*>, size_t> latest;
     for (const Access& write : writes) {
       const auto* size = dyn_cast<llvm::ConstantInt>(write.size);
-      if (size == nullptr || size->getZExtValue() > abi::kCardSize || write.mask != nullptr) {
+      if (size == nullptr || size->getZExtValue() > refcount::kCardSize || write.mask != nullptr) {
         track_run(write);
         continue;
       }
@@ -247,7 +247,7 @@ class Instrumenter {
   static bool join(StoreGroup& group, const StoreGroup& next) {
     const int64_t begin = std::min(group.begin, next.begin);
     const int64_t end = std::max(group.end, next.end);
-    if (end - begin > static_cast<int64_t>(abi::kCardSize)) return false;
+    if (end - begin > static_cast<int64_t>(refcount::kCardSize)) return false;
     // A call may not return, and then the later store and its memory need not exist.
     for (const llvm::Instruction* at = group.last; at != next.first; at = at->getNextNode()) {
       if (isa<llvm::CallBase>(at) && !isa<llvm::IntrinsicInst>(at)) return false;
@@ -286,25 +286,28 @@ class Instrumenter {
     builder_.SetInsertPoint(before);
     llvm::Value* byte =
         offset == 0 ? address : builder_.CreateAdd(address, builder_.getInt64(offset));
-    llvm::Value* card = builder_.CreateLShr(byte, abi::kCardShift);
+    llvm::Value* card = builder_.CreateLShr(byte, refcount::kCardShift);
     llvm::Constant* table = module_.getOrInsertGlobal(
-        runtime_symbol("open_cards"), llvm::ArrayType::get(word_, abi::kOpenCardSlots));
+        runtime_symbol("open_cards"), llvm::ArrayType::get(word_, refcount::kOpenCardSlots));
     llvm::Value* slot =
-        builder_.CreateGEP(word_, table, builder_.CreateAnd(card, abi::kOpenCardSlots - 1));
+        builder_.CreateGEP(word_, table, builder_.CreateAnd(card, refcount::kOpenCardSlots - 1));
     llvm::Value* is_closed =
         builder_.CreateICmpNE(builder_.CreateLoad(word_, slot, /*isVolatile=*/true), card);
     builder_.SetInsertPoint(llvm::SplitBlockAndInsertIfThen(
         is_closed, before, false,
         llvm::MDBuilder(module_.getContext()).createUnlikelyBranchWeights()));
     builder_.SetCurrentDebugLocation(before->getDebugLoc());
-    call_runtime("open_card", {card});
+    // The function then keeps its values in any register across this rare call.
+    llvm::CallInst* call = call_runtime("open_card", {card});
+    call->setCallingConv(llvm::CallingConv::PreserveMost);
+    call->getCalledFunction()->setCallingConv(llvm::CallingConv::PreserveMost);
   }
 
   void track_run(const Access& write) {
     builder_.SetInsertPoint(write.instruction);
     llvm::SmallVector<std::pair<llvm::Value*, llvm::Value*>> pieces;
     for_each_piece(write, [&](llvm::Value* address, llvm::Value* size) {
-      call_runtime("will_write", {address, size});
+      call_runtime(write.zeroes ? "will_clear" : "will_write", {address, size});
       pieces.emplace_back(address, size);
     });
     if (write.zeroes) return;
@@ -329,11 +332,13 @@ class Instrumenter {
     }
   }
 
-  void call_runtime(llvm::StringRef name, llvm::ArrayRef<llvm::Value*> arguments) {
+  llvm::CallInst* call_runtime(llvm::StringRef name, llvm::ArrayRef<llvm::Value*> arguments) {
     llvm::SmallVector<llvm::Type*> parameters;
     for (const llvm::Value* argument : arguments) parameters.push_back(argument->getType());
     auto* type = llvm::FunctionType::get(builder_.getVoidTy(), parameters, false);
-    builder_.CreateCall(runtime_function(module_, name, type), arguments)->setDoesNotThrow();
+    llvm::CallInst* call = builder_.CreateCall(runtime_function(module_, name, type), arguments);
+    call->setDoesNotThrow();
+    return call;
   }
 
   llvm::Module& module_;

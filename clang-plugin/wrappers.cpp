@@ -76,6 +76,17 @@ bool has_constant_size(const llvm::CallBase& call) {
          });
 }
 
+// A wrapper gives its object back as its result, or in a pointer variable whose address it gets.
+bool passes_on_result(const llvm::CallBase& call) {
+  Flow flow;
+  if (call.getType()->isPointerTy()) flow.hold(&call);
+  for (const llvm::Value* argument : call.args()) {
+    const auto* variable = llvm::dyn_cast<llvm::AllocaInst>(argument);
+    if (variable != nullptr && variable->getAllocatedType()->isPointerTy()) flow.store_at(variable);
+  }
+  return flow.reaches_caller();
+}
+
 void forbid_merging(llvm::CallBase& call) {
   call.addFnAttr(llvm::Attribute::NoMerge);
   call.addFnAttr(llvm::Attribute::get(call.getContext(), kDistinct));
@@ -146,9 +157,7 @@ std::vector<llvm::CallBase*> keep_wrapper_calls_distinct(
     // A program may count on recursion becoming a loop.
     is_recursive ? forbid_merging(call) : keep_distinct(call);
     calls.push_back(&call);
-    if (call.getType()->isPointerTy() && !has_constant_size(call) && goes_back_to_caller(call)) {
-      known.insert(call.getFunction());
-    }
+    if (!has_constant_size(call) && passes_on_result(call)) known.insert(call.getFunction());
   };
 
   // Callees come before their callers, so one pass finds wrappers of wrappers.

@@ -22,7 +22,7 @@ template <Tier kTier = Tier::kFirst>
   if (!destination.is_first_size) {
     if (size > heap::kLargestSlot) [[unlikely]]
       return heap::no_bin;
-    key = heap::BinKey(destination.site, heap::SizeClass::of_slot(size));
+    key = heap::BinKey(destination.site, heap::SizeClass::of_slot(size + heap::fast_padding));
   }
   const heap::ThreadState& thread = heap::this_thread;
   return (kTier == Tier::kFirst ? thread.allocating : thread.sampling)->find_bin(key);

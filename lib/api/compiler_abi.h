@@ -1,5 +1,6 @@
 // What compiled code and the runtime agree on. A change here that old objects would not survive
-// needs a new version in every symbol's name, so that a mismatch is a link error.
+// needs a new version in every symbol's name, so that a mismatch is a link error. The barriers of
+// reference counting are part of it too: see modes/refcount/barrier.h.
 #pragma once
 
 #include <cstdint>
@@ -20,11 +21,5 @@ struct PoolId {
   const char* name;
   PoolKind kind;
 };
-
-// Reference counting watches memory in cards. Before it stores, compiled code looks for the
-// card's number in a direct-mapped table, and asks the runtime to open the card if it is absent.
-inline constexpr unsigned kCardShift = 7;
-inline constexpr uintptr_t kCardSize = uintptr_t{1} << kCardShift;
-inline constexpr uintptr_t kOpenCardSlots = uintptr_t{1} << 16;
 
 }  // namespace cling::abi

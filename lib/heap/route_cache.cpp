@@ -68,8 +68,10 @@ void store(ThreadHeap& heap, uint64_t key, const Snapshot& route) {
   const bool has_exact = route.exact_site && route.exact_size <= kLargestSlot;
   entry.key.store(0, std::memory_order_relaxed);
   entry.bin = &no_bin;
-  if (has_exact && (this_thread.allocating == &heap || this_thread.sampling == &heap)) {
-    const size_t slot_size = align_up(std::max<size_t>(route.exact_size, 1), kMinimumAlignment);
+  const size_t padded = route.exact_size + fast_padding;
+  if (has_exact && padded <= kLargestSlot &&
+      (this_thread.allocating == &heap || this_thread.sampling == &heap)) {
+    const size_t slot_size = align_up(std::max<size_t>(padded, 1), kMinimumAlignment);
     entry.bin = heap.find_or_add_bin({route.exact_site, SizeClass::exact()}, slot_size);
     if (entry.bin == nullptr) return;
   }

@@ -20,6 +20,10 @@ inline constexpr size_t kLargestSlot = 32 * kKiB;
 // 8 TiB, so that a range's length in pages fits 32 bits.
 inline constexpr size_t kLargestObject = size_t{1} << 43;
 
+// What the fast path adds to each request, for a mode that adds the same on the slow one. At most
+// kMinimumAlignment, and set before the first allocation.
+inline constinit size_t fast_padding = 0;
+
 // Slots come in steps of 16 bytes up to 256, and then eight to each doubling. Ranges come four to
 // each doubling. A size that is a multiple of a power of two has a class that is one too.
 class SizeClass {
@@ -28,7 +32,7 @@ class SizeClass {
 
   // Stands for the one size that a site first asked for.
   static constexpr SizeClass exact() { return SizeClass(0); }
-  // For at most kLargestSlot.
+  // For at most kLargestSlot. Padding beyond that gives the class of a range.
   static SizeClass of_slot(size_t size);
   // For more than kLargestSlot, up to twice kLargestObject.
   static constexpr SizeClass of_range(size_t size) {
@@ -70,7 +74,7 @@ class SizeClass {
 
 inline SizeClass SizeClass::of_slot(size_t size) {
   static constexpr auto kBySixteenths = [] {
-    std::array<uint8_t, kLargestSlot / kMinimumAlignment + 1> table{};
+    std::array<uint8_t, kLargestSlot / kMinimumAlignment + 2> table{};
     uint8_t index = 1;
     for (size_t units = 0; units < table.size(); ++units) {
       if (SizeClass(index).size() < units * kMinimumAlignment) ++index;

@@ -27,6 +27,7 @@ void* Mode::reallocate_by_moving(void* object, size_t size) {
   void* moved = allocate({.site = old.site, .size = size});
   if (moved == nullptr) return nullptr;
   std::memcpy(moved, object, std::min(size, old.size));
+  did_copy_to(Extent::at(address_of(moved), std::min(size, old.size)));
   release(object);
   return moved;
 }

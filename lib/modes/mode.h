@@ -30,6 +30,10 @@ class Mode {
   // The object, live or not, that holds `address`. It takes no lock, and reports nothing.
   virtual std::optional<report::Object> find(uintptr_t address);
 
+  // A layer that changes an object's contents says so, for a mode that follows pointers.
+  virtual void will_wipe(Extent /*bytes*/) {}
+  virtual void did_copy_to(Extent /*bytes*/) {}
+
   // Whether the API may go straight to the pool heap, without this mode seeing the call.
   virtual bool allows_fast_allocation() const { return false; }
   virtual bool allows_fast_release() const { return false; }
@@ -81,6 +85,8 @@ class Layer : public Mode {
   }
   void* reallocate(void* object, size_t size) override { return inner_.reallocate(object, size); }
   std::optional<report::Object> find(uintptr_t address) override { return inner_.find(address); }
+  void will_wipe(Extent bytes) override { inner_.will_wipe(bytes); }
+  void did_copy_to(Extent bytes) override { inner_.did_copy_to(bytes); }
   size_t collect() override { return inner_.collect(); }
   bool trim() override { return inner_.trim(); }
   heap::Census census() override { return inner_.census(); }

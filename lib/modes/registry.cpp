@@ -5,9 +5,9 @@
 #include "modes/hardened/hardened.h"
 #include "modes/quarantine/quarantine.h"
 #include "modes/recovery/recovery.h"
+#include "modes/refcount/refcount.h"
 #include "modes/sample/sample.h"
 #include "modes/zero_on_free/zero_on_free.h"
-#include "os/process.h"
 
 namespace cling {
 namespace {
@@ -30,10 +30,10 @@ Mode& start_base_mode(ModeName name) {
       return detect::start();
     case ModeName::kQuarantine:
       return quarantine::start();
-    default:
-      Text() << "cling: this build has no mode " << name_of(name) << '\n';
-      os::exit(1);
+    case ModeName::kRefcount:
+      return refcount::start();
   }
+  __builtin_unreachable();
 }
 
 }  // namespace

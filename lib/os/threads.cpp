@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <linux/futex.h>
 #include <pthread.h>
-#include <sys/single_threaded.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
@@ -45,8 +44,6 @@ bool blocks_stop_signal(int thread, std::span<char> buffer) {
 
 int process_id() { return static_cast<int>(system_call(SYS_getpid)); }
 int thread_id() { return static_cast<int>(system_call(SYS_gettid)); }
-
-bool is_single_threaded() { return __libc_single_threaded != 0; }
 
 bool is_borrowing_thread() {
   // A thread's clock is named after the ID that glibc has on record for it.

@@ -1,6 +1,8 @@
 // The threads of this process, as the kernel sees them.
 #pragma once
 
+#include <sys/single_threaded.h>
+
 #include <array>
 #include <atomic>
 #include <cstddef>
@@ -16,7 +18,7 @@ int process_id();
 int thread_id();
 
 // True if the process has never had a second thread. It makes no system call.
-bool is_single_threaded();
+inline bool is_single_threaded() { return __libc_single_threaded != 0; }
 
 // Whether the caller runs in a thread's memory without being that thread, as after vfork.
 bool is_borrowing_thread();

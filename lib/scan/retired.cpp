@@ -78,6 +78,11 @@ void RetiredSet::condemn_all() {
   }
 }
 
+void RetiredSet::for_each_condemned_bucket(Callback<void(RetiredSlots&)> visit) const {
+  for (RetiredSlots* slots = condemned_; slots != nullptr; slots = slots->next_condemned_)
+    visit(*slots);
+}
+
 bool RetiredSet::condemn(Filter& filter) {
   if (!filter.reset(heap::central::reserved_bytes(), std::countr_zero(heap::kMinimumAlignment)))
     return false;
@@ -100,9 +105,7 @@ void RetiredSet::mark(uintptr_t address) {
   RetiredSlots* slots = bucket == nullptr ? nullptr : RetiredSlots::of(*bucket);
   if (slots == nullptr) return;
   const std::optional<heap::Slot> slot = heap::find_slot(address);
-  if (!slot) return;
-  const uint64_t condemned = slots->condemned()[slot->index / heap::kSlotsPerWord];
-  if ((condemned & heap::Bucket::bit_of(slot->index)) == 0) return;
+  if (!slot || !slots->is_condemned(slot->index)) return;
   slots->spare(slot->index);
   slots->is_pinned_ = true;
 }

@@ -33,6 +33,9 @@ class RetiredSlots {
 
   // The rest is for a sweep. Condemned slots were retired when the scan began, and are not marked.
   uint64_t condemned_in_word(size_t word) const { return condemned()[word]; }
+  bool is_condemned(size_t index) const {
+    return (condemned_in_word(index / heap::kSlotsPerWord) & heap::Bucket::bit_of(index)) != 0;
+  }
   bool is_wholly_condemned() const;
   // Whether the scan found a pointer to some slot.
   bool is_pinned() const { return is_pinned_; }
@@ -107,6 +110,8 @@ class RetiredSet : public Target {
   // Visits each bucket that has, or lately had, a retired slot. Not during a scan.
   void for_each_bucket(Callback<void(RetiredSlots&)> visit) const;
   void condemn_all();
+  // Between condemn_all() and sweep().
+  void for_each_condemned_bucket(Callback<void(RetiredSlots&)> visit) const;
 
   bool condemn(Filter& filter) override;
   void mark(uintptr_t address) override;

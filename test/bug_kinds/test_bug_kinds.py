@@ -40,8 +40,9 @@ CELLS = read_table()
 def outcome(bug, mode):
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     variables = {"LD_PRELOAD": str(BUILD / "lib/libcling.so"), "CLING_OPTIONS": f"mode={mode}"}
+    program = BUGS.with_name("bugs-refcount") if mode.startswith("refcount") else BUGS
     result = subprocess.run(
-        [BUGS, bug], env=variables, capture_output=True, text=True, timeout=120, check=False
+        [program, bug], env=variables, capture_output=True, text=True, timeout=120, check=False
     )
     if result.returncode == 0:
         return result.stdout.strip()

@@ -14,7 +14,7 @@ root = suite.parent.parent
 config.name = f"{suite.name}-clang-{major}"
 config.test_format = lit.formats.ShTest()
 config.suffixes = [".c", ".cpp", ".ll", ".test"]
-config.excludes = ["inputs"]
+config.excludes = ["inputs", "model_test.cpp"]
 config.test_source_root = str(suite)
 config.test_exec_root = str(build / "test" / suite.name / f"clang-{major}")
 config.environment["PATH"] = lit_config.params["tools"] + os.pathsep + os.environ["PATH"]
@@ -30,7 +30,7 @@ config.substitutions += [
     ("%cc", f"clang {common} -fplugin={plugin}"),
     ("%ir", "-S -emit-llvm -fno-discard-value-names -o -"),
     ("%remarks", "-c -o /dev/null -Rpass=cling -Rpass-missed=cling -fno-caret-diagnostics"),
-    ("%link_static", f"{build}/lib/libcling.a"),
+    ("%link_static", f"{build}/lib/libcling.a -lZydis"),
     ("%link", f"-fuse-ld=lld -L{build}/lib -Wl,-rpath,{build}/lib -lcling"),
     ("%refcount", "-fplugin-arg-cling-refcount"),
     ("%programs", str(root / "benchmarks/plugin/programs")),

@@ -23,7 +23,10 @@ class ZeroOnFree final : public Layer {
   }
 
   void release(void* object) override {
-    wipe(Extent::at(address_of(object), inner().inspect(object, Operation::kFree).size));
+    const Extent bytes =
+        Extent::at(address_of(object), inner().inspect(object, Operation::kFree).size);
+    will_wipe(bytes);
+    wipe(bytes);
     inner().release(object);
   }
 
@@ -39,6 +42,7 @@ class ZeroOnFree final : public Layer {
     if (moved == nullptr && ample > size) moved = allocate({.site = old.site, .size = size});
     if (moved == nullptr) return grows ? nullptr : object;
     heap::move_contents(moved, object, std::min(size, old.size));
+    did_copy_to(Extent::at(address_of(moved), std::min(size, old.size)));
     release(object);
     return moved;
   }

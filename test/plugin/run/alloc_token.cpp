@@ -22,7 +22,9 @@ struct alignas(64) Melon {
 
 void* volatile kept;
 
-void* merged(int which) { return which != 0 ? static_cast<void*>(new Apple) : new Pear; }
+// The optimiser makes jumps of these, so only their tokens differ.
+void* apple(int /*which*/) { return new Apple; }
+void* pear(int /*which*/) { return new Pear; }
 
 // These have one token, so only their sites differ.
 [[clang::disable_tail_calls]] void* text(int /*which*/) { return new char[32]; }
@@ -34,7 +36,8 @@ bool is_aligned(void* object, uintptr_t alignment) {
 }
 
 int main() {
-  EXPECT(!share_pool(merged, merged));
+  EXPECT(share_pool(apple, apple));
+  EXPECT(!share_pool(apple, pear));
   EXPECT(share_pool(text, text));
   EXPECT(!share_pool(text, more_text));
 

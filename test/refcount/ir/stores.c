@@ -25,7 +25,7 @@ void use(void* object);
 
 // CHECK-LABEL: @pointer(
 // CHECK: load volatile i64
-// CHECK: call void @__cling_v1_open_card(
+// CHECK: call preserve_mostcc void @__cling_v1_open_card(
 // CHECK: store ptr
 // CHECK-NEXT: call void asm sideeffect "", "r"(i64
 void pointer(void** slot, void* value) { *slot = value; }
@@ -73,7 +73,7 @@ void assign(struct Record* to, const struct Record* from) { *to = *from; }
 void move(void* to, const void* from, size_t size) { memmove(to, from, size); }
 
 // CHECK-LABEL: @clear(
-// CHECK: call void @__cling_v1_will_write(
+// CHECK: call void @__cling_v1_will_clear(
 // CHECK-NEXT: @llvm.memset
 // CHECK-NEXT: ret void
 void clear(void* to, size_t size) { memset(to, 0, size); }
@@ -103,8 +103,8 @@ void numbers(struct Record* record, int* count) {
 
 // Neighbouring stores share one barrier, for their first and last byte.
 // CHECK-LABEL: @neighbours(
-// OPT-COUNT-2: call void @__cling_v1_open_card
-// OPT-NOT: call void @__cling_v1_open_card
+// OPT-COUNT-2: call preserve_mostcc void @__cling_v1_open_card
+// OPT-NOT: call preserve_mostcc void @__cling_v1_open_card
 void neighbours(void** slots, void* value) {
   slots[0] = value;
   slots[2] = value;

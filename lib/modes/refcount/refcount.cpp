@@ -1,0 +1,155 @@
+#include "modes/refcount/refcount.h"
+
+#include <algorithm>
+
+#include "modes/refcount/cards.h"
+#include "modes/refcount/dangling.h"
+#include "modes/refcount/freed_objects.h"
+#include "modes/retiring_mode.h"
+#include "os/pages.h"
+#include "report/bad_access.h"
+#include "support/options.h"
+
+namespace cling::refcount {
+namespace {
+
+// A batch is due when the program has freed this much, or half of what the last one had to read.
+constexpr size_t kSmallestBatch = 256 * kKiB;
+// A scan is due when the objects that batches keep have grown by this share of what the last scan
+// read, so that scanning costs a fixed amount for each byte leaked.
+constexpr size_t kWorkPerLeakedByte = 8;
+constexpr size_t kSmallestLeak = kMiB;
+constexpr size_t kLargestBackOff = 1024 * kMiB;
+// An object this large loses its pages when it is freed, which spares searching it for pointers.
+constexpr size_t kSmallestDiscard = 4 * kMiB;
+
+class Refcount final : public RetiringMode {
+ public:
+  void start() {
+    RetiringMode::start(kSmallestBatch);
+    cards::start();
+  }
+
+  void release(void* object) override {
+    const heap::Slot slot = unretired_slot(object, Operation::kFree);
+    const size_t size = slot.bucket->slot_size();
+    drop_pointers(Extent::at(address_of(object), size));
+    scan::RetiredSlots* slots = FreedObjects::attach(*slot.bucket);
+    // With no memory to remember it by, the object is never used again.
+    if (slots == nullptr) [[unlikely]]
+      return;
+    if (!freed_.add(*slots, slot.index)) report::double_free(Operation::kFree, unpadded(slot));
+    charge(size);
+  }
+
+  void* reallocate(void* object, size_t size) override {
+    const size_t usable = unretired_slot(object, Operation::kRealloc).bucket->slot_size();
+    const Extent old = Extent::at(address_of(object), usable);
+    // Shrinking cannot fail, and a range that does so in place forgets its tail.
+    if (size < usable) drop_pointers({old.begin + align_up(size, sizeof(uintptr_t)), old.end});
+    void* resized = collect_on_failure(size, [&] {
+      if (usable < kSmallestDiscard) return resize_or_copy(object, usable, size);
+      // The heap may discard the old pages as it copies, so no batch must come between.
+      const os::Hold hold(scan::lock());
+      return resize_or_copy(object, usable, size);
+    });
+    if (resized != nullptr && resized != object) release(object);
+    return resized;
+  }
+
+  void will_wipe(Extent bytes) override { cards::open_counted(bytes); }
+  void did_copy_to(Extent bytes) override { cards::open_all(bytes); }
+
+  size_t collect() override {
+    scan::wipe_dead_frames();
+    const os::Hold hold(scan::lock());
+    restart();
+    const std::optional<FreedObjects::Batch> batch = freed_.release_unreferenced();
+    return (batch ? batch->swept.reclaimed_bytes : 0) + scan_now();
+  }
+
+  bool trim() override {
+    collect();
+    return Mode::trim();
+  }
+
+  void prepare_fork() override { scan::lock().lock_for_fork(); }
+  void finish_fork(bool /*is_child*/) override { scan::lock().unlock_after_fork(); }
+
+  void at_exit() override {
+    if (!options.report_dangling) return;
+    const os::Hold hold(scan::lock());
+    report_dangling(freed_);
+  }
+
+ private:
+  static void drop_pointers(Extent words) {
+    if (words.size() >= kSmallestDiscard) [[unlikely]] {
+      const Extent pages = words.inner(os::page_size());
+      cards::open_counted(pages);
+      if (os::discard(pages)) {
+        cards::drop_pointers({words.begin, pages.begin});
+        words.begin = pages.end;
+      }
+    }
+    cards::drop_pointers(words);
+  }
+
+  static void* resize_or_copy(void* object, size_t usable, size_t size) {
+    void* resized = heap::resize_or_copy(object, size + kPadding);
+    if (resized != nullptr && resized != object)
+      cards::open_all(Extent::at(address_of(resized), std::min(usable, size)));
+    return resized;
+  }
+
+  void reclaim() override {
+    restart();
+    const std::optional<FreedObjects::Batch> batch = freed_.release_unreferenced();
+    if (!batch) {
+      // Until a batch works again, every release takes a scan.
+      scan_now();
+      return set_threshold(leak_allowance_);
+    }
+    const size_t pinned = batch->swept.pinned_bytes;
+    // One batch that follows a long run of stores says little about the next.
+    const size_t work = std::min(batch->work / 2, 2 * threshold());
+    set_threshold(std::max({kSmallestBatch, work, pinned / kWorkPerLeakedByte}));
+    least_pinned_ = std::min(least_pinned_, pinned);
+    if (pinned >= least_pinned_ + leak_allowance_) scan_now();
+    heap::threads::tick();
+  }
+
+  size_t scan_now() {
+    scan::wipe_dead_frames();
+    const scan::Outcome outcome = freed_.release_by_scan();
+    least_pinned_ = outcome.swept.pinned_bytes;
+    leak_allowance_ = outcome.complete ? std::max(kSmallestLeak, outcome.work / kWorkPerLeakedByte)
+                                       : std::min(2 * leak_allowance_, kLargestBackOff);
+    return outcome.swept.reclaimed_bytes;
+  }
+
+  FreedObjects freed_;
+  // These two are guarded by scan::lock(). The first is since the last scan.
+  size_t least_pinned_ = 0;
+  size_t leak_allowance_ = kSmallestLeak;
+};
+
+constinit Refcount refcount;
+
+}  // namespace
+
+Mode& start() {
+  refcount.start();
+  return refcount;
+}
+
+void check(const Access& access) {
+  if (options.mode != ModeName::kRefcount) return;
+  const heap::Bucket* bucket = heap::block_map.find(access.address);
+  if (bucket == nullptr || scan::RetiredSlots::of(*bucket) == nullptr) return;
+  const std::optional<heap::Slot> slot = heap::find_slot(access.address);
+  if (slot && (FreedObjects::contains(*slot) || slot->is_free()))
+    report::use_after_free(access, Refcount::unpadded(*slot));
+}
+
+}  // namespace cling::refcount

@@ -1,0 +1,66 @@
+// What the modes share that keep a freed object out of use until nothing points to it.
+#pragma once
+
+#include <atomic>
+
+#include "modes/mode.h"
+#include "scan/retired.h"
+
+namespace cling {
+
+class RetiringMode : public Mode {
+ public:
+  // With this much after each object, a pointer just past its end does not point into the next one.
+  static constexpr size_t kPadding = 1;
+
+  static report::Object unpadded(heap::Slot slot) {
+    report::Object object = slot.object();
+    object.size -= kPadding;
+    return object;
+  }
+
+  void* allocate(const Request& request) override;
+  report::Object inspect(const void* object, Operation operation) override {
+    return unpadded(unretired_slot(object, operation));
+  }
+  heap::Census census() override;
+  bool allows_fast_allocation() const override { return true; }
+
+ protected:
+  ~RetiringMode() = default;
+
+  // The first reclaim() comes after `threshold` bytes.
+  void start(size_t threshold);
+
+  // Reports anything but an object that the program has not freed.
+  static heap::Slot unretired_slot(const void* object, Operation operation) {
+    const heap::Slot slot = heap::live_slot(object, operation);
+    if (scan::RetiredSet::contains(slot)) report::double_free(operation, unpadded(slot));
+    return slot;
+  }
+
+  // Adds to what has been freed, and calls reclaim() if that reaches the threshold.
+  void charge(size_t weight) {
+    if (weight <= prepaid_bytes_) [[likely]]
+      prepaid_bytes_ -= weight;
+    else
+      pay(weight);
+  }
+
+  // Runs under scan::lock(), and calls restart().
+  virtual void reclaim() = 0;
+  // These need scan::lock(). The first counts from zero again.
+  void restart() { freed_ = 0; }
+  void set_threshold(size_t bytes) { threshold_ = bytes; }
+  size_t threshold() const { return threshold_; }
+
+ private:
+  void pay(size_t weight);
+
+  static inline constinit thread_local size_t prepaid_bytes_ = 0;
+
+  alignas(os::kCacheLineSize) std::atomic<size_t> freed_ = 0;
+  std::atomic<size_t> threshold_ = 0;
+};
+
+}  // namespace cling

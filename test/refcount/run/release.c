@@ -1,0 +1,160 @@
+// When a freed object returns to its pool, and when it does not.
+// RUN: %cc %refcount -O0 %s %link -o %t && %t
+// RUN: %cc %refcount -O2 %s %link -o %t && %t
+#include <cling.h>
+#include <pthread.h>
+#include <sys/mman.h>
+#include <ucontext.h>
+
+#include "../inputs/victim.h"
+
+static void* volatile slots[100];
+
+STEP void point(int slot) { slots[slot] = victim(); }
+PLAIN void overwrite(int slot, uintptr_t hidden) { slots[slot] = reveal(hidden); }
+
+STEP void link_hidden(uintptr_t from, uintptr_t to) {
+  ((struct Victim*)reveal(from))->link = reveal(to);
+}
+
+static void freed_object_keeps_data_and_loses_pointers(void) {
+  link_hidden(hidden_victim, allocate_victim());
+  victim()->words[0] = 42;
+  point(0);
+  free_hidden(hidden_victim);
+  EXPECT(!is_reused());
+  EXPECT(victim()->words[0] == 42 && victim()->link == NULL);
+}
+
+static void last_reference_releases(void) {
+  for (int slot = 0; slot < 3; ++slot) point(slot * 30);
+  free_hidden(hidden_victim);
+  forbid_release_by_scan();
+  for (int slot = 0; slot < 3; ++slot) {
+    EXPECT(!is_reused());
+    slots[slot * 30] = NULL;
+  }
+  EXPECT(is_reused());
+}
+
+static void freed_cycle_is_released(void) {
+  const uintptr_t other = allocate_victim();
+  link_hidden(hidden_victim, other);
+  link_hidden(other, hidden_victim);
+  run_batches();
+  forbid_release_by_scan();
+  free_hidden(hidden_victim);
+  free_hidden(other);
+  EXPECT(is_reused());
+}
+
+static void count_saturates(void) {
+  for (int slot = 0; slot < 64; ++slot) point(slot);
+  free_hidden(hidden_victim);
+  EXPECT(!is_reused());
+  for (int slot = 1; slot < 64; ++slot) slots[slot] = NULL;
+  cling_collect();
+  EXPECT(!is_reused());
+  slots[0] = NULL;
+  wipe_stack();
+  cling_collect();
+  EXPECT(is_reused());
+}
+
+static void stack_is_a_reference(void) {
+  void* volatile local = victim();
+  free_hidden(hidden_victim);
+  EXPECT(!is_reused() && local != NULL);
+}
+
+static pthread_barrier_t barrier;
+static void* hold_for_a_while(void* unused) {
+  void* volatile local = victim();
+  pthread_barrier_wait(&barrier);
+  pthread_barrier_wait(&barrier);
+  return local == NULL ? unused : NULL;
+}
+
+static void other_stack_is_a_reference(void) {
+  pthread_t thread = 0;
+  pthread_barrier_init(&barrier, NULL, 2);
+  pthread_create(&thread, NULL, hold_for_a_while, NULL);
+  pthread_barrier_wait(&barrier);
+  free_hidden(hidden_victim);
+  EXPECT(!is_reused());
+  pthread_barrier_wait(&barrier);
+  pthread_join(thread, NULL);
+  EXPECT(is_reused());
+}
+
+static void plain_store_robs_no_other_object(void) {
+  point(50);
+  slots[0] = reveal(allocate_victim());
+  run_batches();
+  overwrite(0, hidden_victim);
+  slots[0] = NULL;
+  free_hidden(hidden_victim);
+  EXPECT(!is_reused());
+}
+
+STEP void leak(void) {
+  slots[50] = malloc(100000);
+  const uintptr_t hidden = hide(slots[50]);
+  for (int i = 0; i < 300; ++i) free_litter();
+  overwrite(50, hide(NULL));
+  free_hidden(hidden);
+}
+
+static void leaks_are_collected_at_a_threshold(void) {
+  point(0);
+  run_batches();
+  overwrite(0, hide(NULL));
+  free_hidden(hidden_victim);
+  EXPECT(!is_reused());
+  for (int i = 0; i < 100; ++i) leak();
+  EXPECT(is_reused());
+}
+
+static void watched_memory_may_go_away(void) {
+  void** mapping = mmap(NULL, 8192, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0);
+  void** page = aligned_alloc(4096, 4096);
+  mapping[0] = mapping[512] = page[0] = victim();
+  EXPECT(munmap(mapping, 4096) == 0);
+  EXPECT(mprotect(mapping + 512, 4096, PROT_NONE) == 0 && mprotect(page, 4096, PROT_NONE) == 0);
+  run_batches();
+}
+
+static void on_coroutine(void) {
+  point(0);
+  free_hidden(hidden_victim);
+  EXPECT(!is_reused());
+  slots[0] = NULL;
+  for (int i = 0; i < 10; ++i) run_batches();
+  EXPECT(is_reused());
+}
+
+// Its frames cannot be told from other memory, so scans take the place of batches.
+static void coroutine_is_served_by_scans(void) {
+  static ucontext_t caller;
+  static ucontext_t coroutine;
+  getcontext(&coroutine);
+  coroutine.uc_stack = (stack_t){.ss_sp = malloc(1 << 18), .ss_size = 1 << 18};
+  coroutine.uc_link = &caller;
+  makecontext(&coroutine, on_coroutine, 0);
+  swapcontext(&caller, &coroutine);
+}
+
+int main(void) {
+  EXPECT(strcmp(cling_mode(), "refcount") == 0);
+  RUN(freed_object_keeps_data_and_loses_pointers);
+  RUN(last_reference_releases);
+  RUN(freed_cycle_is_released);
+  RUN(count_saturates);
+  RUN(stack_is_a_reference);
+  RUN(other_stack_is_a_reference);
+  RUN(plain_store_robs_no_other_object);
+  RUN(leaks_are_collected_at_a_threshold);
+  RUN(watched_memory_may_go_away);
+  RUN(coroutine_is_served_by_scans);
+  return 0;
+}
