@@ -5,6 +5,7 @@
 namespace cling::heap {
 
 constinit BlockMap block_map;
+constinit UpperHalves upper_halves;
 
 bool BlockMap::cover(Extent extent) {
   for (size_t index = root_index(extent.begin); index <= root_index(extent.end - 1); ++index) {
@@ -12,6 +13,8 @@ bool BlockMap::cover(Extent extent) {
     const Entry* leaf = meta_heap::create_zeroed_array<Entry>(empty_leaf_.size());
     if (leaf == nullptr) return false;
     root_[index] = address_of(leaf) - address_of(&empty_leaf_);
+    if (index < upper_halves.first) upper_halves.first = static_cast<uint16_t>(index);
+    if (index > upper_halves.last) upper_halves.last = static_cast<uint16_t>(index);
   }
   return true;
 }

@@ -71,4 +71,11 @@ class BlockMap {
 
 extern constinit BlockMap block_map;
 
+// Bounds on the upper 32 bits of every covered address. Written under the central lock.
+struct alignas(uintptr_t) UpperHalves {
+  Relaxed<uint16_t> first = UINT16_MAX;
+  Relaxed<uint16_t> last = 0;
+};
+extern constinit UpperHalves upper_halves;
+
 }  // namespace cling::heap

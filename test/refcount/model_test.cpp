@@ -103,6 +103,8 @@ class Program {
     Object& object = any_object();
     const size_t length = any_length();
     const size_t kept = std::min(length, object.size());
+    // Realloc drops whole granules. The odd word stays counted until the object is freed.
+    if (kept < object.size()) fill(object.subspan(kept, 1));
     object = {static_cast<uintptr_t*>(mode_.reallocate(object.data(), length * sizeof(uintptr_t))),
               length};
     fill(object.subspan(kept));

@@ -11,7 +11,7 @@ import pytest
 
 BUILD = Path(os.environ["CLING_BUILD"]).resolve()
 SUBJECT = BUILD / "test/statistics/statistics_subject"
-MODES = ["pool", "hardened", "quarantine", "detect"]
+MODES = ["pool", "hardened", "quarantine", "refcount", "detect"]
 FIGURES = ["allocations", "allocated_bytes", "live_objects", "live_bytes", "peak_bytes"]
 
 

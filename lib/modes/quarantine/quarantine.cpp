@@ -1,18 +1,15 @@
 #include "modes/quarantine/quarantine.h"
 
 #include <algorithm>
-#include <atomic>
 
 #include "guard/faults.h"
 #include "modes/quarantine/dead_buckets.h"
+#include "modes/retiring_mode.h"
 #include "report/bad_access.h"
 #include "scan/scanner.h"
 
 namespace cling::quarantine {
 namespace {
-
-// With this much after each object, a pointer just past its end does not point into the next one.
-constexpr size_t kPadding = 1;
 
 // A scan is due when the program has freed this share of what the last one read, so that scanning
 // costs a fixed amount for each byte freed.
@@ -20,32 +17,16 @@ constexpr size_t kWorkPerFreedByte = 3;
 constexpr size_t kWorkPerBucket = kKiB;
 constexpr size_t kSmallestThreshold = 2 * kMiB;
 constexpr size_t kLargestBackOff = 1024 * kMiB;
-// A thread adds to the shared count this much at a time, in advance, so that none is lost when
-// it exits.
-constexpr size_t kInstalment = 16 * kKiB;
 
-constinit thread_local size_t prepaid_bytes = 0;
-
-class Quarantine final : public Mode {
+class Quarantine final : public RetiringMode {
  public:
-  void* allocate(const Request& request) override {
-    Request padded = request;
-    padded.size += kPadding;
-    return collect_on_failure(request.size, [&] { return heap::allocate(padded); });
+  void start() {
+    RetiringMode::start(kSmallestThreshold);
+    guard::watch_faults(report_fault);
   }
 
   void release(void* object) override {
-    const size_t weight = dead_.retire(heap::live_slot(object, Operation::kFree));
-    if (weight <= prepaid_bytes) [[likely]]
-      prepaid_bytes -= weight;
-    else
-      pay(weight);
-  }
-
-  report::Object inspect(const void* object, Operation operation) override {
-    const heap::Slot slot = heap::live_slot(object, operation);
-    if (DeadBuckets::contains(slot)) report::double_free(operation, unpadded(slot));
-    return unpadded(slot);
+    charge(dead_.retire(heap::live_slot(object, Operation::kFree)));
   }
 
   void* reallocate(void* object, size_t size) override {
@@ -54,12 +35,6 @@ class Quarantine final : public Mode {
         collect_on_failure(size, [&] { return heap::resize_or_copy(object, size + kPadding); });
     if (resized != nullptr && resized != object) release(object);
     return resized;
-  }
-
-  heap::Census census() override {
-    heap::Census census = DeadBuckets::census();
-    census.live_bytes -= census.live_objects * kPadding;
-    return census;
   }
 
   size_t collect() override {
@@ -94,41 +69,20 @@ class Quarantine final : public Mode {
   }
 
  private:
-  static report::Object unpadded(heap::Slot slot) {
-    report::Object object = slot.object();
-    object.size -= kPadding;
-    return object;
-  }
-
-  [[gnu::noinline]] void pay(size_t weight) {
-    const size_t freed = freed_ += weight - prepaid_bytes + kInstalment;
-    prepaid_bytes = kInstalment;
-    if (freed < threshold_) return;
-    // While another thread scans, this one goes on, unless the frees are outrunning the sweep.
-    if (!scan::lock().try_lock()) {
-      if (freed < 2 * threshold_) return;
-      scan::lock().lock();
-    }
-    if (freed_ >= threshold_) scan_now();
-    scan::lock().unlock();
-  }
+  void reclaim() override { scan_now(); }
 
   size_t scan_now() {
-    freed_ = 0;
+    restart();
     const scan::Outcome outcome = scan::collect(dead_);
     const size_t work = outcome.work + dead_.condemned_buckets() * kWorkPerBucket;
     const size_t least =
-        outcome.complete ? kSmallestThreshold : std::min(2 * threshold_, kLargestBackOff);
-    threshold_ = std::max(least, work / kWorkPerFreedByte);
+        outcome.complete ? kSmallestThreshold : std::min(2 * threshold(), kLargestBackOff);
+    set_threshold(std::max(least, work / kWorkPerFreedByte));
     heap::threads::tick();
     return outcome.swept.reclaimed_bytes;
   }
 
   DeadBuckets dead_;
-  // Since the last scan began.
-  alignas(os::kCacheLineSize) std::atomic<size_t> freed_ = 0;
-  // Written under scan::lock().
-  std::atomic<size_t> threshold_ = kSmallestThreshold;
 };
 
 constinit Quarantine quarantine;
@@ -136,8 +90,7 @@ constinit Quarantine quarantine;
 }  // namespace
 
 Mode& start() {
-  scan::prepare();
-  guard::watch_faults(Quarantine::report_fault);
+  quarantine.start();
   return quarantine;
 }
 

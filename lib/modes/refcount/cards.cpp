@@ -4,7 +4,6 @@
 #include <cstring>
 
 #include "heap/block_map.h"
-#include "heap/central.h"
 #include "modes/refcount/counts.h"
 #include "os/pages.h"
 #include "os/safe_read.h"
@@ -20,13 +19,12 @@
 namespace cling::refcount::cards {
 namespace {
 
-constexpr size_t kWordSize = sizeof(uintptr_t);
-constexpr size_t kWordsPerCard = kCardSize / kWordSize;
+constexpr size_t kCardsPerSheet = kSheetSize / kCardSize;
+constexpr size_t kCardsOpenedTogether = 4;
 
 // A card's state is the bitmap of its counted words, a checksum of those words, and two flags.
 // Code without barriers may overwrite a counted word, and taking the new value out of the counts
 // would rob another object of a reference. The checksum turns that into a leak.
-constexpr uint32_t kCounted = (1U << kWordsPerCard) - 1;
 constexpr uint32_t kOpen = 1U << kWordsPerCard;
 constexpr uint32_t kHeld = kOpen << 1;
 constexpr uint32_t kChecksum = ~(kCounted | kOpen | kHeld);
@@ -45,11 +43,6 @@ constinit Sheet* sheet_copy = nullptr;
 
 std::atomic<uintptr_t>& slot_of(uintptr_t card) {
   return __cling_v1_open_cards[card % kOpenCardSlots];
-}
-
-[[gnu::always_inline]] inline bool is_in_heap(uintptr_t word) {
-  return word - heap::kBlockSize < (uintptr_t{1} << os::kAddressBits) - heap::kBlockSize &&
-         heap::block_map.find(word) != nullptr;
 }
 
 // Takes the words with bits in `which` out of the counts, and sets `flags`. No barrier lets a store
@@ -89,6 +82,22 @@ template <class Visit>
   }
 }
 
+// Stores tend to go on into the next cards, and a barrier's call costs more than closing a card
+// that was not needed. Not for a thread that can be stopped: it does not hold these cards.
+void open_empty_neighbours(Region& region, uintptr_t card) {
+  const uintptr_t first = align_down(card, kCardsOpenedTogether);
+  std::atomic<uint32_t>* states = &region.card_at(first << kCardShift);
+  uint32_t all = 0;
+#pragma GCC unroll 4
+  for (size_t index = 0; index < kCardsOpenedTogether; ++index) all |= states[index];
+  if ((all & kCounted) != 0) return;
+#pragma GCC unroll 4
+  for (size_t index = 0; index < kCardsOpenedTogether; ++index) {
+    states[index].store(kOpen, std::memory_order_relaxed);
+    slot_of(first + index).store(first + index, std::memory_order_release);
+  }
+}
+
 // Since its last store a sheet may have been unmapped or protected, unless it lies among small
 // objects. Null if it cannot be read.
 const uintptr_t* read_sheet(uintptr_t address, os::SafeReader& reader) {
@@ -101,20 +110,9 @@ const uintptr_t* read_sheet(uintptr_t address, os::SafeReader& reader) {
   return is_read ? sheet_copy->data() : nullptr;
 }
 
-Extent heap_bounds() {
-  Extent bounds{UINTPTR_MAX, 0};
-  heap::central::for_each_extent([&](Extent extent) {
-    bounds = {std::min(bounds.begin, extent.begin), std::max(bounds.end, extent.end)};
-  });
-  return bounds.empty() ? Extent{} : bounds;
-}
-
 // Counts a card's pointers, and returns its state as a closed one.
-uint32_t count(const uintptr_t* words, Extent bounds) {
-  uint32_t counted = 0;
-#pragma GCC unroll 16
-  for (size_t index = kWordsPerCard; index-- > 0;)
-    counted += counted + (words[index] - bounds.begin < bounds.size() ? 1 : 0);
+uint32_t count(const uintptr_t* words, const PointerSearch& search) {
+  uint32_t counted = search.find_in_card(words);
   uintptr_t sum = 0;
   for (uint32_t bits = counted; bits != 0; bits &= bits - 1) {
     const uintptr_t word = words[std::countr_zero(bits)];
@@ -129,23 +127,31 @@ uint32_t count(const uintptr_t* words, Extent bounds) {
 }
 
 // `words` is what the sheet holds, or null. The loads and stores are relaxed: the stop orders them.
-size_t close_sheet(Region& region, uintptr_t address, const uintptr_t* words, Extent bounds,
+size_t close_sheet(Region& region, uintptr_t address, const uintptr_t* words,
                    Callback<void(scan::Words)> visit_held) {
+  const PointerSearch search;
+  const std::span<std::atomic<uint32_t>, kCardsPerSheet> states(&region.card_at(address),
+                                                                kCardsPerSheet);
+  uint32_t open_cards = 0;
+#pragma GCC unroll 32
+  for (size_t index = 0; index < kCardsPerSheet; ++index)
+    open_cards |= (states[index].load(std::memory_order_relaxed) / kOpen % 2) << index;
+
   size_t closed = 0;
-  for (size_t offset = 0; offset < kSheetSize; offset += kCardSize) {
-    std::atomic<uint32_t>& state = region.card_at(address + offset);
+  for (; open_cards != 0; open_cards &= open_cards - 1) {
+    const size_t offset = std::countr_zero(open_cards) * kCardSize;
+    std::atomic<uint32_t>& state = states[offset / kCardSize];
     const uint32_t before = state.load(std::memory_order_relaxed);
-    if ((before & kOpen) == 0) continue;
     if ((before & kHeld) != 0) {
       state.store(before & ~kHeld, std::memory_order_relaxed);
       region.flag_sheet(address);
       if (words != nullptr) visit_held({words + offset / kWordSize, kWordsPerCard});
       continue;
     }
-    state.store(words == nullptr ? 0 : count(words + offset / kWordSize, bounds),
+    state.store(words == nullptr ? 0 : count(words + offset / kWordSize, search),
                 std::memory_order_relaxed);
     const uintptr_t card = (address + offset) >> kCardShift;
-    if (slot_of(card) == card) slot_of(card).store(0, std::memory_order_relaxed);
+    slot_of(card).store(0, std::memory_order_relaxed);
     ++closed;
   }
   return closed;
@@ -176,6 +182,7 @@ void open(uintptr_t card) {
       state.store(kOpen, std::memory_order_relaxed);
     std::atomic_signal_fence(std::memory_order_seq_cst);
     region->flag_sheet(address);
+    if (os::is_single_threaded()) open_empty_neighbours(*region, card);
   }
   slot_of(card).store(card, std::memory_order_release);
 }
@@ -195,16 +202,24 @@ void open_counted(Extent bytes) {
   for_each_counted(bytes, [](auto&, uintptr_t card) { open_all(Extent::at(card, 1)); });
 }
 
-void drop_pointers(Extent words) {
+void drop_any_pointers(Extent words) {
   for_each_counted(words, [words](std::atomic<uint32_t>& state, uintptr_t card) {
     const size_t first = (std::max(words.begin, card) - card) / kWordSize;
     const size_t end = std::min(words.end - card, kCardSize) / kWordSize;
     const uint32_t which = (1U << end) - (1U << first);
     if ((state & which) != 0) uncount(state, card, which, 0);
   });
-  // Even those that were not counted: a neighbour's store may yet have this card counted.
-  for (uintptr_t& word : std::span(pointer_to<uintptr_t>(words.begin), words.size() / kWordSize))
-    if (is_in_heap(word)) word = 0;
+  // Even those that were not counted: a neighbour's store may yet have this card counted. A card
+  // that has none is not written, since its page may never have been.
+  const PointerSearch search;
+  const Extent whole = words.inner(kCardSize);
+  if (whole.empty()) return search.clear(words);
+  search.clear({words.begin, whole.begin});
+  for (uintptr_t card = whole.begin; card < whole.end; card += kCardSize) {
+    if (search.find_in_card(pointer_to<uintptr_t>(card)) != 0)
+      search.clear(Extent::at(card, kCardSize));
+  }
+  search.clear({whole.end, words.end});
 }
 
 void hold(uintptr_t address) {
@@ -217,7 +232,6 @@ void hold(uintptr_t address) {
 }
 
 size_t close_all(Callback<void(scan::Words)> visit_held) {
-  const Extent bounds = heap_bounds();
   os::SafeReader reader;
   size_t closed = 0;
   shadow.for_each_region([&](Region& region) {
@@ -228,7 +242,7 @@ size_t close_all(Callback<void(scan::Words)> visit_held) {
       sheet = address_of(flag) - address_of(sheets.data());
       sheets[sheet] = 0;
       const uintptr_t address = region.number * Region::kSpan + sheet * kSheetSize;
-      closed += close_sheet(region, address, read_sheet(address, reader), bounds, visit_held);
+      closed += close_sheet(region, address, read_sheet(address, reader), visit_held);
     }
   });
   return closed;
@@ -239,7 +253,7 @@ void for_each_watched_word(Callback<void(uintptr_t place, uintptr_t value)> visi
   shadow.for_each_region([&](Region& region) {
     const Extent span = Extent::at(region.number * Region::kSpan, Region::kSpan);
     for (uintptr_t sheet = span.begin; sheet < span.end; sheet += kSheetSize) {
-      const std::span states(&region.card_at(sheet), kSheetSize / kCardSize);
+      const std::span states(&region.card_at(sheet), kCardsPerSheet);
       if (std::ranges::all_of(states, [](uint32_t state) { return state == 0; })) continue;
       const uintptr_t* words = read_sheet(sheet, reader);
       for (size_t index = 0; words != nullptr && index < kSheetSize / kWordSize; ++index) {

@@ -5,24 +5,41 @@
 
 #include <cstdint>
 
+#include "modes/refcount/shadow.h"
+#include "modes/refcount/x86_64/pointer_search.h"
 #include "os/extent.h"
 #include "scan/words.h"
 #include "support/callback.h"
 
 namespace cling::refcount::cards {
 
+inline constexpr size_t kWordSize = sizeof(uintptr_t);
+inline constexpr size_t kWordsPerCard = kCardSize / kWordSize;
+// The part of a card's state that is its bitmap.
+inline constexpr uint32_t kCounted = (1U << kWordsPerCard) - 1;
+
 // Until this is called, and so in every other mode, opening a card only silences its barriers.
 void start();
 
-// These four take no lock, and may run in a signal handler.
+// These take no lock, and may run in a signal handler.
 
 // What a barrier calls.
 void open(uintptr_t card) asm("cling_open_card");
 void open_all(Extent bytes);
 // For bytes that are about to lose their pointers, and will gain none.
 void open_counted(Extent bytes);
-// Takes the pointers in these aligned words out of the counts, and sets them to null.
-void drop_pointers(Extent words);
+// Takes the pointers in these whole granules out of the counts, and sets them to null.
+void drop_any_pointers(Extent words);
+
+// The same for an object. Most are small and young, and so have no counted word.
+[[gnu::always_inline]] inline void drop_pointers(Extent object) {
+  const uintptr_t last = object.end - 1;
+  Region* region = shadow.find(last);
+  if (object.size() > kCardSize || region == nullptr || last % Region::kSpan < kCardSize ||
+      ((region->card_at(object.begin) | region->card_at(last)) & kCounted) != 0)
+    return drop_any_pointers(object);
+  PointerSearch().clear(object);
+}
 
 // These two are for the time when the other threads are stopped.
 

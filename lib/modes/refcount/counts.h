@@ -54,6 +54,25 @@ void for_each(Extent objects, Visit visit) {
   }
 }
 
+// Whether any granule of an object has a count.
+[[gnu::always_inline]] inline bool is_referenced(Extent object) {
+  const size_t granules = object.size() / kGranuleSize;
+  if (granules >= kCountsPerWord) [[unlikely]] {
+    bool is_counted = false;
+    for_each(object, [&](uintptr_t, unsigned) { is_counted = true; });
+    return is_counted;
+  }
+  const auto word_at = [](uintptr_t address) {
+    Region* region = shadow.find(address);
+    return region == nullptr ? 0 : region->counts_at(address).load();
+  };
+  // If both are one word, the mask leaves nothing of the second.
+  const unsigned shift = shift_of(object.begin);
+  const uint64_t counts = word_at(object.begin) >> shift | word_at(object.end - 1)
+                                                               << 1 << (63 - shift);
+  return (counts & ((uint64_t{1} << granules * kCountBits) - 1)) != 0;
+}
+
 // For objects to which a scan has found no pointer.
 inline void reset(Extent objects) {
   for_each(objects, [](uintptr_t granule, unsigned) {

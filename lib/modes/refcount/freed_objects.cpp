@@ -19,6 +19,18 @@ void for_each_condemned_run(const scan::RetiredSlots& slots, Visit visit) {
     scan::for_each_run(slots.bucket, word, slots.condemned_in_word(word), visit);
 }
 
+void spare_referenced(scan::RetiredSlots& slots) {
+  const heap::Bucket& bucket = slots.bucket;
+  const size_t size = bucket.is_range() ? bucket.extent().size() : bucket.slot_size();
+  for (size_t word = 0; word < bucket.word_count(); ++word) {
+    for (uint64_t bits = slots.condemned_in_word(word); bits != 0; bits &= bits - 1) {
+      const size_t index = word * heap::kSlotsPerWord + std::countr_zero(bits);
+      if (counts::is_referenced(Extent::at(bucket.address_of_slot(index), size)))
+        slots.spare(index);
+    }
+  }
+}
+
 }  // namespace
 
 // The counts are read with the threads still stopped: opening a card lowers them, and leaves its
@@ -39,11 +51,7 @@ std::optional<size_t> FreedObjects::mark_referenced() {
           });
   if (!shadow.is_complete()) return std::nullopt;
 
-  for_each_condemned_bucket([&](scan::RetiredSlots& slots) {
-    for_each_condemned_run(slots, [&](Extent run) {
-      counts::for_each(run, [&](uintptr_t granule, unsigned) { mark(granule); });
-    });
-  });
+  for_each_condemned_bucket([](scan::RetiredSlots& slots) { spare_referenced(slots); });
   return work;
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "heap/central.h"
 #include "modes/refcount/cards.h"
 #include "modes/refcount/dangling.h"
 #include "modes/refcount/freed_objects.h"
@@ -13,8 +14,12 @@
 namespace cling::refcount {
 namespace {
 
-// A batch is due when the program has freed this much, or half of what the last one had to read.
+// A batch is due when the program has freed this much, and at least half of what the last one read,
+// a share of what that one had to keep, and a share of the heap. An object that dies before its
+// first batch is never counted, so larger batches are faster.
 constexpr size_t kSmallestBatch = 256 * kKiB;
+constexpr size_t kPinnedPerFreedByte = 4;
+constexpr size_t kHeapPerFreedByte = 64;
 // A scan is due when the objects that batches keep have grown by this share of what the last scan
 // read, so that scanning costs a fixed amount for each byte leaked.
 constexpr size_t kWorkPerLeakedByte = 8;
@@ -30,10 +35,11 @@ class Refcount final : public RetiringMode {
     cards::start();
   }
 
-  void release(void* object) override {
-    const heap::Slot slot = unretired_slot(object, Operation::kFree);
+  [[gnu::flatten]] void release(void* object) override {
+    const heap::Slot slot = heap::live_slot(object, Operation::kFree);
     const size_t size = slot.bucket->slot_size();
-    drop_pointers(Extent::at(address_of(object), size));
+    const Extent bytes = Extent::at(address_of(object), size);
+    size < kSmallestDiscard ? cards::drop_pointers(bytes) : drop_from_any(bytes);
     scan::RetiredSlots* slots = FreedObjects::attach(*slot.bucket);
     // With no memory to remember it by, the object is never used again.
     if (slots == nullptr) [[unlikely]]
@@ -46,7 +52,8 @@ class Refcount final : public RetiringMode {
     const size_t usable = unretired_slot(object, Operation::kRealloc).bucket->slot_size();
     const Extent old = Extent::at(address_of(object), usable);
     // Shrinking cannot fail, and a range that does so in place forgets its tail.
-    if (size < usable) drop_pointers({old.begin + align_up(size, sizeof(uintptr_t)), old.end});
+    if (size + kGranuleSize <= usable)
+      drop_from_any({old.begin + align_up(size, kGranuleSize), old.end});
     void* resized = collect_on_failure(size, [&] {
       if (usable < kSmallestDiscard) return resize_or_copy(object, usable, size);
       // The heap may discard the old pages as it copies, so no batch must come between.
@@ -83,16 +90,16 @@ class Refcount final : public RetiringMode {
   }
 
  private:
-  static void drop_pointers(Extent words) {
+  [[gnu::noinline]] static void drop_from_any(Extent words) {
     if (words.size() >= kSmallestDiscard) [[unlikely]] {
       const Extent pages = words.inner(os::page_size());
       cards::open_counted(pages);
       if (os::discard(pages)) {
-        cards::drop_pointers({words.begin, pages.begin});
+        cards::drop_any_pointers({words.begin, pages.begin});
         words.begin = pages.end;
       }
     }
-    cards::drop_pointers(words);
+    cards::drop_any_pointers(words);
   }
 
   static void* resize_or_copy(void* object, size_t usable, size_t size) {
@@ -113,7 +120,8 @@ class Refcount final : public RetiringMode {
     const size_t pinned = batch->swept.pinned_bytes;
     // One batch that follows a long run of stores says little about the next.
     const size_t work = std::min(batch->work / 2, 2 * threshold());
-    set_threshold(std::max({kSmallestBatch, work, pinned / kWorkPerLeakedByte}));
+    set_threshold(std::max({kSmallestBatch, work, pinned / kPinnedPerFreedByte,
+                            heap::central::reserved_bytes() / kHeapPerFreedByte}));
     least_pinned_ = std::min(least_pinned_, pinned);
     if (pinned >= least_pinned_ + leak_allowance_) scan_now();
     heap::threads::tick();
