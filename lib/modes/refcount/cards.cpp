@@ -161,7 +161,7 @@ size_t close_sheet(Region& region, uintptr_t address, const uintptr_t* words,
 
 void start() {
   main_stack_top = align_up(os::main_stack_top(), kCardSize);
-  sheet_copy = meta_heap::create_zeroed_array<Sheet>(1);
+  sheet_copy = meta_heap::create_zeroed_array<Sheet>(1, kCardSize);
   shadow.start();
 }
 

@@ -97,9 +97,10 @@ static void plain_store_robs_no_other_object(void) {
   EXPECT(!is_reused());
 }
 
+STEP uintptr_t store_large_object(void) { return hide(slots[50] = malloc(100000)); }
+
 STEP void leak(void) {
-  slots[50] = malloc(100000);
-  const uintptr_t hidden = hide(slots[50]);
+  const uintptr_t hidden = store_large_object();
   for (int i = 0; i < 300; ++i) free_litter();
   overwrite(50, hide(NULL));
   free_hidden(hidden);
