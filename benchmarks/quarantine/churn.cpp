@@ -72,14 +72,13 @@ int main(int argc, char** argv) {
   const size_t total_mib = (argc > 1 ? positive_number(argv[1]) : 100) * 1024;
   Heap heap;
   std::puts(
-      "| Freed, GiB | Seconds | Scans | RSS, MiB | Peak RSS, MiB | Addresses, MiB "
-      "| Page tables, KiB | Mappings |\n|---|---|---|---|---|---|---|---|");
-  const double start = seconds();
+      "| Freed, GiB | Scans | RSS, MiB | Peak RSS, MiB | Addresses, MiB "
+      "| Page tables, KiB | Mappings |\n|---|---|---|---|---|---|---|");
   for (int row = 1; row <= kRows; ++row) {
     heap.churn(total_mib * kMiB / kRows);
     const cling_stats stats = statistics();
-    std::printf("| %.1f | %.0f | %lu | %zu | %zu | %lu | %zu | %td |\n",
-                static_cast<double>(total_mib) / 1024 * row / kRows, seconds() - start, stats.scans,
+    std::printf("| %.1f | %lu | %zu | %zu | %lu | %zu | %td |\n",
+                static_cast<double>(total_mib) / 1024 * row / kRows, stats.scans,
                 status_kib("VmRSS:") / 1024, status_kib("VmHWM:") / 1024,
                 stats.address_bytes / kMiB, status_kib("VmPTE:"), mapping_count());
     std::fflush(stdout);

@@ -4,7 +4,6 @@
 #include <cling.h>
 
 #include <charconv>
-#include <chrono>
 #include <cstdio>
 #include <cstdlib>
 #include <string_view>
@@ -15,10 +14,6 @@ inline cling_stats statistics() {
   cling_stats stats;
   cling_get_stats(&stats, sizeof stats);
   return stats;
-}
-
-inline double seconds() {
-  return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
 
 inline size_t positive_number(std::string_view text) {

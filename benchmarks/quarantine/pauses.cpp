@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <chrono>
 #include <cstdint>
 #include <random>
 #include <span>
@@ -81,6 +82,10 @@ class Heap {
   std::vector<uintptr_t*> passing_;
   std::vector<std::span<uintptr_t>> runs_;
 };
+
+double seconds() {
+  return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
 
 double median_milliseconds(std::array<double, kRepeats> times) {
   std::ranges::sort(times);

@@ -62,7 +62,7 @@ size_t DeadBuckets::retire(heap::Slot slot) {
   return object.size();
 }
 
-void DeadBuckets::retire_wiped(RetiredSlots& slots, size_t index) {
+inline void DeadBuckets::retire_wiped(RetiredSlots& slots, size_t index) {
   if (!add(slots, index)) [[unlikely]]
     report::double_free(Operation::kFree, slots.bucket.object(index));
 }
