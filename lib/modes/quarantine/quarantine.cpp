@@ -51,6 +51,8 @@ class Quarantine final : public RetiringMode {
   }
 
   void prepare_fork() override {
+    // A lone thread may be in a signal handler that interrupted it with a lock held.
+    if (os::is_single_threaded()) return;
     scan::lock().lock_for_fork();
     dead_.lock().lock_for_fork();
   }
