@@ -24,7 +24,7 @@ Site& SiteTable::chain_for(const SiteIdentity& identity) const {
 
 // Without memory for more chains, the old ones only grow longer.
 void SiteTable::spread_chains() {
-  const size_t size = std::max<size_t>(512, 8 * chains_.size());
+  const size_t size = std::max<size_t>(1024, 8 * chains_.size());
   Site* heads = meta_heap::create_zeroed_array<Site>(size);
   if (heads == nullptr) return;
   chains_ = {heads, size};
@@ -33,7 +33,7 @@ void SiteTable::spread_chains() {
 }
 
 Site SiteTable::find_or_add(const SiteIdentity& identity, size_t first_size, uint32_t limit) {
-  if (count_ >= 4 * chains_.size()) spread_chains();
+  if (count_ >= chains_.size()) spread_chains();
   if (chains_.empty()) return {};
   Site& chain = chain_for(identity);
   for (Site site = chain; site; site = (*this)[site].collision)
