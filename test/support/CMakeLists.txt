@@ -5,7 +5,9 @@ file(GLOB layers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/lib/os/*.cpp
 add_executable(support_tests containers_test.cpp options_test.cpp os_test.cpp text_test.cpp
                ${layers})
 set(sanitizers -fsanitize=thread,undefined -fno-sanitize-recover=all)
-target_compile_options(support_tests PRIVATE -O1 -UNDEBUG ${sanitizers})
+# Optimising the tests would take far longer than running them.
+target_compile_options(support_tests PRIVATE -O0 -UNDEBUG ${sanitizers})
+target_precompile_headers(support_tests PRIVATE <gtest/gtest.h> <algorithm> <atomic> <span>)
 target_link_options(support_tests PRIVATE ${sanitizers})
 target_include_directories(support_tests PRIVATE ${PROJECT_SOURCE_DIR}/lib)
 target_link_libraries(support_tests PRIVATE GTest::gtest_main)
