@@ -21,7 +21,10 @@ add_library(isolation_probe MODULE isolation/probe.cpp isolation/return_watch.cp
 target_compile_options(isolation_probe PRIVATE -ftls-model=initial-exec)
 target_link_libraries(isolation_probe PRIVATE cling_base)
 
+add_executable(alias_cost detect/alias_cost.cpp)
+target_link_libraries(alias_cost PRIVATE cling benchmark::benchmark_main)
+
 add_custom_target(benchmarks)
-add_dependencies(benchmarks isolation_probe layout many_threads measure microbenchmarks)
+add_dependencies(benchmarks alias_cost isolation_probe layout many_threads measure microbenchmarks)
 
 add_subdirectory(quarantine)
