@@ -37,12 +37,12 @@ function(cling_add_cases name)
   set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES ${script})
 endfunction()
 
-# cling_add_workloads(NAME [OPTIONS string])
+# cling_add_workloads(NAME [OPTIONS string] [ONLY regex])
 #
 # Adds the test workloads/NAME: with these CLING_OPTIONS, every real program of the benchmarks prints
-# what it prints under glibc. It needs the `benchmarks` target.
+# what it prints under glibc. ONLY picks among them. It needs the `benchmarks` target.
 function(cling_add_workloads name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" OPTIONS "")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "OPTIONS;ONLY" "")
   set(run ${PROJECT_SOURCE_DIR}/benchmarks/run --suites programs --repeats 1 --metrics rss
           --reference ${PROJECT_BINARY_DIR}/test/workloads/reference)
   set(results ${PROJECT_BINARY_DIR}/test/workloads)
@@ -55,7 +55,8 @@ function(cling_add_workloads name)
                                                     FIXTURES_SETUP workloads COST 20)
   endif()
   add_test(NAME workloads/${name}
-           COMMAND ${run} --allocators cling:${arg_OPTIONS} --output ${results}/${name})
+           COMMAND ${run} --filter=${arg_ONLY} --allocators cling:${arg_OPTIONS}
+                   --output ${results}/${name})
   set_tests_properties(workloads/${name} PROPERTIES ENVIRONMENT CLING_BUILD=${PROJECT_BINARY_DIR}
                                                     FIXTURES_REQUIRED workloads COST 10)
 endfunction()

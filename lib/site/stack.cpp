@@ -4,6 +4,7 @@
 #include <link.h>
 
 #include <algorithm>
+#include <atomic>
 
 #include "site/facts.h"
 #include "site/libunwind.h"
@@ -35,7 +36,15 @@ std::span<uintptr_t> capture_stack(Frame frame, std::span<uintptr_t> buffer) {
 }
 
 [[gnu::noinline]] std::span<uintptr_t> capture_program_stack(std::span<uintptr_t> buffer) {
-  const Extent library = own_library();
+  // The library is never unloaded, and threads that race here store the same.
+  static constinit std::atomic<uintptr_t> begin = 0;
+  static constinit std::atomic<uintptr_t> end = UINTPTR_MAX;
+  if (end == UINTPTR_MAX) {
+    const Extent found = own_library();
+    begin = found.begin;
+    end = found.end;
+  }
+  const Extent library{begin, end};
   CodeReader code;
   Frame frame = CLING_CALLER();
   while (library.contains(frame.return_address())) {

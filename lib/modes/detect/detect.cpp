@@ -69,6 +69,7 @@ class Detect final : public Mode {
 
   size_t collect() override {
     map_views_in_child();
+    scan::wipe_dead_frames();
     return reclaimer_.scan();
   }
 
