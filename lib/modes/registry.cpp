@@ -40,8 +40,9 @@ Mode& start_base_mode(ModeName name) {
 
 Mode& start_mode(ModeName name) {
   Mode* mode = &start_base_mode(name);
-  const bool wipes_by_itself = name == ModeName::kHardened || name == ModeName::kQuarantine;
-  if (options.zero_on_free == true && !wipes_by_itself) mode = &start_zero_on_free(*mode);
+  // The quarantine always wipes, but only the layer checks at reuse.
+  if (options.zero_on_free == true && name != ModeName::kHardened)
+    mode = &start_zero_on_free(*mode);
   if (options.sample != 0 && name != ModeName::kDetect) mode = &sample::start(*mode, name);
   // Outermost, so that it counts what the program sees.
   if (options.stats || options.profile[0] != '\0') mode = &counting::start(*mode);

@@ -21,3 +21,5 @@ foreach(mode pool hardened)
   cling_add_cases(${mode}_zeroing OPTIONS mode=${mode}:zero_on_free=1
                   GROUPS zero_on_free contract misuse)
 endforeach()
+cling_add_cases(quarantine_zeroing OPTIONS mode=quarantine:zero_on_free=1 GROUPS zero_on_free misuse
+                EXCLUDE write_after_free_is_reported_at_reuse)

@@ -1,6 +1,7 @@
 // zero_on_free=1, in whichever mode.
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "hardened/support.h"
 
@@ -75,4 +76,20 @@ CASE(write_after_free_is_reported_at_reuse) {
                 offset);
     }
   }
+}
+
+// The modes that scan for pointers reuse only what nothing points to.
+CASE(write_after_free_is_reported_once_the_pointer_is_gone) {
+  expect_report("cling: write-after-free: ", [] {
+    static char* wave[2000];
+    allocate_each(wave, 48);
+    for (size_t index = 0; index < COUNT(wave); index += 2) {
+      free(wave[index]);
+      write_byte(std::exchange(wave[index], nullptr), 1);
+    }
+    for (int turn = 0; turn < 500; ++turn) {
+      allocate_each(wave, 48);
+      std::ranges::for_each(wave, free);
+    }
+  });
 }
