@@ -32,6 +32,10 @@ void* fail_with(int error) {
   return nullptr;
 }
 
+[[gnu::noinline]] size_t usable_size_slowly(const void* object) {
+  return object == nullptr ? 0 : mode().inspect(object, Operation::kUsableSize).size;
+}
+
 [[gnu::noinline]] void* allocate_aligned(Frame caller, size_t alignment, size_t size,
                                          SizeArgument argument) {
   if (alignment > SIZE_MAX / 2 + 1) return fail_with(EINVAL);
@@ -104,7 +108,8 @@ CLING_EXPORT void free_aligned_sized(void* object, size_t /*alignment*/, size_t 
 }
 
 CLING_EXPORT size_t malloc_usable_size(void* object) noexcept {
-  return object == nullptr ? 0 : cling::mode().inspect(object, cling::Operation::kUsableSize).size;
+  const size_t size = cling::heap::usable_size_fast(cling::heap::this_thread.freeing, object);
+  return size != 0 ? size : cling::usable_size_slowly(object);
 }
 
 CLING_EXPORT int malloc_trim(size_t /*pad*/) noexcept { return cling::mode().trim() ? 1 : 0; }

@@ -14,7 +14,7 @@ constinit Bin* BinTable::empty_table = &no_bin;
 
 void BinTable::insert(Bin& bin) {
   uint32_t index = hash(bin.key);
-  while (bins_[index & mask_] != &no_bin) ++index;
+  while (bins_[index & mask_] != &no_bin) index += kProbeStep;
   bins_[index & mask_] = &bin;
 }
 

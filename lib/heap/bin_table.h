@@ -14,7 +14,7 @@ class BinTable {
  public:
   // For a key that is absent, no_bin.
   [[gnu::always_inline]] Bin& find(BinKey key) const {
-    for (uint32_t index = hash(key);; ++index) {
+    for (uint32_t index = hash(key);; index += kProbeStep) {
       Bin* bin = bins_[index & mask_];
       if (bin->key == key) [[likely]]
         return *bin;
@@ -28,8 +28,12 @@ class BinTable {
   void for_each(Callback<void(Bin&)> visit) const;
 
  private:
-  // Sites are numbered densely, so their own low bits would make long runs of probes.
-  static uint32_t hash(BinKey key) { return key.bits() * uint64_t{0x9e3779b97f4a7c15} >> 32; }
+  // Eight neighbouring classes of a site lie side by side, to share cache lines. A probe leaves
+  // such a group at once, and its step is odd so that it reaches every place.
+  static constexpr uint32_t kProbeStep = 9;
+  static uint32_t hash(BinKey key) {
+    return ((key.bits() >> 3) * uint64_t{0x9e3779b97f4a7c15} >> 32) + key.bits();
+  }
 
   bool grow();
   void insert(Bin& bin);

@@ -89,4 +89,16 @@ template <class Otherwise>
   word.store(bits, std::memory_order_release);
 }
 
+// The size of a live slot that this heap owns, or zero for anything else. Some programs, such as
+// Redis, ask at every allocation and every free.
+[[gnu::always_inline]] inline size_t usable_size_fast(const ThreadHeap* heap, const void* object) {
+  const Bucket* bucket = block_map.find(address_of(object));
+  // Relaxed: as in release_fast().
+  if (bucket == nullptr || bucket->fast_owner.load(std::memory_order_relaxed) != heap) return 0;
+  const size_t index = bucket->index_of_start(address_of(object));
+  if (index >= bucket->slot_count) return 0;
+  const uint64_t free = bucket->own_words()[index / kSlotsPerWord].load(std::memory_order_relaxed);
+  return (free & Bucket::bit_of(index)) == 0 ? bucket->slot_size() : 0;
+}
+
 }  // namespace cling::heap
