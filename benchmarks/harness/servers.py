@@ -1,8 +1,10 @@
 """Redis and nginx under load on the loopback interface. Their time is microseconds per request."""
 
+import csv
 import random
 import re
 import socket
+import statistics
 import subprocess
 import time
 from collections.abc import Iterator
@@ -90,18 +92,33 @@ def redis_requests(count: int) -> Iterator[bytes]:
         yield "".join(f"${len(word)}\r\n{word}\r\n" for word in words).encode()
 
 
-def redis(settings: Settings, allocator: Allocator) -> Run:
+@contextmanager
+def serving_redis(settings: Settings, allocator: Allocator) -> Iterator[tuple[int, list[str]]]:
+    """Yield the server's process ID, and the arguments that make a client reach it."""
+    port = free_port()
+    command = f"redis-server --bind {HOST} --port {port} --enable-debug-command local".split()
+    with serving([*command, "--save", ""], port, allocator, settings.scratch) as pid:
+        yield pid, ["-h", HOST, "-p", str(port)]
+
+
+def redis_clients(settings: Settings, allocator: Allocator) -> Run:
+    """Fifty clients that each wait for a reply before they send again."""
+    count = 200 if settings.quick else 20_000
+    load = f"-n {count} -c 50 -r 100000 -d 100 -t set,get,lpush,rpop,hset --csv".split()
+    with serving_redis(settings, allocator) as (pid, address):
+        rows = csv.DictReader(output_of(["redis-benchmark", *address, *load]).decode().splitlines())
+        times = [1e6 / float(row["rps"]) for row in rows]
+        return Run({"time": statistics.mean(times)} | memory_of(pid))
+
+
+def redis_pipe(settings: Settings, allocator: Allocator) -> Run:
+    """One client that never waits, so the server spends little time in the kernel."""
     count = 5_000 if settings.quick else 500_000
     requests = settings.scratch / "redis-requests"
     if not requests.exists():
         requests.write_bytes(b"".join(redis_requests(count)))
-    port = free_port()
-    command = f"redis-server --bind {HOST} --port {port} --enable-debug-command local".split()
-    client = ["redis-cli", "-h", HOST, "-p", str(port)]
-    with (
-        serving([*command, "--save", ""], port, allocator, settings.scratch) as pid,
-        requests.open("rb") as stream,
-    ):
+    with serving_redis(settings, allocator) as (pid, address), requests.open("rb") as stream:
+        client = ["redis-cli", *address]
         start = time.perf_counter()
         summary = output_of([*client, "--pipe"], stdin=stream)
         metrics = {"time": 1e6 * (time.perf_counter() - start) / count} | memory_of(pid)
@@ -125,4 +142,5 @@ def nginx(settings: Settings, allocator: Allocator) -> Run:
 
 
 def cases(settings: Settings) -> list[Case]:
-    return [Case(server.__name__, partial(server, settings), True) for server in (redis, nginx)]
+    servers = (redis_clients, redis_pipe, nginx)
+    return [Case(it.__name__, partial(it, settings), it is not redis_clients) for it in servers]
