@@ -90,6 +90,7 @@ void* new_slowly(size_t size, heap::Bin& bin, site::Destination known, Frame cal
 // These two are reached by tail calls, so that an exact pool's fast path needs no frame.
 template <auto kSlow, bool kIsZeroed>
 [[gnu::noinline]] void* miss(size_t size, PoolId* id, heap::Bin& bin) {
+  if (bin.advance()) return take_object<kIsZeroed>(bin, bin.free_slots(), size);
   if (const CachedPool pool(*id); sample::countdown > 1 && pool.site()) {
     heap::Bin& counted = fast_bin<Tier::kCounted>(pool.destination(size), size);
     if (const uint64_t slots = counted.free_slots(); slots != 0) {
@@ -112,11 +113,15 @@ template <auto kSlow, bool kIsZeroed = false>
     return pool.key_bits() != 0 ? allocate_unwound<kSlow, kIsZeroed>(size, id, pool.key_bits())
                                 : miss<kSlow, kIsZeroed>(size, id, heap::no_bin);
   }
-  heap::Bin& bin = fast_bin(pool.destination(size), size);
-  const uint64_t slots = bin.free_slots();
-  if (slots == 0) [[unlikely]]
-    return miss<kSlow, kIsZeroed>(size, id, bin);
-  return take_object<kIsZeroed>(bin, slots, size);
+  const auto take_from = [=](heap::Bin& bin) __attribute__((always_inline)) {
+    const uint64_t slots = bin.free_slots();
+    if (slots == 0) [[unlikely]]
+      return miss<kSlow, kIsZeroed>(size, id, bin);
+    return take_object<kIsZeroed>(bin, slots, size);
+  };
+  if (pool.destination(size).is_first_size) [[likely]]
+    return take_from(fast_bin({pool.site(), true}, size));
+  return take_from(fast_bin({pool.site(), false}, size));
 }
 
 void* allocate_aligned(PoolId* id, Frame caller, size_t alignment, size_t size,
