@@ -2,6 +2,7 @@
 // each object pages of its own.
 
 #include <benchmark/benchmark.h>
+#include <err.h>
 #include <sys/mman.h>
 
 #include <array>
@@ -47,14 +48,16 @@ size_t addresses_for(const benchmark::State& state) {
 }
 
 void revoke(char* object) {
-  mmap(page_of(object), kPage, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+  constexpr int kFlags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED;
+  if (mmap(page_of(object), kPage, PROT_NONE, kFlags, -1, 0) == MAP_FAILED) err(1, "mmap");
 }
 
 void mremap_alias(benchmark::State& state) {
   char* const slots = map(kLive * kSize, PROT_READ | PROT_WRITE, MAP_SHARED);
   char* const area = map(addresses_for(state), PROT_NONE, MAP_PRIVATE);
   const auto allocate = [&, next = area](size_t index) mutable {
-    void* alias = mremap(page_of(slots + index * kSize), 0, kPage, MREMAP_MAYMOVE | MREMAP_FIXED, next);
+    void* alias =
+        mremap(page_of(slots + index * kSize), 0, kPage, MREMAP_MAYMOVE | MREMAP_FIXED, next);
     next += kPage;
     return static_cast<char*>(alias) + index * kSize % kPage;
   };
@@ -85,7 +88,7 @@ void guard_alone(benchmark::State& state) {
     char* object = view + page * kPage;
     *object = static_cast<char>(*static_cast<volatile char*>(object) + 1);
     benchmark::ClobberMemory();
-    madvise(object, kPage, kGuardInstall);
+    if (madvise(object, kPage, kGuardInstall) != 0) err(1, "guard regions need Linux 6.15");
     page = (page + 1) % kPages;
     if (page == 0) madvise(view, kPages * kPage, kGuardRemove);
   }

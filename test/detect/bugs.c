@@ -24,7 +24,7 @@ static volatile long sink;
 
 void* make_object(void) { return memset(malloc(size), 1, size); }
 void free_object(void* object) { free(object); }
-void read_byte(const char* byte) { sink = *byte; }
+void read_byte(const char* byte) { sink = (unsigned char)*byte; }
 
 // Runs `use` on a live object for the twin, and on a freed one for the bug.
 #define USE_AND_FREE(object, use)     \

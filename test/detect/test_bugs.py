@@ -2,14 +2,35 @@
 
 import re
 import signal
+import subprocess
+from pathlib import Path
 
 import pytest
+from conftest import BUILD
 
-C_SHAPES = """read_field write_field array_element string_length string_format string_copy_into
-    list_walk across_realloc much_later other_threads in_child under_own_handler
-    in_locked_memory""".split()
-CXX_SHAPES = """virtual_call iterator_after_growth erased_node view_of_string deleted_array
-    captured_pointer""".split()
+C_SHAPES = [
+    "read_field",
+    "write_field",
+    "array_element",
+    "string_length",
+    "string_format",
+    "string_copy_into",
+    "list_walk",
+    "across_realloc",
+    "much_later",
+    "other_threads",
+    "in_child",
+    "under_own_handler",
+    "in_locked_memory",
+]
+CXX_SHAPES = [
+    "virtual_call",
+    "iterator_after_growth",
+    "erased_node",
+    "view_of_string",
+    "deleted_array",
+    "captured_pointer",
+]
 SHAPES = [("bugs_c", name) for name in C_SHAPES] + [("bugs_cxx", name) for name in CXX_SHAPES]
 WRITES = {"write_field", "string_copy_into", "deleted_array"}
 SETTINGS = {
@@ -86,7 +107,7 @@ def test_double_free_shows_the_first_free(run, options, size):
     assert stack(bug, "freed at")[0] == "free_object"
 
 
-@pytest.mark.parametrize("mode", ["hardened", "quarantine"])
+@pytest.mark.parametrize("mode", ["hardened", "quarantine", "refcount"])
 def test_sampling_works_in_every_mode(run, mode):
     expect_use_after_free(run("bugs_c", "read_field", "bug", options=f"mode={mode}:sample=1"))
 
@@ -95,3 +116,15 @@ def test_sampled_object_keeps_the_hardened_canary(run):
     assert run("bugs_c", "overflow", "twin", options="mode=hardened:sample=1").returncode == 0
     bug = run("bugs_c", "overflow", "bug", options="mode=hardened:sample=1")
     assert bug.stderr.startswith("cling: heap-overflow: the canary")
+
+
+def test_debugging_guide_shows_the_lines_that_are_reported(run):
+    symbolize = [BUILD / "bin/cling-report", "symbolize"]
+    report = subprocess.run(
+        symbolize, input=run("cart").stderr, capture_output=True, text=True, check=True
+    ).stdout
+    guide = (Path(__file__).resolve().parents[2] / "docs/debugging.md").read_text()
+    place = r" (\w+) \S*cart\.c:(\d+)$"
+    shown = re.findall(place, guide, re.MULTILINE)
+    assert shown
+    assert re.findall(place, report[report.index("allocated at:") :], re.MULTILINE) == shown

@@ -61,7 +61,7 @@ Slots::Slot* Slots::take(Site site, size_t size) {
   auto& freed = group_of(site).freed;
   Slot* oldest = freed.front();
   while (oldest != nullptr &&
-         !(oldest->is_reusable && oldest->site == site && oldest->pages.size() == size))
+         (!oldest->is_reusable || oldest->site != site || oldest->pages.size() != size))
     oldest = freed.after(*oldest);
   // The second half of the addresses is for sites that have no slot to use again.
   const bool can_wait = unused_.size() > area_.size() / 2;
