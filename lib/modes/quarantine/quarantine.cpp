@@ -11,9 +11,6 @@
 namespace cling::quarantine {
 namespace {
 
-// A scan is due when the program has freed this share of what the last one read, so that scanning
-// costs a fixed amount for each byte freed.
-constexpr size_t kWorkPerFreedByte = 3;
 constexpr size_t kWorkPerBucket = kKiB;
 constexpr size_t kSmallestThreshold = 2 * kMiB;
 constexpr size_t kLargestBackOff = 1024 * kMiB;
@@ -73,18 +70,27 @@ class Quarantine final : public RetiringMode {
  private:
   void reclaim() override { scan_now(); }
 
+  // How much may be freed before the next scan: two fifths of what the last one read, so that
+  // scanning costs a fixed amount for each byte freed. A heap that has shrunk has room for more.
+  size_t allowance_after(size_t work) {
+    recent_peak_ = std::max(work, recent_peak_ - recent_peak_ / 16);
+    return std::min(recent_peak_ * 2 / 5 + (recent_peak_ - work), recent_peak_ * 3 / 5);
+  }
+
   size_t scan_now() {
     restart();
     const scan::Outcome outcome = scan::collect(dead_);
     const size_t work = outcome.work + dead_.condemned_buckets() * kWorkPerBucket;
     const size_t least =
         outcome.complete ? kSmallestThreshold : std::min(2 * threshold(), kLargestBackOff);
-    set_threshold(std::max(least, work / kWorkPerFreedByte));
+    set_threshold(std::max(least, allowance_after(work)));
     heap::threads::tick();
     return outcome.swept.reclaimed_bytes;
   }
 
   DeadBuckets dead_;
+  // The most that a scan has read lately. Guarded by scan::lock().
+  size_t recent_peak_ = 0;
 };
 
 constinit Quarantine quarantine;
