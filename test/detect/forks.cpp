@@ -16,6 +16,9 @@
 #include "process_facts.h"
 #include "support/case.h"
 
+extern "C" void _IO_list_lock();
+extern "C" void _IO_list_unlock();
+
 namespace {
 
 std::array<void*, 2000> objects;
@@ -82,17 +85,23 @@ CASE(child_sees_the_moment_of_the_fork) {
     in_child([] { CHECK(global - *in_heap <= 1, "the heap is %lu behind", global - *in_heap); });
 }
 
-// pthread_atfork holds a lock that fork needs after the last handler, and so does another fork.
+// fork takes the lock on its list of handlers again after the last of them.
 CASE(stopped_thread_holds_a_lock_of_fork) {
   static std::atomic<int> progress;
   // With this many handlers, unloading a module keeps that lock for a while.
-  for (int i = 0; i < 2000; i++) pthread_atfork(nullptr, nullptr, nullptr);
+  for (int i = 0; i < 20'000; i++) pthread_atfork(nullptr, nullptr, nullptr);
   const std::jthread unloader([](const std::stop_token& stop) {
     for (; !stop.stop_requested(); progress++) abi::__cxa_finalize(&progress), usleep(1);
   });
+  // Cling's handler waits for this lock before it stops the threads, and the unloader gets its
+  // turn.
+  const std::jthread flusher([](const std::stop_token& stop) {
+    for (; !stop.stop_requested(); usleep(100)) _IO_list_lock(), usleep(2000), _IO_list_unlock();
+  });
   while (progress == 0) std::this_thread::yield();
-  paint_all(1);
-  for (int i = 0; i < 30; i++) in_child([] { expect_painted(1); });
+  static void* object = paint(must(malloc(100)), 100, 1);
+  for (int i = 0; i < 30; i++)
+    in_child([] { CHECK(is_painted(object, 100, 1), "the object changed"); });
 }
 
 CASE(fork_with_every_signal_blocked) {
