@@ -11,6 +11,7 @@
 static void* volatile slots[100];
 
 STEP void point(int slot) { slots[slot] = victim(); }
+STEP void store(int slot, uintptr_t hidden) { slots[slot] = reveal(hidden); }
 PLAIN void overwrite(int slot, uintptr_t hidden) { slots[slot] = reveal(hidden); }
 
 STEP void link_hidden(uintptr_t from, uintptr_t to) {
@@ -89,10 +90,10 @@ static void other_stack_is_a_reference(void) {
 
 static void plain_store_robs_no_other_object(void) {
   point(50);
-  slots[0] = reveal(allocate_victim());
+  store(0, allocate_victim());
   run_batches();
   overwrite(0, hidden_victim);
-  slots[0] = NULL;
+  store(0, hide(NULL));
   free_hidden(hidden_victim);
   EXPECT(!is_reused());
 }
