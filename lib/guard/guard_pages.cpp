@@ -7,6 +7,9 @@
 namespace cling::guard {
 namespace {
 
+// A guard region needs page tables even where there were no pages: 2 MiB for each GiB.
+constexpr size_t kLargestCheapRegion = 64 * kMiB;
+
 enum class Support : uint8_t { kUnknown, kPresent, kAbsent };
 
 // By os::Sharing. Threads that race to probe get the same answer.
@@ -22,7 +25,8 @@ bool has_regions(os::Sharing sharing) {
 }
 
 Guard GuardPages::install(Extent pages) {
-  const Guard guard = install_region(pages);
+  Guard guard = pages.size() > kLargestCheapRegion ? install_protection(pages) : Guard::kNone;
+  if (guard == Guard::kNone) guard = install_region(pages);
   return guard == Guard::kNone ? install_protection(pages) : guard;
 }
 

@@ -20,8 +20,9 @@ enum class Guard : uint8_t {
 bool has_regions(os::Sharing sharing);
 
 // Installs guard regions, and falls back on mprotect where the kernel has none, the memory is
-// locked or a sandbox refuses. Each user has one, so none can spend another's budget. It takes no
-// lock: any thread may call, for pages that are its own to change.
+// locked or a sandbox refuses. For a very large extent it prefers mprotect. Each user has one, so
+// none can spend another's budget. It takes no lock: any thread may call, for pages that are its
+// own to change.
 class GuardPages {
  public:
   // At most `budget` guards stand by mprotect at a time.

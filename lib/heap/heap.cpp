@@ -71,8 +71,7 @@ bool resize_in_place(Bucket& bucket, size_t size) {
   const size_t usable = bucket.slot_size();
   if (!bucket.is_range()) return size <= usable && (size >= usable / 2 || usable <= 64);
   const size_t capacity = bucket.extent().size();
-  // An object that shrinks far would keep addresses that its site may need for the next one.
-  if (size > capacity || (size < usable / 2 && size < capacity / 4)) return false;
+  if (size > capacity || shrinks_far(bucket, usable, size)) return false;
   ThreadHeap::resize_range(bucket, size);
   return true;
 }

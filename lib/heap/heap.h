@@ -41,6 +41,11 @@ void* reallocate(void* object, size_t size);
 // The same, except that an object that was copied stays live, for the caller to release.
 void* resize_or_copy(void* object, size_t size);
 
+// Such an object should move: it would keep addresses that its site may need for the next one.
+inline bool shrinks_far(const Bucket& range, size_t old_size, size_t size) {
+  return size < old_size / 2 && size < range.extent().size() / 4;
+}
+
 struct Slot {
   Bucket* bucket;
   size_t index;

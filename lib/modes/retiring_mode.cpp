@@ -11,10 +11,9 @@ constexpr size_t kInstalment = 16 * kKiB;
 
 }  // namespace
 
-void RetiringMode::start(size_t threshold) {
+void RetiringMode::start() {
   scan::prepare();
   heap::fast_padding = kPadding;
-  threshold_ = threshold;
 }
 
 void* RetiringMode::allocate(const Request& request) {
@@ -30,16 +29,8 @@ heap::Census RetiringMode::census() {
 }
 
 void RetiringMode::pay(size_t weight) {
-  const size_t freed = freed_ += weight - prepaid_bytes_ + kInstalment;
-  prepaid_bytes_ = kInstalment;
-  if (freed < threshold_) return;
-  // While another thread reclaims, this one goes on, unless the frees are outrunning the sweep.
-  if (!scan::lock().try_lock()) {
-    if (freed < 2 * threshold_) return;
-    scan::lock().lock();
-  }
-  if (freed_ >= threshold_) reclaim();
-  scan::lock().unlock();
+  const size_t due = weight - std::exchange(prepaid_bytes_, kInstalment) + kInstalment;
+  pace_.add(due, false, [this] { reclaim(); });
 }
 
 }  // namespace cling

@@ -1,9 +1,8 @@
 // What the modes share that keep a freed object out of use until nothing points to it.
 #pragma once
 
-#include <atomic>
-
 #include "modes/mode.h"
+#include "scan/pace.h"
 #include "scan/retired.h"
 
 namespace cling {
@@ -27,10 +26,13 @@ class RetiringMode : public Mode {
   bool allows_fast_allocation() const override { return true; }
 
  protected:
+  static constexpr size_t kLargestBackOff = 1024 * kMiB;
+
+  constexpr explicit RetiringMode(size_t smallest_threshold)
+      : pace_(smallest_threshold, kLargestBackOff) {}
   ~RetiringMode() = default;
 
-  // The first reclaim() comes after `threshold` bytes.
-  void start(size_t threshold);
+  static void start();
 
   // Reports anything but an object that the program has not freed.
   static heap::Slot unretired_slot(const void* object, Operation operation) {
@@ -47,20 +49,16 @@ class RetiringMode : public Mode {
       pay(weight);
   }
 
-  // Runs under scan::lock(), and calls restart().
+  // Runs under scan::lock(), and restarts the pace.
   virtual void reclaim() = 0;
-  // These need scan::lock(). The first counts from zero again.
-  void restart() { freed_ = 0; }
-  void set_threshold(size_t bytes) { threshold_ = bytes; }
-  size_t threshold() const { return threshold_; }
+  scan::Pace& pace() { return pace_; }
 
  private:
   void pay(size_t weight);
 
   static inline constinit thread_local size_t prepaid_bytes_ = 0;
 
-  alignas(os::kCacheLineSize) std::atomic<size_t> freed_ = 0;
-  std::atomic<size_t> threshold_ = 0;
+  scan::Pace pace_;
 };
 
 }  // namespace cling

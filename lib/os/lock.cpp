@@ -5,6 +5,7 @@
 
 #include "os/extent.h"
 #include "os/processor.h"
+#include "os/threads.h"
 
 namespace cling::os {
 
@@ -24,6 +25,7 @@ void Lock::wait_and_lock() {
 void Lock::wake_one() { system_call(SYS_futex, address_of(&state_), FUTEX_WAKE_PRIVATE, 1); }
 
 void Lock::lock_for_fork() {
+  if (is_single_threaded()) return;
   lock();
   forking_thread_ = thread_identity();
 }

@@ -28,6 +28,7 @@ class Lock {
       wake_one();
   }
 
+  // A lone thread takes nothing: it may be in a signal handler that interrupted the holder.
   void lock_for_fork();
   // For the parent and the child alike. Does nothing without lock_for_fork().
   void unlock_after_fork();

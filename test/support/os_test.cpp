@@ -40,6 +40,8 @@ TEST(Lock, AdmitsOneThreadAtATimeAndWakesSleepers) {
 
 TEST(Lock, OnlyTheForkingThreadPassesThrough) {
   Lock lock;
+  // This also makes the process one that has had threads.
+  EXPECT_TRUE(another_thread_can_take(lock));
   lock.lock_for_fork();
   {
     const Hold hold(lock);

@@ -87,8 +87,6 @@ class Detect final : public Mode {
 
   void prepare_fork() override {
     map_views_in_child();
-    // A lone thread may be in a signal handler that interrupted it with one held.
-    if (os::is_single_threaded()) return;
     for (os::Lock* lock : locks()) lock->lock_for_fork();
   }
 

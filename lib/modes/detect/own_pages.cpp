@@ -10,9 +10,6 @@ namespace {
 using guard::Guard;
 using guard::Life;
 
-// A guard region needs page tables for all of its length, even where nothing was ever touched.
-constexpr size_t kLargestGuardRegion = 16 * kMiB;
-
 bool is_small(size_t size) { return size <= os::page_size() / 2; }
 
 Extent pages_of(heap::Slot slot) {
@@ -72,9 +69,7 @@ size_t OwnPages::release(const guard::Tracked& object, guard::StackId stack) {
   record.release = stack;
 
   const Extent pages = pages_of(slot);
-  Guard guard =
-      pages.size() > kLargestGuardRegion ? guards_.install_protection(pages) : Guard::kNone;
-  if (guard == Guard::kNone) guard = guards_.install(pages);
+  const Guard guard = guards_.install(pages);
   if (guard == Guard::kNone) os::discard(pages);
 
   const os::Hold hold(lock_);

@@ -11,25 +11,17 @@ namespace {
 // A scan is due after one page has been revoked for this many bytes that the last one read. It then
 // costs a small share of what those frees did, and dead aliases take a small share of the memory.
 constexpr size_t kWorkPerRevokedPage = 512;
-constexpr size_t kLargestBackOff = 16 * kKiB * kMiB;
 constexpr size_t kEarlyShare = 8;
 
 }  // namespace
 
 void Reclaimer::add(size_t bytes) {
-  const size_t revoked = revoked_ += bytes;
-  if (revoked < threshold_ && !own_pages_.is_short_of_guards()) [[likely]]
-    return;
-  // While another thread scans, this one goes on, unless the frees are outrunning the sweep.
-  if (!scan::lock().try_lock()) {
-    if (revoked < 2 * threshold_) return;
-    scan::lock().lock();
-  }
-  if (revoked_ >= threshold_ || own_pages_.is_short_of_guards()) scan_with_lock();
-  scan::lock().unlock();
+  pace_.add(bytes, own_pages_.is_short_of_guards(), [this] { scan_with_lock(); });
 }
 
-bool Reclaimer::scan_early() { return revoked_ >= threshold_ / kEarlyShare && scan() != 0; }
+bool Reclaimer::scan_early() {
+  return pace_.freed() >= pace_.threshold() / kEarlyShare && scan() != 0;
+}
 
 size_t Reclaimer::scan() {
   const os::Hold hold(scan::lock());
@@ -37,12 +29,10 @@ size_t Reclaimer::scan() {
 }
 
 size_t Reclaimer::scan_with_lock() {
-  revoked_ = 0;
+  pace_.restart();
   const scan::Outcome outcome = scan::collect(*this);
-  const size_t least =
-      outcome.complete ? kSmallestThreshold : std::min(2 * threshold_, kLargestBackOff);
-  threshold_ =
-      std::max(least, (outcome.work + aliases_.scan_work()) / kWorkPerRevokedPage * kPageSize);
+  const size_t work = outcome.work + aliases_.scan_work();
+  pace_.set_threshold(work / kWorkPerRevokedPage * kPageSize, !outcome.complete);
   heap::threads::tick();
   return outcome.swept.reclaimed_bytes;
 }

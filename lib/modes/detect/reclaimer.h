@@ -1,11 +1,11 @@
 // Takes back the addresses of freed objects, once a scan finds no pointer to them.
 #pragma once
 
-#include <atomic>
 #include <cstddef>
 
 #include "modes/detect/aliases.h"
 #include "modes/detect/own_pages.h"
+#include "scan/pace.h"
 #include "scan/target.h"
 
 namespace cling::detect {
@@ -26,6 +26,7 @@ class Reclaimer final : private scan::Target {
  private:
   // Scanning for less would cost more time than the page tables are worth.
   static constexpr size_t kSmallestThreshold = 64 * kMiB;
+  static constexpr size_t kLargestBackOff = 16 * kKiB * kMiB;
 
   size_t scan_with_lock();
 
@@ -38,10 +39,7 @@ class Reclaimer final : private scan::Target {
 
   Aliases& aliases_;
   OwnPages& own_pages_;
-  // Since the last scan began.
-  std::atomic<size_t> revoked_ = 0;
-  // Written under scan::lock().
-  std::atomic<size_t> threshold_ = kSmallestThreshold;
+  scan::Pace pace_{kSmallestThreshold, kLargestBackOff};
 };
 
 }  // namespace cling::detect

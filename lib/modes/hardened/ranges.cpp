@@ -19,8 +19,6 @@ using heap::Bucket;
 constexpr size_t kSmallestBig = 256 * kKiB;
 // Candidates for a larger range would take too many addresses.
 constexpr size_t kLargestChosen = kMiB;
-// A guard region needs page tables even where there were no pages: 2 MiB for each GiB.
-constexpr size_t kLargestCheapRegion = 64 * kMiB;
 constexpr uint32_t kFallbackBudget = 1024;
 
 constinit guard::GuardPages guard_pages(kFallbackBudget);
@@ -35,8 +33,7 @@ size_t footprint(size_t size) {
 void add_guard(RangeRecord& record, Extent pages) {
   record.guard_begin = pages.begin;
   record.guard_end = pages.end;
-  if (pages.size() > kLargestCheapRegion) record.guard = guard_pages.install_protection(pages);
-  if (record.guard == Guard::kNone) record.guard = guard_pages.install(pages);
+  record.guard = guard_pages.install(pages);
   if (record.guard == Guard::kNone) record.guard_end = pages.begin;
 }
 
@@ -136,8 +133,7 @@ bool resize(Bucket& bucket, size_t size) {
   RangeRecord& record = *RangeRecord::of(bucket);
   const size_t old_size = record.size;
   const size_t capacity = bucket.extent().size();
-  // An object that shrinks far would keep addresses that its site may need for the next one.
-  if (size > capacity || footprint(size) > capacity || (size < old_size / 2 && size < capacity / 4))
+  if (size > capacity || footprint(size) > capacity || heap::shrinks_far(bucket, old_size, size))
     return false;
 
   check_canary(bucket, record);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "heap/contents.h"
 #include "os/pages.h"
 #include "os/process.h"
 #include "report/bad_free.h"
@@ -27,9 +28,8 @@ void wipe_sparsely(Extent extent) {
   while (!extent.empty()) {
     const size_t length =
         std::min(extent.size(), align_up(extent.begin + 1, 4 * kKiB) - extent.begin);
-    char* bytes = pointer_to<char>(extent.begin);
-    if (bytes[0] != 0 || std::memcmp(bytes, bytes + 1, length - 1) != 0)
-      std::memset(bytes, 0, length);
+    if (!heap::is_zero(Extent::at(extent.begin, length)))
+      std::memset(pointer_to(extent.begin), 0, length);
     extent.begin += length;
   }
 }

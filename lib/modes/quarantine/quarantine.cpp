@@ -13,12 +13,13 @@ namespace {
 
 constexpr size_t kWorkPerBucket = kKiB;
 constexpr size_t kSmallestThreshold = 2 * kMiB;
-constexpr size_t kLargestBackOff = 1024 * kMiB;
 
 class Quarantine final : public RetiringMode {
  public:
-  void start() {
-    RetiringMode::start(kSmallestThreshold);
+  constexpr Quarantine() : RetiringMode(kSmallestThreshold) {}
+
+  static void start() {
+    RetiringMode::start();
     guard::watch_faults(report_fault);
   }
 
@@ -48,8 +49,6 @@ class Quarantine final : public RetiringMode {
   }
 
   void prepare_fork() override {
-    // A lone thread may be in a signal handler that interrupted it with a lock held.
-    if (os::is_single_threaded()) return;
     scan::lock().lock_for_fork();
     dead_.lock().lock_for_fork();
   }
@@ -78,12 +77,10 @@ class Quarantine final : public RetiringMode {
   }
 
   size_t scan_now() {
-    restart();
+    pace().restart();
     const scan::Outcome outcome = scan::collect(dead_);
     const size_t work = outcome.work + dead_.condemned_buckets() * kWorkPerBucket;
-    const size_t least =
-        outcome.complete ? kSmallestThreshold : std::min(2 * threshold(), kLargestBackOff);
-    set_threshold(std::max(least, allowance_after(work)));
+    pace().set_threshold(allowance_after(work), !outcome.complete);
     heap::threads::tick();
     return outcome.swept.reclaimed_bytes;
   }
@@ -98,7 +95,7 @@ constinit Quarantine quarantine;
 }  // namespace
 
 Mode& start() {
-  quarantine.start();
+  Quarantine::start();
   return quarantine;
 }
 

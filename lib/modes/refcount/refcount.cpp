@@ -24,14 +24,15 @@ constexpr size_t kHeapPerFreedByte = 64;
 // read, so that scanning costs a fixed amount for each byte leaked.
 constexpr size_t kWorkPerLeakedByte = 8;
 constexpr size_t kSmallestLeak = kMiB;
-constexpr size_t kLargestBackOff = 1024 * kMiB;
 // An object this large loses its pages when it is freed, which spares searching it for pointers.
 constexpr size_t kSmallestDiscard = 4 * kMiB;
 
 class Refcount final : public RetiringMode {
  public:
-  void start() {
-    RetiringMode::start(kSmallestBatch);
+  constexpr Refcount() : RetiringMode(kSmallestBatch) {}
+
+  static void start() {
+    RetiringMode::start();
     cards::start();
   }
 
@@ -70,7 +71,7 @@ class Refcount final : public RetiringMode {
   size_t collect() override {
     scan::wipe_dead_frames();
     const os::Hold hold(scan::lock());
-    restart();
+    pace().restart();
     const std::optional<FreedObjects::Batch> batch = freed_.release_unreferenced();
     return (batch ? batch->swept.reclaimed_bytes : 0) + scan_now();
   }
@@ -110,18 +111,18 @@ class Refcount final : public RetiringMode {
   }
 
   void reclaim() override {
-    restart();
+    pace().restart();
     const std::optional<FreedObjects::Batch> batch = freed_.release_unreferenced();
     if (!batch) {
       // Until a batch works again, every release takes a scan.
       scan_now();
-      return set_threshold(leak_allowance_);
+      return pace().set_threshold(leak_allowance_);
     }
     const size_t pinned = batch->swept.pinned_bytes;
     // One batch that follows a long run of stores says little about the next.
-    const size_t work = std::min(batch->work / 2, 2 * threshold());
-    set_threshold(std::max({kSmallestBatch, work, pinned / kPinnedPerFreedByte,
-                            heap::central::reserved_bytes() / kHeapPerFreedByte}));
+    const size_t work = std::min(batch->work / 2, 2 * pace().threshold());
+    pace().set_threshold(std::max(
+        {work, pinned / kPinnedPerFreedByte, heap::central::reserved_bytes() / kHeapPerFreedByte}));
     least_pinned_ = std::min(least_pinned_, pinned);
     if (pinned >= least_pinned_ + leak_allowance_) scan_now();
     heap::threads::tick();
@@ -147,7 +148,7 @@ constinit Refcount refcount;
 }  // namespace
 
 Mode& start() {
-  refcount.start();
+  Refcount::start();
   return refcount;
 }
 

@@ -76,8 +76,6 @@ class Sampling final : public Layer {
 
   void prepare_fork() override {
     inner().prepare_fork();
-    // A lone thread may be in a signal handler that interrupted it with one held.
-    if (os::is_single_threaded()) return;
     slots_.lock().lock_for_fork();
     guard::stored_stacks.lock().lock_for_fork();
   }
