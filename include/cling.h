@@ -10,6 +10,10 @@ extern "C" {
 #endif
 #pragma GCC visibility push(default)
 
+/* A program may define this to set its own defaults, in the form of CLING_OPTIONS. It runs before
+ * any constructor, and must not allocate. */
+const char* cling_default_options(void);
+
 /* The name of the running mode: "pool", "hardened", "quarantine", "detect" or "refcount". */
 const char* cling_mode(void);
 
