@@ -69,11 +69,11 @@ class Quarantine final : public RetiringMode {
  private:
   void reclaim() override { scan_now(); }
 
-  // How much may be freed before the next scan: two fifths of what the last one read, so that
-  // scanning costs a fixed amount for each byte freed. A heap that has shrunk has room for more.
+  // How much may be freed before the next scan: two fifths of what recent ones read, so that
+  // scanning costs a fixed amount for each byte freed, and less while the heap shrinks.
   size_t allowance_after(size_t work) {
     recent_peak_ = std::max(work, recent_peak_ - recent_peak_ / 16);
-    return std::min(recent_peak_ * 2 / 5 + (recent_peak_ - work), recent_peak_ * 3 / 5);
+    return recent_peak_ * 2 / 5;
   }
 
   size_t scan_now() {
