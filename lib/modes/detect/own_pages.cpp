@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "heap/central.h"
 #include "os/pages.h"
 
 namespace cling::detect {
@@ -106,6 +107,20 @@ std::optional<guard::Tracked> OwnPages::find(uintptr_t address) {
   if (life == Life::kUnused) return std::nullopt;
   return guard::Tracked{pages_of(*slot).begin, record->size, life, record->allocation,
                         record->release};
+}
+
+heap::Census OwnPages::census() {
+  heap::Census census = RetiredSet::census();
+  heap::central::for_each_bucket([&](heap::Bucket& bucket) {
+    for (size_t index = 0; index < bucket.slot_count; ++index) {
+      const Record* record = record_of({&bucket, index});
+      if (record == nullptr || record->life != Life::kLive) continue;
+      // Other threads may have been at work since the first walk.
+      const size_t unused = bucket.slot_size() - std::min(record->size, bucket.slot_size());
+      census.live_bytes -= std::min(unused, census.live_bytes);
+    }
+  });
+  return census;
 }
 
 bool OwnPages::condemn(scan::Filter& filter) {
