@@ -294,6 +294,7 @@ TEST(Faults, OneShotHandlerRunsOnce) {
 TEST(Faults, ChildOfVforkCannotChangeItsParentsAction) {
   expect_unchanged(0, [] {
     set_recovery();
+    // NOLINTNEXTLINE(bugprone-unsafe-functions)
     if (vfork() == 0) {
       signal(SIGSEGV, SIG_DFL);
       _exit(0);
