@@ -19,7 +19,7 @@ import tempfile
 from dataclasses import asdict
 from pathlib import Path
 
-from . import tables, targets
+from . import rounds, tables, targets
 from .allocators import DEFAULT, GLIBC, Allocator, find_allocator
 from .errors import BenchmarkError
 from .model import Case, Metrics, Results, Settings
@@ -56,6 +56,8 @@ def parse_arguments() -> argparse.Namespace:
     add("-o", "--output", type=Path, metavar="DIR",
         help="for results.json, results.md and chart.svg (results/ in the build tree)")  # fmt: skip
     add("--pss", action="store_true", help="also measure PSS, in an extra run")
+    add("--share-core", action="store_true",
+        help="run the allocators at once on one core, and compare processor time")  # fmt: skip
     add("--quick", action="store_true", help="shorten what can be shortened; the times mean little")
     add("--add", action="store_true", help="add these runs to those already in results.json")
     add("--reference", type=Path, metavar="DIR",
@@ -84,18 +86,12 @@ def expected_output(case: Case, outputs: dict[Allocator, bytes], folder: Path) -
     return path.read_bytes()
 
 
-def interleave(
-    case: Case, allocators: list[Allocator], repeats: int, reference: Path
-) -> dict[str, list[Metrics]]:
-    """The allocators take turns, and each round starts with the next, so drift favours none."""
-    samples: dict[str, list[Metrics]] = {allocator.name: [] for allocator in allocators}
+def collect(case: Case, runs: rounds.Runs, reference: Path) -> dict[str, list[Metrics]]:
+    samples: dict[str, list[Metrics]] = {}
     outputs = []
-    for repeat in range(repeats):
-        first = repeat % len(allocators)
-        for allocator in allocators[first:] + allocators[:first]:
-            run = case.run(allocator)
-            samples[allocator.name].append(run.metrics)
-            outputs.append((allocator, run.output))
+    for allocator, run in runs:
+        samples.setdefault(allocator.name, []).append(run.metrics)
+        outputs.append((allocator, run.output))
     if case.checks_output:
         expected = expected_output(case, dict(outputs), reference)
         for allocator, output in outputs:
@@ -151,8 +147,10 @@ def main() -> None:
                 print(f"{suite}: {case.name}", file=sys.stderr)
             variants = [Allocator(name, options=f"sites={name}") for name in SUITES[suite].variants]
             repeats = 1 if variants else args.repeats
-            samples = interleave(case, variants or allocators, repeats, reference)
-            results.add(suite, case.name, samples)
+            shares = args.share_core and case.is_one_thread
+            arrange = rounds.on_one_core if shares else rounds.in_turn
+            runs = arrange(case, variants or allocators, repeats)
+            results.add(suite, case.name, collect(case, runs, reference))
     report(results, folder, args.metrics)
 
 

@@ -22,7 +22,11 @@ def run(settings: Settings, name: str, allocator: Allocator) -> Run:
 def cases(settings: Settings) -> list[Case]:
     names = output_of([settings.program("microbenchmarks"), "--benchmark_list_tests"]).decode()
     return [
-        Case(name.removesuffix("/process_time"), partial(run, settings, name))
+        Case(
+            name.removesuffix("/process_time"),
+            partial(run, settings, name),
+            is_one_thread=not name.endswith("/process_time"),
+        )
         for name in names.split()
     ]
 

@@ -34,6 +34,16 @@ class Case:
     name: str
     run: Callable[[Allocator], Run]
     checks_output: bool = False
+    # Whether its processor time stands for its time.
+    is_one_thread: bool = False
+
+
+def summarise(samples: list[Metrics], metric: str) -> float:
+    """Noise only adds time, so the fastest run counts, unless all runs had the same noise."""
+    values = [sample[metric] for sample in samples]
+    if metric not in ("time", "cpu"):
+        return statistics.median(values)
+    return statistics.mean(values) if "shared_core" in samples[0] else min(values)
 
 
 @dataclass
@@ -48,10 +58,9 @@ class Results:
             known.setdefault(allocator, []).extend(runs)
 
     def values(self, suite: str, metric: str, allocator: str) -> dict[str, float]:
-        """One figure per case. Noise only adds time, so the fastest run stands for a time."""
-        summarise = min if metric in ("time", "cpu") else statistics.median
+        """One figure per case."""
         return {
-            case: summarise([sample[metric] for sample in samples[allocator]])
+            case: summarise(samples[allocator], metric)
             for case, samples in self.suites.get(suite, {}).items()
             if allocator in samples and metric in samples[allocator][0]
         }

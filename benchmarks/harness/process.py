@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import threading
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import IO
@@ -40,7 +41,7 @@ def measure(
     variables: Mapping[str, str] | None = None,
     cwd: Path | None = None,
 ) -> Run:
-    report = settings.scratch / "measure.json"
+    report = settings.scratch / f"measure-{threading.get_ident()}.json"
     setup = assignments({**allocator.variables, **(variables or {})})
 
     def run(*flags: str) -> Run:

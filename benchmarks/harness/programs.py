@@ -39,6 +39,6 @@ CYCLES = {
 def cases(workloads: dict[str, Workload], settings: Settings) -> list[Case]:
     run = partial(measure, settings, cwd=INPUTS)
     return [
-        Case(name, partial(run, command=it.command.split(), variables=it.variables), True)
+        Case(name, partial(run, command=it.command.split(), variables=it.variables), True, True)
         for name, it in workloads.items()
     ]

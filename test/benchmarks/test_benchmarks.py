@@ -15,7 +15,7 @@ from harness.suites import SUITES  # noqa: E402
 
 # The tests workloads/* run the rest of the real programs.
 SELECTIONS = {
-    "programs": ["--workloads", "xslt", "--allocators", "glibc", "cling", "--pss"],
+    "programs": ["--workloads", "xslt", "--allocators", "glibc", "cling", "--pss", "--share-core"],
     "micro": ["--filter", "scale:1(/|$)|size:16$", "--allocators", "cling"],
     "startup": [],
     "isolation": ["--workloads", "xslt"],
