@@ -127,6 +127,29 @@ CASE(twenty_thousand_sites) {
 
 // Growth
 
+CASE(sparse_table_stays_sparse_when_it_moves) {
+  enum { kSize = 256 * MIB, kStride = 3 * MIB + 4321 };
+  char* table = must(calloc(1, kSize));
+  for (size_t at = 0; at < kSize; at += kStride) table[at] = 1;
+  table[kSize - 1] = 2;
+  table = must(realloc(table, 3 * (size_t)kSize));
+  CHECK(peak_rss() < kSize / 4, "the move made %zu MiB resident", peak_rss() / MIB);
+  CHECK(table[kSize - 1] == 2, "the last byte was lost");
+  table[kSize - 1] = 0;
+  for (size_t at = 0; at < kSize; at += kStride) CHECK(table[at]-- == 1, "byte %zu was lost", at);
+  CHECK(is_zero(table, kSize), "the move wrote where the table was zero");
+}
+
+// Huge pages for these would make each touch cost 2 MiB.
+CASE(sparse_buffers_stay_sparse) {
+  for (size_t size = 8 * MIB; size <= hide_size(512 * MIB); size *= 2) {
+    char* buffer = must(malloc(size));
+    for (size_t at = 0; at < size; at += MIB) buffer[at] = 1;
+    free(hide(buffer));
+  }
+  CHECK(peak_rss() < 64 * MIB, "%zu MiB became resident", peak_rss() / MIB);
+}
+
 // The budget is in CPU time, so that a busy machine does not decide the outcome.
 CASE(realloc_grows_to_1_gib) {
   const size_t step = 64 * KIB;
