@@ -60,12 +60,8 @@ bool GuardPages::remove(Extent pages, Guard guard) {
            (sharing_ == os::Sharing::kPrivate && os::replace_with_zeroes(pages));
   }
   if (!os::open(pages)) return false;
-  forget(guard);
+  --spent_;
   return true;
-}
-
-void GuardPages::forget(Guard guard) {
-  if (guard == Guard::kProtection) --spent_;
 }
 
 }  // namespace cling::guard

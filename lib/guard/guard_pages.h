@@ -32,8 +32,7 @@ class GuardPages {
   // Private pages lose their contents and their memory, unless they are locked; shared pages keep
   // both. With kNone the pages stay accessible, and private ones may have lost their contents.
   [[nodiscard]] Guard install(Extent pages);
-  // The same without the fallback, and the fallback alone.
-  [[nodiscard]] Guard install_region(Extent pages) const;
+  // The same by mprotect alone.
   [[nodiscard]] Guard install_protection(Extent pages);
 
   // Makes the pages readable and writable; with false they must not be used. For kProtection they
@@ -41,13 +40,12 @@ class GuardPages {
   // Private pages then read as zero, unless they were locked under kProtection.
   [[nodiscard]] bool remove(Extent pages, Guard guard);
 
-  // For a guard whose pages have been unmapped or mapped afresh.
-  void forget(Guard guard);
-
   // How many guards stand by mprotect.
   uint32_t budget_spent() const { return spent_; }
 
  private:
+  Guard install_region(Extent pages) const;
+
   const uint32_t budget_;
   const os::Sharing sharing_;
   std::atomic<uint32_t> spent_ = 0;

@@ -1,7 +1,6 @@
 #include "modes/recovery/recovery.h"
 
 #include "heap/central.h"
-#include "os/threads.h"
 #include "scan/scanner.h"
 
 namespace cling::recovery {
@@ -74,12 +73,7 @@ class Recovery final : public Mode {
     return scan::collect(shelved_).swept.reclaimed_bytes;
   }
 
-  void prepare_fork() override {
-    // A lone thread may be in a signal handler that interrupted it with a lock held.
-    if (os::is_single_threaded()) return;
-    scan::lock().lock_for_fork();
-  }
-
+  void prepare_fork() override { scan::lock().lock_for_fork(); }
   void finish_fork(bool /*is_child*/) override { scan::lock().unlock_after_fork(); }
 
  private:
