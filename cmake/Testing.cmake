@@ -16,7 +16,8 @@ endfunction()
 #
 # Runs the black-box cases of test/cases with libcling.so preloaded and CLING_OPTIONS set, each as
 # the test cases/NAME/GROUP/CASE. The `cases` target builds their programs. The default groups are
-# contract, process, load, isolation and misuse; the others are unwinding, threads and sandbox.
+# contract, process, load, isolation and misuse; the others are unwinding, threads, sandbox and
+# hosts.
 function(cling_add_cases name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "OPTIONS;TIMEOUT" "GROUPS;EXCLUDE")
   if(arg_UNPARSED_ARGUMENTS)
@@ -28,7 +29,8 @@ function(cling_add_cases name)
   if(NOT arg_TIMEOUT)
     set(arg_TIMEOUT 120)
   endif()
-  set(script ${CMAKE_CURRENT_BINARY_DIR}/cases-${name}.cmake)
+  list(GET arg_GROUPS 0 first_group)
+  set(script ${CMAKE_CURRENT_BINARY_DIR}/cases-${name}-${first_group}.cmake)
   file(GENERATE OUTPUT ${script} CONTENT "
     cmake_policy(VERSION ${CMAKE_MINIMUM_REQUIRED_VERSION})
     include([[${PROJECT_SOURCE_DIR}/cmake/DiscoverCases.cmake]])

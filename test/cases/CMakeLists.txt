@@ -55,5 +55,16 @@ add_case_program(misuse misuse/misuse.c)
 add_case_program(unwinding unwinding/frames.cpp unwinding/loader.cpp $<TARGET_OBJECTS:case_work>)
 add_case_program(threads threads/threads.cpp $<TARGET_OBJECTS:case_work>)
 add_case_program(sandbox sandbox/sandbox.cpp $<TARGET_OBJECTS:case_work>)
+add_case_program(hosts hosts/exhaustion.cpp hosts/forks.cpp hosts/replaced.cpp
+                 $<TARGET_OBJECTS:case_work>)
+# It replaces functions of libc.
+set_target_properties(cases_hosts PROPERTIES ENABLE_EXPORTS ON)
 
 cling_add_cases(pool GROUPS contract process load isolation misuse unwinding threads sandbox)
+
+# Correct programs run under every mode and layer.
+foreach(options mode=pool mode=hardened mode=quarantine mode=detect mode=refcount
+                zero_on_free=1 sample=100 stats=1 recover_addresses=1)
+  string(REGEX REPLACE "^mode=|=.*" "" name ${options})
+  cling_add_cases(${name} OPTIONS ${options} GROUPS hosts)
+endforeach()

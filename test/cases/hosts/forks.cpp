@@ -1,0 +1,41 @@
+// A fork beside threads that allocate under one of libc's own locks.
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cstdio>
+
+#include "process/work.h"
+
+namespace {
+
+std::atomic<bool> is_done;
+
+void fork_and_wait() {
+  const pid_t child = fork();
+  if (child == 0) _exit(EXIT_SUCCESS);
+  CHECK(waitpid(child, nullptr, 0) == child, "setup: cannot run a child");
+}
+
+void* open_pipes(void*) {
+  while (!is_done) {
+    FILE* pipe = popen("exit 0", "r");
+    CHECK(pipe, "setup: popen failed");
+    pclose(pipe);
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+// From glibc 2.41, fork takes a lock under which popen allocates. New threads have no bins yet, so
+// they need the allocator's locks.
+CASE(popen_beside_fork) {
+  for (int wave = 0; wave < 20; wave++) {
+    pthread_t threads[16];
+    is_done = false;
+    for (pthread_t& thread : threads) thread = start(open_pipes);
+    for (int i = 0; i < 10; i++) fork_and_wait();
+    is_done = true;
+    for (pthread_t thread : threads) join(thread);
+  }
+}
