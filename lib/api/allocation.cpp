@@ -39,6 +39,13 @@ void pass_on(Call call) {
   is_passing_on = false;
 }
 
+// Shrinking never fails. An object that has nowhere to move to stays as it is.
+[[gnu::cold]] void* keep_or_fail(void* object, size_t size) {
+  if (size <= mode().inspect(object, Operation::kRealloc).size) return object;
+  errno = ENOMEM;
+  return nullptr;
+}
+
 [[gnu::noinline]] void release_with_care(void* object) {
   if (object == nullptr) return;
   if (is_foreign(object)) [[unlikely]]
@@ -101,7 +108,8 @@ void* reallocate(void* object, size_t size) {
     pass_on([&] { moved = std::realloc(object, size); });
   } else {
     moved = mode().reallocate(object, size);
-    if (moved == nullptr) errno = ENOMEM;
+    if (moved == nullptr) [[unlikely]]
+      return keep_or_fail(object, size);
   }
   return moved;
 }

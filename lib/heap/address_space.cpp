@@ -51,6 +51,11 @@ Extent AddressSpace::look_ahead(Stream& stream, Extent blocks) {
   return ahead;
 }
 
+size_t AddressSpace::unused(const Stream& stream) {
+  const Reservation* reservation = stream.reservation;
+  return reservation == nullptr ? 0 : reservation->extent.end - reservation->open_end;
+}
+
 void AddressSpace::trim_unused(Stream& stream) {
   if (stream.reservation == nullptr) return;
   Reservation& reservation = *stream.reservation;
@@ -106,6 +111,8 @@ AddressSpace::Grant AddressSpace::take(size_t size, size_t alignment, Density de
     Stream own;
     if (renew(own, size, size, alignment)) return {advance(own, size, alignment), {}};
     // Under an address limit, what the streams hold in reserve may make the difference.
+    if (!os::could_map_after_unmapping(size, alignment, unused(sparse_) + unused(dense_)))
+      return {};
     trim_unused(sparse_);
     trim_unused(dense_);
     return {renew(own, size, size, alignment) ? advance(own, size, alignment) : Extent{}, {}};

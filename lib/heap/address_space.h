@@ -56,6 +56,7 @@ class AddressSpace {
   static bool has_room(const Stream& stream, size_t size, size_t alignment);
   static Extent advance(Stream& stream, size_t size, size_t alignment);
   static Extent look_ahead(Stream& stream, Extent blocks);
+  static size_t unused(const Stream& stream);
   bool renew(Stream& stream, size_t reservation_size, size_t size, size_t alignment);
   void trim_unused(Stream& stream);
   Reservation* add_record(Extent extent, uintptr_t open_end, Extent mapped);

@@ -35,6 +35,7 @@ constinit std::array<Extent, kLargestRunShift - kSmallestRunShift + 1> uncarved{
 constinit std::span<std::byte> spare_descriptor;
 // The descriptors of dissolved buckets, by the words in a bitmap. They are otherwise zero.
 constinit std::array<BucketList, kMostSlots / kSlotsPerWord + 1> dissolved;
+constinit Relaxed<size_t> largest = 0;
 
 // Written once, at start-up.
 constinit Gaps gaps{[](size_t) { return size_t{0}; }, nullptr};
@@ -118,6 +119,7 @@ Bucket* make_bucket(BinKey key, size_t slot_size, size_t size, size_t alignment,
     if (bucket == nullptr) return nullptr;
     grant = address_space.take(gap_size + size, alignment, density);
     if (grant.blocks.empty()) return nullptr;
+    largest = std::max({largest.get(), size, alignment});
     gap = take_front(grant.blocks, gap_size);
     spare_descriptor = {};
     bucket->describe(key, grant.blocks, slot_size);
@@ -209,6 +211,8 @@ size_t reserved_bytes() {
   const os::Hold hold(central_lock);
   return address_space.reserved_bytes();
 }
+
+size_t largest_request() { return largest; }
 
 os::Lock& lock() { return central_lock; }
 

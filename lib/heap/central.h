@@ -51,6 +51,8 @@ void for_each_extent(Callback<void(Extent)> visit);
 // Every bucket, in address order within each extent. The caller holds the central lock.
 void for_each_bucket(Callback<void(Bucket&)> visit);
 size_t reserved_bytes();
+// The largest size or alignment that a bucket was ever made for. Takes no lock.
+size_t largest_request();
 
 // It comes after the lock of any heap, and before the meta-heap's.
 os::Lock& lock();

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "heap/address_space.h"
+#include "heap/central.h"
 #include "heap/contents.h"
 
 namespace cling::heap {
@@ -104,8 +105,13 @@ Bin* bin_for(ThreadHeap& heap, const Request& request) {
   if (void* object = try_allocate(*heap, request, capacity)) [[likely]]
     return object;
   // Other threads may be keeping free buckets of this very site.
-  threads::trim();
+  if (could_reuse_serve(request.size, request.alignment)) threads::trim();
   return try_allocate(*heap, request, 0);
+}
+
+// A bucket is reused whole. A small request may also want for no more than a descriptor or a guard.
+bool could_reuse_serve(size_t size, size_t alignment) {
+  return std::max(size, alignment) <= std::max(central::largest_request(), kMiB);
 }
 
 void* allocate(const Request& request) { return allocate_with_capacity(request, 0); }

@@ -26,6 +26,10 @@ void* allocate(const Request& request);
 // The same, with addresses for a range to grow in place to `capacity` bytes, if they can be had.
 void* allocate_with_capacity(const Request& request, size_t capacity);
 
+// Whether freed memory might serve a request that the kernel has refused. If not, a trim or a scan
+// would be in vain.
+bool could_reuse_serve(size_t size, size_t alignment);
+
 // The bin that allocate() takes a slot from; null for a range, or if memory is exhausted.
 Bin* bin_for(ThreadHeap& heap, const Request& request);
 

@@ -62,14 +62,20 @@ class Mode {
   // A reallocate() made of inspect(), allocate() and release().
   void* reallocate_by_moving(void* object, size_t size);
 
-  // Makes an attempt to allocate `size` bytes, and if that gives null, another after a scan.
+  // Makes an attempt to allocate `size` bytes, and if that gives null, another after a scan that
+  // could help.
   template <class Attempt>
-  void* collect_on_failure(size_t size, Attempt attempt) {
+  void* collect_on_failure(size_t size, size_t alignment, Attempt attempt) {
     if (size > heap::kLargestObject) return nullptr;
     if (void* object = attempt()) [[likely]]
       return object;
+    if (!could_scan_serve(size, alignment)) return nullptr;
     collect();
     return attempt();
+  }
+
+  virtual bool could_scan_serve(size_t size, size_t alignment) const {
+    return heap::could_reuse_serve(size, alignment);
   }
 };
 

@@ -19,7 +19,8 @@ void RetiringMode::start() {
 void* RetiringMode::allocate(const Request& request) {
   Request padded = request;
   padded.size += kPadding;
-  return collect_on_failure(request.size, [&] { return heap::allocate(padded); });
+  return collect_on_failure(request.size, request.alignment,
+                            [&] { return heap::allocate(padded); });
 }
 
 heap::Census RetiringMode::census() {

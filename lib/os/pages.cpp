@@ -47,6 +47,15 @@ bool open(Extent pages) {
   return system_call(SYS_mprotect, pages.begin, pages.size(), PROT_READ | PROT_WRITE) == 0;
 }
 
+bool could_map_after_unmapping(size_t size, size_t alignment, size_t spare) {
+  if (size + alignment <= spare) return true;
+  const Extent trial = reserve(size + alignment - spare);
+  if (trial.empty()) return false;
+  const bool is_open = size <= spare || open(Extent::at(trial.begin, size - spare));
+  cancel_reservation(trial);
+  return is_open;
+}
+
 bool protect(Extent pages, Permissions permissions) {
   const unsigned flags =
       PROT_READ | (permissions.write ? PROT_WRITE : 0) | (permissions.execute ? PROT_EXEC : 0);

@@ -30,6 +30,10 @@ void shorten_reservation(Extent reservation, uintptr_t new_end);
 // Makes reserved pages readable and writable. The kernel's overcommit policy may refuse.
 [[nodiscard]] bool open(Extent pages);
 
+// Whether the kernel might give `size` usable bytes at this alignment once `spare` bytes have been
+// unmapped. It finds out by asking for the difference.
+bool could_map_after_unmapping(size_t size, size_t alignment, size_t spare);
+
 // Changes what else may be done with readable pages that belong to a loaded module.
 struct Permissions {
   bool write;

@@ -144,8 +144,8 @@ class Detect final : public Mode {
     }
     if (own_pages_.refuses(request.size)) return nullptr;
     void* object = own_pages_.allocate(request, stack);
-    return object == nullptr && reclaimer_.scan() != 0 ? own_pages_.allocate(request, stack)
-                                                       : object;
+    if (object != nullptr || !could_scan_serve(request.size, request.alignment)) return object;
+    return reclaimer_.scan() != 0 ? own_pages_.allocate(request, stack) : nullptr;
   }
 
   void* reallocate_range(const Tracked& object, size_t size) {
@@ -154,7 +154,8 @@ class Detect final : public Mode {
                                        stored_stacks.add_current(object.object().site));
     };
     void* resized = resize();
-    if (resized == nullptr && collect() != 0) resized = resize();
+    if (resized == nullptr && could_scan_serve(size, heap::kMinimumAlignment) && collect() != 0)
+      resized = resize();
     if (resized != nullptr && address_of(resized) != object.address)
       release(pointer_to(object.address));
     return resized;

@@ -25,7 +25,8 @@ void* try_allocate(const Request& request, size_t room) {
 
 [[gnu::noinline]] void* allocate_under_pressure(const Request& request) {
   ThreadState* thread = ThreadState::current();
-  if (thread == nullptr) return nullptr;
+  if (thread == nullptr || !heap::could_reuse_serve(request.size, request.alignment))
+    return nullptr;
   thread->give_way_to(std::max(request.size, request.alignment));
   heap::threads::trim();
   return try_allocate(request, request.size);

@@ -29,8 +29,9 @@ class Quarantine final : public RetiringMode {
 
   void* reallocate(void* object, size_t size) override {
     inspect(object, Operation::kRealloc);
-    void* resized =
-        collect_on_failure(size, [&] { return heap::resize_or_copy(object, size + kPadding); });
+    void* resized = collect_on_failure(size, heap::kMinimumAlignment, [&] {
+      return heap::resize_or_copy(object, size + kPadding);
+    });
     if (resized != nullptr && resized != object) release(object);
     return resized;
   }

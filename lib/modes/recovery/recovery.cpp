@@ -1,6 +1,7 @@
 #include "modes/recovery/recovery.h"
 
 #include "heap/central.h"
+#include "os/pages.h"
 #include "scan/scanner.h"
 
 namespace cling::recovery {
@@ -55,12 +56,14 @@ class ShelvedBuckets final : public scan::Target {
 class Recovery final : public Mode {
  public:
   void* allocate(const Request& request) override {
-    return collect_on_failure(request.size, [&] { return heap::allocate(request); });
+    return collect_on_failure(request.size, request.alignment,
+                              [&] { return heap::allocate(request); });
   }
 
   void* reallocate(void* object, size_t size) override {
     inspect(object, Operation::kRealloc);
-    return collect_on_failure(size, [&] { return heap::reallocate(object, size); });
+    return collect_on_failure(size, heap::kMinimumAlignment,
+                              [&] { return heap::reallocate(object, size); });
   }
 
   bool allows_fast_allocation() const override { return true; }
@@ -77,6 +80,12 @@ class Recovery final : public Mode {
   void finish_fork(bool /*is_child*/) override { scan::lock().unlock_after_fork(); }
 
  private:
+  // At best the kernel gets all of the heap back.
+  bool could_scan_serve(size_t size, size_t alignment) const override {
+    return alignment <= heap::kLargestObject &&
+           os::could_map_after_unmapping(size, alignment, heap::central::reserved_bytes());
+  }
+
   ShelvedBuckets shelved_;
 };
 

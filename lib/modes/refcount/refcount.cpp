@@ -55,7 +55,7 @@ class Refcount final : public RetiringMode {
     // Shrinking cannot fail, and a range that does so in place forgets its tail.
     if (size + kGranuleSize <= usable)
       drop_from_any({old.begin + align_up(size, kGranuleSize), old.end});
-    void* resized = collect_on_failure(size, [&] {
+    void* resized = collect_on_failure(size, heap::kMinimumAlignment, [&] {
       if (usable < kSmallestDiscard) return resize_or_copy(object, usable, size);
       // The heap may discard the old pages as it copies, so no batch must come between.
       const os::Hold hold(scan::lock());

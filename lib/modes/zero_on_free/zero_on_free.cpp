@@ -40,7 +40,7 @@ class ZeroOnFree final : public Layer {
     const size_t ample = grows ? std::max(size, old.size + old.size / 2) : size;
     void* moved = allocate({.site = old.site, .size = ample});
     if (moved == nullptr && ample > size) moved = allocate({.site = old.site, .size = size});
-    if (moved == nullptr) return grows ? nullptr : object;
+    if (moved == nullptr) return nullptr;
     heap::move_contents(moved, object, std::min(size, old.size));
     did_copy_to(Extent::at(address_of(moved), std::min(size, old.size)));
     release(object);

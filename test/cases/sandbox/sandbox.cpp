@@ -1,9 +1,6 @@
 // A process that restricts itself after the allocator has started.
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <malloc.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -13,37 +10,14 @@
 #include <cstring>
 
 #include "process/work.h"
+#include "support/seccomp.h"
 
 namespace {
 
-using Filter = std::vector<sock_filter>;
-
-sock_filter load(uint32_t offset) { return BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offset); }
-sock_filter answer(uint32_t action) { return BPF_STMT(BPF_RET | BPF_K, action); }
-
-sock_filter skip_unless(uint16_t test, uint32_t value, uint8_t count) {
-  return BPF_JUMP(uint16_t(BPF_JMP | test | BPF_K), value, 0, count);
-}
-
-// The filter covers the calling thread only. After it, any other call fails the case.
 void allow_only_malloc_calls(Filter filter) {
-  struct sigaction action = {};
-  action.sa_flags = SA_SIGINFO;
-  action.sa_sigaction = [](int, siginfo_t* info, void*) {
-    fail("the allocator made system call %d", info->si_syscall);
-  };
-  sigaction(SIGSYS, &action, nullptr);
-
-  filter.push_back(load(offsetof(seccomp_data, nr)));
-  for (int call : {SYS_brk, SYS_mmap, SYS_munmap, SYS_mprotect, SYS_madvise, SYS_mremap, SYS_futex,
-                   SYS_getrandom, SYS_exit_group})
-    filter.insert(filter.end(), {skip_unless(BPF_JEQ, call, 1), answer(SECCOMP_RET_ALLOW)});
-  filter.push_back(answer(SECCOMP_RET_TRAP));
-
-  sock_fprog program = {uint16_t(filter.size()), filter.data()};
-  CHECK(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
-            prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0,
-        "setup: cannot install the filter");
+  allow_only({SYS_brk, SYS_mmap, SYS_munmap, SYS_mprotect, SYS_madvise, SYS_mremap, SYS_futex,
+              SYS_getrandom, SYS_exit_group},
+             filter);
 }
 
 // OpenSSH's sandbox answers like this.
