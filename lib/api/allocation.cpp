@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "api/foreign.h"
 #include "site/sites.h"
 
 namespace cling {
@@ -24,12 +25,6 @@ bool open_fast_paths(const Mode& running) {
   if (running.allows_fast_release()) thread.freeing = thread.own;
   thread.is_settled = true;
   return true;
-}
-
-// Whether `object` may be from the process's malloc, when that is not ours. That malloc's free may
-// hand it back to us, and it is then an error.
-bool is_foreign(void* object) {
-  return !is_known_to_be_process_malloc() && !is_passing_on && !mode().find(address_of(object));
 }
 
 template <class Call>
@@ -55,6 +50,11 @@ void pass_on(Call call) {
 }
 
 }  // namespace
+
+// That malloc's free may hand it back to us, and it is then an error.
+bool is_foreign(const void* object) {
+  return !is_known_to_be_process_malloc() && !is_passing_on && !mode().find(address_of(object));
+}
 
 void* refill_and_take(heap::Bin& bin) {
   if (bin.slot_size == 0 || !bin.heap->refill(bin)) return nullptr;

@@ -1,84 +1,133 @@
 #include "api/dynamic_symbols.h"
 
+#include <gnu/lib-names.h>
+
+#include <algorithm>
+
+#include "os/extent.h"
+
 namespace cling {
 namespace {
 
-uint32_t gnu_hash(std::string_view name) {
+constexpr ElfW(Versym) kNotTheDefault = 0x8000;
+
+uint32_t gnu_hash(const char* name) {
   uint32_t hash = 5381;
-  for (unsigned char letter : name) hash = hash * 33 + letter;
+  for (; *name != '\0'; ++name) hash = hash * 33 + static_cast<unsigned char>(*name);
   return hash;
+}
+
+bool are_equal(const char* one, const char* other) {
+  for (; *one != '\0' && *one == *other; ++one) ++other;
+  return *one == *other;
 }
 
 }  // namespace
 
-template <typename Table>
-Table* DynamicSymbols::table(ElfW(Sxword) tag) const {
-  for (const Segment& segment : segments_) {
-    if (segment.p_type != PT_DYNAMIC) continue;
-    auto* entry = reinterpret_cast<const ElfW(Dyn)*>(load_bias_ + segment.p_vaddr);
-    while (entry->d_tag != DT_NULL && entry->d_tag != tag) ++entry;
-    if (entry->d_tag == DT_NULL) break;
-    // The loader adds the bias to these entries wherever it may write to them.
-    bool is_relocated = (segment.p_flags & PF_W) != 0;
-    return reinterpret_cast<Table*>(entry->d_un.d_ptr + (is_relocated ? 0 : load_bias_));
+struct DynamicSymbols::GnuHashTable {
+  // Each holds the index of its first symbol, or STN_UNDEF.
+  std::span<const uint32_t> buckets() const {
+    const auto* filter = reinterpret_cast<const ElfW(Addr)*>(this + 1);
+    return {reinterpret_cast<const uint32_t*>(filter + filter_words), bucket_count};
   }
-  return nullptr;
-}
-
-DynamicSymbols::DynamicSymbols(const dl_phdr_info& module)
-    : load_bias_(module.dlpi_addr),
-      segments_(module.dlpi_phdr, module.dlpi_phnum),
-      symbols_(table<Symbol>(DT_SYMTAB)),
-      names_(table<const char>(DT_STRTAB)),
-      gnu_hash_table_(table<const uint32_t>(DT_GNU_HASH)),
-      sysv_hash_table_(table<const uint32_t>(DT_HASH)) {}
-
-std::optional<DynamicSymbols> DynamicSymbols::of_module_at(uintptr_t address) {
-  struct Search {
-    uintptr_t address;
-    std::optional<DynamicSymbols> found;
-  } search{address, std::nullopt};
-  dl_iterate_phdr(
-      [](dl_phdr_info* module, size_t, void* context) -> int {
-        auto& search = *static_cast<Search*>(context);
-        const DynamicSymbols symbols(*module);
-        if (symbols.segment_of(search.address) != nullptr) search.found = symbols;
-        return search.found.has_value() ? 1 : 0;
-      },
-      &search);
-  return search.found;
-}
-
-std::span<DynamicSymbols::Symbol> DynamicSymbols::candidates(std::string_view name) const {
-  // The older kind of table is rare, and its second word is the number of symbols.
-  if (gnu_hash_table_ == nullptr) return {symbols_, sysv_hash_table_ ? sysv_hash_table_[1] : 0};
-
-  struct Header {
-    uint32_t bucket_count, first_hashed_symbol, filter_words, filter_shift;
-  };
-  const auto* header = reinterpret_cast<const Header*>(gnu_hash_table_);
-  if (header->bucket_count == 0) return {};
-  const auto* filter = reinterpret_cast<const ElfW(Addr)*>(header + 1);
-  const auto* buckets = reinterpret_cast<const uint32_t*>(filter + header->filter_words);
-  const uint32_t* hashes = buckets + header->bucket_count;
 
   // A bucket's symbols are adjacent, and the last one's hash has its low bit set.
-  uint32_t first = buckets[gnu_hash(name) % header->bucket_count];
-  if (first == STN_UNDEF) return {};
-  uint32_t last = first;
-  while ((hashes[last - header->first_hashed_symbol] & 1) == 0) ++last;
-  return {symbols_ + first, symbols_ + last + 1};
+  uint32_t end_of_bucket(uint32_t first) const {
+    if (first == STN_UNDEF) return first;
+    const uint32_t* hashes = buckets().data() + bucket_count;
+    while ((hashes[first - first_hashed_symbol] & 1) == 0) ++first;
+    return first + 1;
+  }
+
+  uint32_t bucket_count, first_hashed_symbol, filter_words, filter_shift;
+};
+
+DynamicSymbols::DynamicSymbols(uintptr_t load_bias, const ElfW(Dyn) * entries,
+                               std::span<const Segment> segments)
+    : load_bias_(load_bias), segments_(segments) {
+  for (; entries != nullptr && entries->d_tag != DT_NULL; ++entries) {
+    // The loader adds the bias to these entries wherever it may write to them.
+    const uintptr_t value = entries->d_un.d_ptr;
+    const uintptr_t table = value < load_bias ? value + load_bias : value;
+    if (entries->d_tag == DT_SYMTAB) symbols_ = pointer_to<Symbol>(table);
+    if (entries->d_tag == DT_STRTAB) names_ = pointer_to<char>(table);
+    if (entries->d_tag == DT_VERSYM) versions_ = pointer_to<ElfW(Versym)>(table);
+    if (entries->d_tag == DT_GNU_HASH) gnu_hash_table_ = pointer_to<GnuHashTable>(table);
+    if (entries->d_tag == DT_HASH) sysv_hash_table_ = pointer_to<uint32_t>(table);
+    if (entries->d_tag == DT_SONAME) module_name_ = value;
+  }
 }
 
-bool DynamicSymbols::is_definition_of(const Symbol& symbol, std::string_view name) const {
-  return symbol.st_shndx != SHN_UNDEF && names_ + symbol.st_name == name;
+void DynamicSymbols::for_each_module(Callback<void(const DynamicSymbols&)> visit) {
+  dl_iterate_phdr(
+      [](dl_phdr_info* module, size_t, void* context) {
+        const std::span segments(module->dlpi_phdr, module->dlpi_phnum);
+        for (const Segment& segment : segments) {
+          if (segment.p_type != PT_DYNAMIC) continue;
+          const auto* entries = pointer_to<ElfW(Dyn)>(module->dlpi_addr + segment.p_vaddr);
+          (*static_cast<decltype(visit)*>(context))({module->dlpi_addr, entries, segments});
+        }
+        return 0;
+      },
+      &visit);
 }
 
-const DynamicSymbols::Symbol* DynamicSymbols::find(std::string_view name) const {
+std::optional<DynamicSymbols> DynamicSymbols::of_libc() {
+  std::optional<DynamicSymbols> libc;
+  // After dlmopen, ours is another list with another libc.
+  bool is_our_list = false;
+  for (const link_map* it = _r_debug.r_map; it != nullptr; it = it->l_next) {
+    is_our_list |= it->l_ld == _DYNAMIC;
+    if (libc) continue;
+    const DynamicSymbols module(it->l_addr, it->l_ld, {});
+    if (module.module_name_ != 0 && are_equal(module.names_ + module.module_name_, LIBC_SO))
+      libc = module;
+  }
+  return is_our_list ? libc : std::nullopt;
+}
+
+std::span<DynamicSymbols::Symbol> DynamicSymbols::all() const {
+  // The older kind of table is rare, and its second word is the number of symbols.
+  if (gnu_hash_table_ == nullptr) return {symbols_, sysv_hash_table_ ? sysv_hash_table_[1] : 0};
+  uint32_t last = STN_UNDEF;
+  for (const uint32_t first : gnu_hash_table_->buckets()) last = std::max(last, first);
+  return {symbols_, gnu_hash_table_->end_of_bucket(last)};
+}
+
+std::span<DynamicSymbols::Symbol> DynamicSymbols::candidates(const char* name) const {
+  if (gnu_hash_table_ == nullptr || gnu_hash_table_->bucket_count == 0) return all();
+  const uint32_t first = gnu_hash_table_->buckets()[gnu_hash(name) % gnu_hash_table_->bucket_count];
+  return {symbols_ + first, symbols_ + gnu_hash_table_->end_of_bucket(first)};
+}
+
+bool DynamicSymbols::is_definition_of(const Symbol& symbol, const char* name) const {
+  return symbol.st_shndx != SHN_UNDEF && are_equal(name_of(symbol), name);
+}
+
+const DynamicSymbols::Symbol* DynamicSymbols::find(const char* name) const {
   for (const Symbol& symbol : candidates(name)) {
-    if (is_definition_of(symbol, name)) return &symbol;
+    const bool is_default =
+        versions_ == nullptr || (versions_[&symbol - symbols_] & kNotTheDefault) == 0;
+    if (is_default && is_definition_of(symbol, name)) return &symbol;
   }
   return nullptr;
+}
+
+uintptr_t DynamicSymbols::address_of_definition(const char* name) const {
+  const Symbol* symbol = find(name);
+  if (symbol == nullptr) return 0;
+  const uintptr_t address = load_bias_ + symbol->st_value;
+  const bool is_indirect = ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC;
+  return is_indirect ? pointer_to<uintptr_t()>(address)() : address;
+}
+
+void DynamicSymbols::redirect(const char* name, uintptr_t function) const {
+  for (Symbol& symbol : candidates(name)) {
+    if (function == 0 || !is_definition_of(symbol, name)) continue;
+    // The loader adds the bias back, and wraps around as this does.
+    symbol.st_value = function - load_bias_;
+    symbol.st_info = ELF64_ST_INFO(ELF64_ST_BIND(symbol.st_info), STT_FUNC);
+  }
 }
 
 const DynamicSymbols::Segment* DynamicSymbols::segment_of(uintptr_t address) const {

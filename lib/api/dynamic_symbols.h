@@ -8,7 +8,8 @@
 #include <cstdint>
 #include <optional>
 #include <span>
-#include <string_view>
+
+#include "support/callback.h"
 
 namespace cling {
 
@@ -17,12 +18,20 @@ class DynamicSymbols {
   using Symbol = ElfW(Sym);
   using Segment = ElfW(Phdr);
 
-  static std::optional<DynamicSymbols> of_module_at(uintptr_t address);
+  // In the order of loading, under the loader's lock.
+  static void for_each_module(Callback<void(const DynamicSymbols&)> visit);
+  // It has no segments. Neither this nor a look-up calls a function by its name.
+  static std::optional<DynamicSymbols> of_libc();
 
-  // A part of the table that holds every version of the name, among other symbols.
-  std::span<Symbol> candidates(std::string_view name) const;
-  bool is_definition_of(const Symbol& symbol, std::string_view name) const;
-  const Symbol* find(std::string_view name) const;
+  std::span<Symbol> all() const;
+  const char* name_of(const Symbol& symbol) const { return names_ + symbol.st_name; }
+  // The default version.
+  const Symbol* find(const char* name) const;
+  // Zero if there is none.
+  uintptr_t address_of_definition(const char* name) const;
+  // Has every version of the name stand for another function, unless that is zero. The table must
+  // be writable.
+  void redirect(const char* name, uintptr_t function) const;
 
   uintptr_t load_bias() const { return load_bias_; }
   uintptr_t table_address() const { return reinterpret_cast<uintptr_t>(symbols_); }
@@ -31,17 +40,22 @@ class DynamicSymbols {
   const Segment* segment_of(uintptr_t address) const;
 
  private:
-  explicit DynamicSymbols(const dl_phdr_info& module);
+  struct GnuHashTable;
 
-  template <typename Table>
-  Table* table(ElfW(Sxword) tag) const;
+  DynamicSymbols(uintptr_t load_bias, const ElfW(Dyn) * entries, std::span<const Segment> segments);
+
+  // A part of the table that holds every version of the name, among other symbols.
+  std::span<Symbol> candidates(const char* name) const;
+  bool is_definition_of(const Symbol& symbol, const char* name) const;
 
   uintptr_t load_bias_;
   std::span<const Segment> segments_;
-  Symbol* symbols_;
-  const char* names_;
-  const uint32_t* gnu_hash_table_;
-  const uint32_t* sysv_hash_table_;
+  Symbol* symbols_ = nullptr;
+  const char* names_ = nullptr;
+  const ElfW(Versym) * versions_ = nullptr;
+  const GnuHashTable* gnu_hash_table_ = nullptr;
+  const uint32_t* sysv_hash_table_ = nullptr;
+  size_t module_name_ = 0;
 };
 
 }  // namespace cling

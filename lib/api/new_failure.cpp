@@ -41,16 +41,29 @@ Function* linked_or_near(Function* linked, uintptr_t caller, const char* symbol)
   return linked != nullptr ? linked : reinterpret_cast<Function*>(find_near(caller, symbol));
 }
 
+std::new_handler find_new_handler(uintptr_t caller) {
+  auto* get_handler = linked_or_near(linked_get_new_handler, caller, "_ZSt15get_new_handlerv");
+  return get_handler != nullptr ? get_handler() : nullptr;
+}
+
 }  // namespace
 
 void handle_new_failure(uintptr_t caller) {
-  auto* get_handler = linked_or_near(linked_get_new_handler, caller, "_ZSt15get_new_handlerv");
-  if (const std::new_handler handler = get_handler != nullptr ? get_handler() : nullptr)
-    return handler();
+  if (const std::new_handler handler = find_new_handler(caller)) return handler();
   if (auto* raise = linked_or_near(linked_throw_bad_alloc, caller, "_ZSt17__throw_bad_allocv"))
     raise();
   Text() << "cling: operator new is out of memory, and finds no C++ runtime to throw with\n";
   os::abort();
+}
+
+bool try_new_handler(uintptr_t caller) {
+  const std::new_handler handler = linked_personality ? find_new_handler(caller) : nullptr;
+  try {
+    if (handler != nullptr) handler();
+  } catch (...) {
+    return false;
+  }
+  return handler != nullptr;
 }
 
 void* call_without_throwing(const NothrowForm& form, size_t size, size_t alignment,

@@ -10,6 +10,9 @@ namespace cling {
 // Calls the new-handler, or throws std::bad_alloc if there is none.
 void handle_new_failure(uintptr_t caller);
 
+// Calls the new-handler. False if there is none, if it throws, or if we could not catch that.
+bool try_new_handler(uintptr_t caller);
+
 // One of the nothrow forms of operator new.
 struct NothrowForm {
   const char* symbol;

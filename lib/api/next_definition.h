@@ -24,6 +24,3 @@ class Next {
 };
 
 }  // namespace cling
-
-// Weak, so that a program with a definition of its own can link the static library.
-#define CLING_INTERPOSER extern "C" [[gnu::weak, gnu::visibility("default")]]

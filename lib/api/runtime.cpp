@@ -50,7 +50,7 @@ bool watch_link_map(const void* link_map) {
 [[gnu::constructor(101)]] void on_load() {
   mode();
   if (!is_process_malloc()) return;
-  redirect_libc_symbols();
+  redirect_allocator_symbols();
   prepare_statistics();
   publish_marker(name_of(*options.mode));
 }
@@ -97,7 +97,9 @@ void detail::find_role() {
   std::free(probe);
   // The loader's frees are then out of sight, and frame rules would outlive their modules.
   if (!is_ours && options.sites == Sites::kUnwind) options.sites = Sites::kCaller;
-  role = is_ours ? Role::kMalloc : Role::kBypassed;
+  role = is_ours                                ? Role::kMalloc
+         : found || is_other_allocator_loaded() ? Role::kSecondHeap
+                                                : Role::kUnused;
 }
 
 }  // namespace cling

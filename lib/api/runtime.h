@@ -8,7 +8,15 @@
 namespace cling {
 
 namespace detail {
-enum class Role : uint8_t { kUnknown, kProbing, kMalloc, kBypassed };
+enum class Role : uint8_t {
+  kUnknown,
+  kProbing,
+  kMalloc,
+  // The process's malloc is not ours, but it gets memory from us, or the program has a jemalloc or
+  // tcmalloc whose functions we stand in for.
+  kSecondHeap,
+  kUnused,
+};
 // Both are settled before the process has a second thread, or before dlopen returns.
 extern constinit Mode* started_mode;
 extern constinit Role role;
@@ -32,5 +40,8 @@ inline bool is_process_malloc() {
 
 // The same, for the malloc family: false also while that is not known.
 inline bool is_known_to_be_process_malloc() { return detail::role == detail::Role::kMalloc; }
+
+// Whether the program can expect no heap but that of a malloc which is not ours.
+inline bool is_known_to_be_unused() { return detail::role == detail::Role::kUnused; }
 
 }  // namespace cling

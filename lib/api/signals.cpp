@@ -1,6 +1,7 @@
 // sigaction and its older relatives. They pass every call on; while a mode watches for faults,
 // they also keep its handler in front of the program's for SIGSEGV, and out of the program's sight.
 
+#include "api/export.h"
 #include "api/next_definition.h"
 #include "guard/faults.h"
 

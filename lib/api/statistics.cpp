@@ -1,10 +1,12 @@
-// Statistics and profiles: glibc's functions, those of cling.h, and the output at exit.
+// Statistics and profiles: glibc's and jemalloc's functions, those of cling.h, and the output at
+// exit.
 
 #include "api/statistics.h"
 
 #include <malloc.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <climits>
 #include <cstdio>
@@ -40,7 +42,7 @@ void keep_standard_error(void* /*unused*/) {
 }
 
 cling_stats gather() {
-  const heap::Census census = mode().census();
+  const heap::Census census = mode().census(heap::Effort::kExact);
   const counting::Usage& totals = counting::totals();
   const scan::Statistics scans = scan::statistics();
   return {
@@ -67,17 +69,8 @@ cling_stats gather() {
   };
 }
 
-void print_summary(int descriptor) {
+void for_each_figure(Callback<void(const char* name, uint64_t value)> line) {
   const cling_stats stats = gather();
-  const os::HarmlessWrites harmless;
-  Text out(descriptor);
-  out << "cling: statistics of process " << static_cast<unsigned>(os::process_id()) << ", mode "
-      << cling_mode() << '\n';
-  const auto line = [&out](std::string_view name, uint64_t value) {
-    constexpr std::string_view kColumn = "                  ";
-    out << "  " << name << std::string_view(kColumn.data(), kColumn.size() - name.size()) << value
-        << '\n';
-  };
   if (stats.is_counting != 0) {
     line("allocations", stats.allocations);
     line("allocated bytes", stats.allocated_bytes);
@@ -102,9 +95,25 @@ void print_summary(int descriptor) {
   line("pinned bytes", stats.pinned_bytes);
 }
 
+void print_summary(int descriptor) {
+  const os::HarmlessWrites harmless;
+  Text out(descriptor);
+  out << "cling: statistics of process " << static_cast<unsigned>(os::process_id()) << ", mode "
+      << cling_mode() << '\n';
+  for_each_figure([&out](std::string_view name, uint64_t value) {
+    constexpr std::string_view kColumn = "                  ";
+    out << "  " << name << std::string_view(kColumn.data(), kColumn.size() - name.size()) << value
+        << '\n';
+  });
+}
+
+void write_to_standard_error(void* /*context*/, const char* text) {
+  os::write_all(os::kStandardError, text);
+}
+
 template <class Info, class Field>
 Info describe_as_glibc(Field largest) {
-  const heap::Census census = mode().census();
+  const heap::Census census = mode().census(heap::Effort::kExact);
   const auto fit = [largest](size_t value) {
     return static_cast<Field>(std::min(value, static_cast<size_t>(largest)));
   };
@@ -117,6 +126,10 @@ Info describe_as_glibc(Field largest) {
 }
 
 }  // namespace
+
+void print_statistics() { print_summary(os::kStandardError); }
+struct mallinfo glibc_info() { return describe_as_glibc<struct mallinfo>(INT_MAX); }
+struct mallinfo2 glibc_info2() { return describe_as_glibc<struct mallinfo2>(SIZE_MAX); }
 
 void prepare_statistics() {
   if (!counting::is_on()) return;
@@ -160,19 +173,13 @@ int cling_write_profile(const char* path) {
 
 extern "C" {
 
-CLING_EXPORT struct mallinfo2 mallinfo2() noexcept {
-  return cling::describe_as_glibc<struct mallinfo2>(SIZE_MAX);
-}
+CLING_EXPORT struct mallinfo2 mallinfo2() noexcept { return cling::glibc_info2(); }
 
-CLING_EXPORT struct mallinfo mallinfo() noexcept {
-  return cling::describe_as_glibc<struct mallinfo>(INT_MAX);
-}
+CLING_EXPORT struct mallinfo mallinfo() noexcept { return cling::glibc_info(); }
 
-CLING_EXPORT struct mallinfo __libc_mallinfo() noexcept {
-  return cling::describe_as_glibc<struct mallinfo>(INT_MAX);
-}
+CLING_EXPORT struct mallinfo __libc_mallinfo() noexcept { return cling::glibc_info(); }
 
-CLING_EXPORT void malloc_stats() noexcept { cling::print_summary(cling::os::kStandardError); }
+CLING_EXPORT void malloc_stats() noexcept { cling::print_statistics(); }
 
 // The elements are those of glibc's totals, with one of Cling's own.
 CLING_EXPORT int malloc_info(int options, FILE* stream) noexcept {
@@ -197,3 +204,21 @@ CLING_EXPORT int malloc_info(int options, FILE* stream) noexcept {
 }
 
 }  // extern "C"
+
+// jemalloc's function, with Cling's figures. Of its flags only J, for JSON, means anything.
+CLING_INTERPOSER void malloc_stats_print(void (*write)(void*, const char*), void* context,
+                                         const char* flags) noexcept {
+  if (write == nullptr) write = cling::write_to_standard_error;
+  const bool is_json = flags != nullptr && std::string_view(flags).find('J') != SIZE_MAX;
+  std::array<char, 80> line{};
+  std::snprintf(line.data(), line.size(),
+                is_json ? R"({"cling": {"mode": "%s")" : "cling: statistics, mode %s\n",
+                cling_mode());
+  write(context, line.data());
+  cling::for_each_figure([&](const char* name, uint64_t value) {
+    std::snprintf(line.data(), line.size(), is_json ? R"(, "%s": %lu)" : "  %-18s%lu\n", name,
+                  value);
+    write(context, line.data());
+  });
+  if (is_json) write(context, "}}\n");
+}

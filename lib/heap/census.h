@@ -2,8 +2,13 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
+
+#include "support/callback.h"
 
 namespace cling::heap {
+
+struct Bucket;
 
 struct Census {
   size_t live_objects = 0;
@@ -16,7 +21,15 @@ struct Census {
   size_t address_bytes = 0;
 };
 
-// Takes no lock, and is exact if no other thread allocates or frees meanwhile.
-Census take_census();
+enum class Effort : uint8_t {
+  kExact,
+  // For callers that ask often: a heap of millions of slots is estimated from a sample of buckets.
+  kBounded,
+};
+
+// Takes no lock, and is exact if no other thread allocates or frees meanwhile. A mode may correct
+// the figures of each bucket.
+Census take_census(Effort effort = Effort::kExact);
+Census take_census(Effort effort, Callback<void(Bucket&, Census&)> correct);
 
 }  // namespace cling::heap

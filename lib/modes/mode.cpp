@@ -22,9 +22,9 @@ std::optional<report::Object> Mode::find(uintptr_t address) {
 
 bool Mode::trim() { return heap::threads::trim(); }
 
-void* Mode::reallocate_by_moving(void* object, size_t size) {
+void* Mode::reallocate_by_moving(void* object, size_t size, size_t alignment) {
   const report::Object old = inspect(object, Operation::kRealloc);
-  void* moved = allocate({.site = old.site, .size = size});
+  void* moved = allocate({.site = old.site, .size = size, .alignment = alignment});
   if (moved == nullptr) return nullptr;
   std::memcpy(moved, object, std::min(size, old.size));
   did_copy_to(Extent::at(address_of(moved), std::min(size, old.size)));

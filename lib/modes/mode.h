@@ -26,6 +26,8 @@ class Mode {
   virtual report::Object inspect(const void* object, Operation operation);
   // For a size above zero. Keeps the site. Null, with the object intact, on failure.
   virtual void* reallocate(void* object, size_t size);
+  // The same, made of inspect(), allocate() and release().
+  void* reallocate_by_moving(void* object, size_t size, size_t alignment = heap::kMinimumAlignment);
 
   // The object, live or not, that holds `address`. It takes no lock, and reports nothing.
   virtual std::optional<report::Object> find(uintptr_t address);
@@ -45,7 +47,7 @@ class Mode {
   // Returns pages to the kernel. True if there were any.
   virtual bool trim();
   // For statistics. A mode that holds freed slots back, or has memory of its own, corrects it.
-  virtual heap::Census census() { return heap::take_census(); }
+  virtual heap::Census census(heap::Effort effort) { return heap::take_census(effort); }
 
   // The first runs before the site and heap locks are taken, and the second after they are dropped.
   // Other fork handlers may allocate in between: see Lock::lock_for_fork().
@@ -58,9 +60,6 @@ class Mode {
 
  protected:
   ~Mode() = default;
-
-  // A reallocate() made of inspect(), allocate() and release().
-  void* reallocate_by_moving(void* object, size_t size);
 
   // Makes an attempt to allocate `size` bytes, and if that gives null, another after a scan that
   // could help.
@@ -95,7 +94,7 @@ class Layer : public Mode {
   void did_copy_to(Extent bytes) override { inner_.did_copy_to(bytes); }
   size_t collect() override { return inner_.collect(); }
   bool trim() override { return inner_.trim(); }
-  heap::Census census() override { return inner_.census(); }
+  heap::Census census(heap::Effort effort) override { return inner_.census(effort); }
   void prepare_fork() override { inner_.prepare_fork(); }
   void finish_fork(bool is_child) override { inner_.finish_fork(is_child); }
   void before_fork() override { inner_.before_fork(); }

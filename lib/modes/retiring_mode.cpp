@@ -23,8 +23,10 @@ void* RetiringMode::allocate(const Request& request) {
                             [&] { return heap::allocate(padded); });
 }
 
-heap::Census RetiringMode::census() {
-  heap::Census census = scan::RetiredSet::census();
+heap::Census RetiringMode::census(heap::Effort effort) {
+  heap::Census census = heap::take_census(effort, [](heap::Bucket& bucket, heap::Census& its) {
+    scan::RetiredSet::correct(bucket, its);
+  });
   census.live_bytes -= census.live_objects * kPadding;
   return census;
 }

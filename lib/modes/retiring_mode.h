@@ -22,7 +22,7 @@ class RetiringMode : public Mode {
   report::Object inspect(const void* object, Operation operation) override {
     return unpadded(unretired_slot(object, operation));
   }
-  heap::Census census() override;
+  heap::Census census(heap::Effort effort) override;
   bool allows_fast_allocation() const override { return true; }
 
  protected:

@@ -39,20 +39,16 @@ void RetiredSet::list(RetiredSlots& slots) {
   }
 }
 
-heap::Census RetiredSet::census() {
-  heap::Census census = heap::take_census();
-  heap::central::for_each_bucket([&](const heap::Bucket& bucket) {
-    const RetiredSlots* slots = RetiredSlots::of(bucket);
-    size_t count = 0;
-    for (size_t word = 0; slots != nullptr && word < bucket.word_count(); ++word)
-      count += heap::count_bits(slots->retired_in_word(word));
-    // Other threads may have been at work since the first walk.
-    const size_t bytes = std::min(count * bucket.slot_size(), census.live_bytes);
-    census.live_objects -= std::min(count, census.live_objects);
-    census.live_bytes -= bytes;
-    census.free_bytes += bytes;
-  });
-  return census;
+void RetiredSet::correct(const heap::Bucket& bucket, heap::Census& census) {
+  const RetiredSlots* slots = RetiredSlots::of(bucket);
+  size_t count = 0;
+  for (size_t word = 0; slots != nullptr && word < bucket.word_count(); ++word)
+    count += heap::count_bits(slots->retired_in_word(word));
+  // Other threads may have been at work since the bucket was counted.
+  const size_t bytes = std::min(count * bucket.slot_size(), census.live_bytes);
+  census.live_objects -= std::min(count, census.live_objects);
+  census.live_bytes -= bytes;
+  census.free_bytes += bytes;
 }
 
 void RetiredSet::for_each_bucket(Callback<void(RetiredSlots&)> visit) const {

@@ -101,8 +101,8 @@ class RetiredSet : public Target {
     return true;
   }
 
-  // The heap's census, with retired slots counted as free.
-  static heap::Census census();
+  // Counts the retired slots of a bucket as free.
+  static void correct(const heap::Bucket& bucket, heap::Census& census);
 
   // The rest needs scan::lock(). collect() makes a full scan of it. To look only in some places,
   // call condemn_all(), then mark() for each word there, then sweep().

@@ -55,8 +55,8 @@ add_case_program(misuse misuse/misuse.c)
 add_case_program(unwinding unwinding/frames.cpp unwinding/loader.cpp $<TARGET_OBJECTS:case_work>)
 add_case_program(threads threads/threads.cpp $<TARGET_OBJECTS:case_work>)
 add_case_program(sandbox sandbox/sandbox.cpp $<TARGET_OBJECTS:case_work>)
-add_case_program(hosts hosts/exhaustion.cpp hosts/forks.cpp hosts/replaced.cpp
-                 $<TARGET_OBJECTS:case_work>)
+add_case_program(hosts hosts/exhaustion.cpp hosts/forks.cpp hosts/jemalloc.cpp hosts/replaced.cpp
+                 hosts/tcmalloc.cpp $<TARGET_OBJECTS:case_work>)
 # It replaces functions of libc.
 set_target_properties(cases_hosts PROPERTIES ENABLE_EXPORTS ON)
 

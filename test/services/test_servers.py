@@ -1,4 +1,5 @@
 import random
+import re
 import signal
 from pathlib import Path
 
@@ -38,6 +39,23 @@ def test_redis_saves_a_snapshot_in_a_fork_while_it_is_written_to(host):
     server = host.serve(address, *command)
     host.wait_until(lambda: redis("PING") == "PONG", server)
     assert redis("DEBUG", "DIGEST") == digest
+
+
+def test_redis_reads_figures_and_purges_through_jemallocs_interface(host):
+    address = str(host.folder / "redis.sock")
+    command = ["redis-server", "--port", 0, "--unixsocket", address, "--save", ""]
+    server = host.serve(address, *command, "--enable-debug-command", "yes")
+
+    def redis(*words):
+        return host.run("redis-cli", "-s", address, *words).strip()
+
+    def allocated():
+        return int(re.search(r"allocator_allocated:(\d+)", redis("INFO", "memory"))[1])
+
+    assert redis("DEBUG", "POPULATE", 10_000, "key", 2000) == "OK"
+    host.wait_until(lambda: allocated() > 20e6, server)
+    assert (redis("FLUSHALL"), redis("MEMORY", "PURGE")) == ("OK", "OK")
+    host.wait_until(lambda: allocated() < 10e6, server)
 
 
 def test_postgresql_runs_concurrent_transactions_and_a_parallel_query(host):

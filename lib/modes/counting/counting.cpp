@@ -48,8 +48,8 @@ class CountingLayer final : public Layer {
   }
 
   // The counts are exact in every mode, whatever it holds back or adds.
-  heap::Census census() override {
-    heap::Census census = inner().census();
+  heap::Census census(heap::Effort effort) override {
+    heap::Census census = inner().census(effort);
     census.live_objects = totals().live_objects;
     census.live_bytes = totals().live_bytes;
     return census;

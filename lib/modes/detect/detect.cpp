@@ -79,8 +79,9 @@ class Detect final : public Mode {
     return Mode::trim() || had_shared_pages;
   }
 
-  heap::Census census() override {
-    heap::Census census = OwnPages::census();
+  heap::Census census(heap::Effort effort) override {
+    heap::Census census = heap::take_census(
+        effort, [](heap::Bucket& bucket, heap::Census& its) { OwnPages::correct(bucket, its); });
     aliases_.add_to(census);
     return census;
   }

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "heap/central.h"
 #include "os/pages.h"
 
 namespace cling::detect {
@@ -109,18 +108,15 @@ std::optional<guard::Tracked> OwnPages::find(uintptr_t address) {
                         record->release};
 }
 
-heap::Census OwnPages::census() {
-  heap::Census census = RetiredSet::census();
-  heap::central::for_each_bucket([&](heap::Bucket& bucket) {
-    for (size_t index = 0; index < bucket.slot_count; ++index) {
-      const Record* record = record_of({&bucket, index});
-      if (record == nullptr || record->life != Life::kLive) continue;
-      // Other threads may have been at work since the first walk.
-      const size_t unused = bucket.slot_size() - std::min(record->size, bucket.slot_size());
-      census.live_bytes -= std::min(unused, census.live_bytes);
-    }
-  });
-  return census;
+void OwnPages::correct(heap::Bucket& bucket, heap::Census& census) {
+  RetiredSet::correct(bucket, census);
+  for (size_t index = 0; index < bucket.slot_count; ++index) {
+    const Record* record = record_of({&bucket, index});
+    if (record == nullptr || record->life != Life::kLive) continue;
+    // Other threads may have been at work since the bucket was counted.
+    const size_t unused = bucket.slot_size() - std::min(record->size, bucket.slot_size());
+    census.live_bytes -= std::min(unused, census.live_bytes);
+  }
 }
 
 bool OwnPages::condemn(scan::Filter& filter) {

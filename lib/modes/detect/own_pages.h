@@ -29,8 +29,8 @@ class OwnPages final : public scan::RetiredSet {
   size_t release(const guard::Tracked& object, guard::StackId stack);
   static bool resize(const guard::Tracked& object, size_t size);
   static std::optional<guard::Tracked> find(uintptr_t address);
-  // The heap's census, with these objects at the sizes that were asked for.
-  static heap::Census census();
+  // Counts the objects of a bucket at the sizes that were asked for.
+  static void correct(heap::Bucket& bucket, heap::Census& census);
 
   // For an object and a size that both take a range, which may grow in place. It takes over the
   // reference to `stack`. An object that was copied stays live.

@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "guard/faults.h"
-#include "heap/central.h"
 #include "heap/contents.h"
 #include "modes/hardened/gaps.h"
 #include "modes/hardened/guard_faults.h"
@@ -79,19 +78,12 @@ class HardenedMode final : public Mode {
     return slot ? std::optional(object_in(*slot)) : std::nullopt;
   }
 
-  heap::Census census() override {
-    heap::Census census = heap::take_census();
-    census.free_bytes += std::exchange(census.live_bytes, 0);
-    census.live_objects = 0;
-    heap::central::for_each_bucket([&census](heap::Bucket& bucket) {
-      for (size_t index = 0; index < bucket.slot_count; ++index) {
-        if (!is_live({&bucket, index})) continue;
-        ++census.live_objects;
-        census.live_bytes += object_in({&bucket, index}).size;
-      }
+  heap::Census census(heap::Effort effort) override {
+    return heap::take_census(effort, [](heap::Bucket& bucket, heap::Census& census) {
+      const size_t held = census.live_bytes + census.free_bytes;
+      count_live(bucket, census);
+      census.free_bytes = held - std::min(held, census.live_bytes);
     });
-    census.free_bytes -= std::min(census.free_bytes, census.live_bytes);
-    return census;
   }
 
   void finish_fork(bool is_child) override {

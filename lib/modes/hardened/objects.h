@@ -1,6 +1,7 @@
 // What the mode knows of the object in a slot or a range. Any thread may ask, with no lock.
 #pragma once
 
+#include "heap/census.h"
 #include "heap/heap.h"
 
 namespace cling::hardened {
@@ -10,6 +11,9 @@ bool is_live(heap::Slot slot);
 
 // The latest object there, with the size that was asked for.
 report::Object object_in(heap::Slot slot);
+
+// Sets the live objects and bytes.
+void count_live(heap::Bucket& bucket, heap::Census& census);
 
 // Reports why `object` is not a live object.
 [[noreturn, gnu::cold]] void report_bad_pointer(const void* object, Operation operation);

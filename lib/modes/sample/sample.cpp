@@ -67,8 +67,8 @@ class Sampling final : public Layer {
     return object ? object->object() : inner().find(address);
   }
 
-  heap::Census census() override {
-    heap::Census census = inner().census();
+  heap::Census census(heap::Effort effort) override {
+    heap::Census census = inner().census(effort);
     census.live_objects += slots_.live_objects();
     census.live_bytes += slots_.live_bytes();
     return census;
