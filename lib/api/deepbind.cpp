@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "api/dynamic_symbols.h"
+#include "api/fork.h"
 #include "os/pages.h"
 
 namespace cling {
@@ -96,7 +97,7 @@ void redirect_allocator_symbols() {
     if (is_ours(module)) runtime = module;
     if (!runtime) return;
     if (module.segment_of(in_libc) != nullptr)
-      redirect(module, *runtime, [] {});
+      redirect(module, *runtime, [&] { gate_libc_functions(module); });
     else if (is_other_allocator(module))
       redirect(module, *runtime, [&] { redirect_extensions(module, *runtime); });
   });

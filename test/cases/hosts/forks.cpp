@@ -16,11 +16,22 @@ void fork_and_wait() {
   CHECK(waitpid(child, nullptr, 0) == child, "setup: cannot run a child");
 }
 
+void open_pipe() {
+  FILE* pipe = popen("exit 0", "r");  // NOLINT(bugprone-command-processor)
+  CHECK(pipe, "setup: popen failed");
+  pclose(pipe);
+}
+
 void* open_pipes(void*) {
-  while (!is_done) {
-    FILE* pipe = popen("exit 0", "r");
-    CHECK(pipe, "setup: popen failed");
-    pclose(pipe);
+  while (!is_done) open_pipe();
+  return nullptr;
+}
+
+void* fork_and_open_pipes(void*) {
+  for (int i = 0; i < 4; i++) {
+    in_child(work);
+    CHECK(pthread_atfork(nullptr, nullptr, nullptr) == 0, "cannot register a handler");
+    open_pipe();
   }
   return nullptr;
 }
@@ -38,4 +49,10 @@ CASE(popen_beside_fork) {
     is_done = true;
     for (pthread_t thread : threads) join(thread);
   }
+}
+
+CASE(many_threads_fork_and_popen) {
+  pthread_t threads[100];
+  for (pthread_t& thread : threads) thread = start(fork_and_open_pipes);
+  for (pthread_t thread : threads) join(thread);
 }
