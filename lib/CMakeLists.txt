@@ -48,6 +48,14 @@ set_source_files_properties(modes/hardened/hardened.cpp modes/hardened/slots.cpp
 set_source_files_properties(api/new_failure.cpp PROPERTIES COMPILE_OPTIONS -fexceptions
                                                            SKIP_PRECOMPILE_HEADERS ON)
 
+# See api/libc_functions.cpp. What it runs must not gain calls to strlen or memset.
+set_source_files_properties(api/libc_functions.cpp api/dynamic_symbols.cpp
+                            PROPERTIES COMPILE_OPTIONS -fno-builtin SKIP_PRECOMPILE_HEADERS ON)
+file(STRINGS api/libc_functions.cpp bind_to_libc REGEX "^CLING_BIND_TO_LIBC")
+list(TRANSFORM bind_to_libc REPLACE ".*[(](.*)[)].*" "--wrap=\\1")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS api/libc_functions.cpp)
+list(JOIN bind_to_libc , bind_to_libc_joined)
+
 # CMake counts a precompiled header among the objects.
 set(objects $<FILTER:$<TARGET_OBJECTS:cling_base>,INCLUDE,[.]o$>
             $<FILTER:$<TARGET_OBJECTS:cling_api>,INCLUDE,[.]o$>)
@@ -61,7 +69,7 @@ target_include_directories(cling INTERFACE ${public_headers})
 target_link_libraries(cling PRIVATE ${CLING_ZYDIS})
 target_link_options(cling PRIVATE
   LINKER:-z,now,-z,relro,-z,nodelete,-z,defs,-z,noexecstack,--gc-sections,--as-needed,--build-id
-  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/api/exports.map)
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/api/exports.map LINKER:${bind_to_libc_joined})
 set_target_properties(cling PROPERTIES
   LINKER_LANGUAGE C VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
   LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/api/exports.map)
@@ -69,7 +77,8 @@ set_target_properties(cling PROPERTIES
 # One object, so that a program gets all of the allocator or none, and none of its inner names.
 add_custom_command(
   OUTPUT cling.o
-  COMMAND ${CMAKE_LINKER} -r --force-group-allocation ${objects} ${CLING_UNWINDER_OBJECT} -o cling.o
+  COMMAND ${CMAKE_LINKER} -r --force-group-allocation ${bind_to_libc} ${objects}
+          ${CLING_UNWINDER_OBJECT} -o cling.o
   COMMAND ${CMAKE_OBJCOPY} --localize-hidden --wildcard --localize-symbol=unw_*
           --localize-symbol=_ZSt* --localize-symbol=_Z*NSt* --localize-symbol=_ZNKSt*
           --localize-symbol=_ZN*9__gnu* cling.o

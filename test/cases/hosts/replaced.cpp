@@ -1,35 +1,57 @@
 // A program, or another preloaded library, may replace a function of libc with one that allocates.
-#include <sys/syscall.h>
-#include <unistd.h>
-
-#include <ctime>
+#include <dlfcn.h>
 
 #include "process/work.h"
 
+extern "C" const char __executable_start[], etext[];  // NOLINT(bugprone-reserved-identifier)
+
 namespace {
 
-bool does_clock_allocate;
+bool do_replacements_allocate;
+
+// As libfaketime's clock_gettime does, when it reads its settings again. The case's own calls
+// would only make it slow.
+void allocate_meanwhile(const void* caller) {
+  static thread_local bool is_inside;
+  if (!do_replacements_allocate || is_inside || (caller >= __executable_start && caller < etext))
+    return;
+  is_inside = true;
+  void* held[40];
+  for (size_t i = 0; i < COUNT(held); i++) held[i] = next_wrapper()(100 * i + 1, nullptr);
+  for (void* p : held) free(p);
+  is_inside = false;
+}
 
 }  // namespace
 
-// As libfaketime's does, when it reads its settings again.
-extern "C" int clock_gettime(clockid_t clock, timespec* now) noexcept {
-  static thread_local bool is_inside;
-  if (does_clock_allocate && !is_inside) {
-    is_inside = true;
-    void* held[40];
-    for (size_t i = 0; i < COUNT(held); i++) held[i] = next_wrapper()(100 * i + 1, nullptr);
-    for (void* p : held) free(p);
-    is_inside = false;
+// Each has another name here than in libc's headers.
+#define REPLACE(name)                                                                       \
+  extern "C" uintptr_t replace_##name(uintptr_t, uintptr_t, uintptr_t) __asm__(#name);      \
+  uintptr_t replace_##name(uintptr_t first, uintptr_t second, uintptr_t third) {            \
+    static std::atomic<decltype(&replace_##name)> next;                                     \
+    if (!next) next = reinterpret_cast<decltype(&replace_##name)>(dlsym(RTLD_NEXT, #name)); \
+    allocate_meanwhile(__builtin_return_address(0));                                        \
+    return next.load()(first, second, third);                                               \
   }
-  return int(syscall(SYS_clock_gettime, clock, now));
-}
+
+REPLACE(clock_gettime)
+REPLACE(getpagesize)
+REPLACE(memcmp)
+REPLACE(memcpy)
+REPLACE(memmove)
+REPLACE(memset)
+REPLACE(strlen)
+REPLACE(pthread_mutex_init)
+REPLACE(pthread_mutex_trylock)
+REPLACE(pthread_mutex_unlock)
+REPLACE(pthread_setspecific)
+REPLACE(_dl_find_object)
 
 CASE(replaced_clock_allocates) {
   static void* held[20000];
   Wrapper sites[7];
   for (Wrapper& site : sites) site = next_wrapper();
-  does_clock_allocate = true;
+  do_replacements_allocate = true;
   for (int round = 0; round < 20; round++) {
     for (size_t i = 0; i < COUNT(held); i++)
       held[i] = paint(sites[i % COUNT(sites)](1000, nullptr), 1000, i);
@@ -38,4 +60,10 @@ CASE(replaced_clock_allocates) {
       free(held[i]);
     }
   }
+}
+
+CASE(replaced_functions_allocate_in_new_threads) {
+  do_replacements_allocate = true;
+  const Crowd crowd;
+  for (int i = 0; i < 50; i++) join(start(work_in_thread));
 }
