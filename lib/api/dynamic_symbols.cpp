@@ -22,6 +22,13 @@ bool are_equal(const char* one, const char* other) {
   return *one == *other;
 }
 
+const char* file_name(const char* path) {
+  const char* name = path;
+  for (; *path != '\0'; ++path)
+    if (*path == '/') name = path + 1;
+  return name;
+}
+
 }  // namespace
 
 struct DynamicSymbols::GnuHashTable {
@@ -42,19 +49,17 @@ struct DynamicSymbols::GnuHashTable {
   uint32_t bucket_count, first_hashed_symbol, filter_words, filter_shift;
 };
 
-DynamicSymbols::DynamicSymbols(uintptr_t load_bias, const ElfW(Dyn) * entries,
+DynamicSymbols::DynamicSymbols(uintptr_t load_bias, const ElfW(Dyn) * entries, bool is_writable,
                                std::span<const Segment> segments)
     : load_bias_(load_bias), segments_(segments) {
   for (; entries != nullptr && entries->d_tag != DT_NULL; ++entries) {
     // The loader adds the bias to these entries wherever it may write to them.
-    const uintptr_t value = entries->d_un.d_ptr;
-    const uintptr_t table = value < load_bias ? value + load_bias : value;
+    const uintptr_t table = entries->d_un.d_ptr + (is_writable ? 0 : load_bias);
     if (entries->d_tag == DT_SYMTAB) symbols_ = pointer_to<Symbol>(table);
     if (entries->d_tag == DT_STRTAB) names_ = pointer_to<char>(table);
     if (entries->d_tag == DT_VERSYM) versions_ = pointer_to<ElfW(Versym)>(table);
     if (entries->d_tag == DT_GNU_HASH) gnu_hash_table_ = pointer_to<GnuHashTable>(table);
     if (entries->d_tag == DT_HASH) sysv_hash_table_ = pointer_to<uint32_t>(table);
-    if (entries->d_tag == DT_SONAME) module_name_ = value;
   }
 }
 
@@ -65,7 +70,9 @@ void DynamicSymbols::for_each_module(Callback<void(const DynamicSymbols&)> visit
         for (const Segment& segment : segments) {
           if (segment.p_type != PT_DYNAMIC) continue;
           const auto* entries = pointer_to<ElfW(Dyn)>(module->dlpi_addr + segment.p_vaddr);
-          (*static_cast<decltype(visit)*>(context))({module->dlpi_addr, entries, segments});
+          const bool is_writable = (segment.p_flags & PF_W) != 0;
+          (*static_cast<decltype(visit)*>(context))(
+              {module->dlpi_addr, entries, is_writable, segments});
         }
         return 0;
       },
@@ -78,10 +85,8 @@ std::optional<DynamicSymbols> DynamicSymbols::of_libc() {
   bool is_our_list = false;
   for (const link_map* it = _r_debug.r_map; it != nullptr; it = it->l_next) {
     is_our_list |= it->l_ld == _DYNAMIC;
-    if (libc) continue;
-    const DynamicSymbols module(it->l_addr, it->l_ld, {});
-    if (module.module_name_ != 0 && are_equal(module.names_ + module.module_name_, LIBC_SO))
-      libc = module;
+    if (!libc && are_equal(file_name(it->l_name), LIBC_SO))
+      libc = DynamicSymbols(it->l_addr, it->l_ld, true, {});
   }
   return is_our_list ? libc : std::nullopt;
 }

@@ -42,7 +42,8 @@ class DynamicSymbols {
  private:
   struct GnuHashTable;
 
-  DynamicSymbols(uintptr_t load_bias, const ElfW(Dyn) * entries, std::span<const Segment> segments);
+  DynamicSymbols(uintptr_t load_bias, const ElfW(Dyn) * entries, bool is_writable,
+                 std::span<const Segment> segments);
 
   // A part of the table that holds every version of the name, among other symbols.
   std::span<Symbol> candidates(const char* name) const;
@@ -55,7 +56,6 @@ class DynamicSymbols {
   const ElfW(Versym) * versions_ = nullptr;
   const GnuHashTable* gnu_hash_table_ = nullptr;
   const uint32_t* sysv_hash_table_ = nullptr;
-  size_t module_name_ = 0;
 };
 
 }  // namespace cling

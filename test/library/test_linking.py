@@ -116,3 +116,9 @@ def test_library_can_come_and_go_as_a_dependency(run, build, lib, host):
     extension = build("cc", "dependent_extension.c", *flags)
     result = run(host, extension, extension, extension, preload=False)
     assert (result.returncode, result.stdout, result.stderr) == (0, "pool\n" * 3, "")
+
+
+def test_program_may_have_a_library_that_is_loaded_below_its_own_address(run, build):
+    """As the vDSO is under gVisor."""
+    library = build("cc", "two_sites.c", *SHARED, "-Wl,-Ttext-segment=0xffffffff00000000")
+    assert run(build("cc", library)).stdout == "apart apart\n"
