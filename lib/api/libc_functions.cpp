@@ -43,6 +43,12 @@ CLING_BIND_TO_LIBC(strcpy);
 CLING_BIND_TO_LIBC(strlen);
 CLING_BIND_TO_LIBC(strncpy);
 
+// With _FORTIFY_SOURCE.
+CLING_BIND_TO_LIBC(__explicit_bzero_chk);
+CLING_BIND_TO_LIBC(__memcpy_chk);
+CLING_BIND_TO_LIBC(__memmove_chk);
+CLING_BIND_TO_LIBC(__memset_chk);
+
 CLING_BIND_TO_LIBC(__errno_location);
 CLING_BIND_TO_LIBC(__x86_get_cpuid_feature_leaf);
 CLING_BIND_TO_LIBC(clock_gettime);

@@ -20,9 +20,11 @@ REPLACEABLE = {
     """,
     "a failed operator new, with no lock held": """
         _ZSt15get_new_handlerv _ZSt17__throw_bad_allocv _Unwind_Resume __cxa_begin_catch
-        __cxa_end_catch __gxx_personality_v0 dlopen dlclose
+        __cxa_end_catch _ZSt9terminatev __gxx_personality_v0 dlopen dlclose
     """,
-    "statistics, with no lock held": "fprintf snprintf strerrordesc_np",
+    "statistics, with no lock held": """
+        fprintf __fprintf_chk snprintf __snprintf_chk strerrordesc_np
+    """,
     "the study of code, with no lock held": """
         ZydisDecoderDecodeInstruction ZydisDecoderDecodeOperands ZydisDecoderInit
     """,

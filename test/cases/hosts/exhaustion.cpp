@@ -80,7 +80,7 @@ CASE(impossible_size_is_refused_with_no_trim_or_scan) {
     expect_refused(hide(aligned_alloc(hide_size(KIB * GIB), 8)), 8);
     if (round != 0) break;
 
-    void* freed[200];
+    static void* freed[4000];
     for (void*& object : freed) object = memset(must(malloc(KIB)), 1, KIB);
     for (void* object : freed) free(object);
     allow_only(
