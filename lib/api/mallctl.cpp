@@ -39,7 +39,7 @@ struct Path {
   }
 
   static constexpr size_t encode(std::string_view part) {
-    if (std::is_constant_evaluated() && part == "*") return kAnyIndex;
+    if (part == "*") return kAnyIndex;
     size_t hash = 1;
     size_t index = 0;
     bool is_index = !part.empty() && part.size() < 10;
