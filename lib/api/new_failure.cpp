@@ -12,7 +12,8 @@
 #include "support/text.h"
 
 // Weak, so that they are null in a C program.
-asm(".weak __gxx_personality_v0, __cxa_begin_catch, __cxa_end_catch, _Unwind_Resume");
+asm(".weak __gxx_personality_v0, __cxa_begin_catch, __cxa_end_catch, _Unwind_Resume, "
+    "_ZSt9terminatev");
 extern "C" {
 CLING_EXPORT [[gnu::weak]] std::new_handler linked_get_new_handler() asm("_ZSt15get_new_handlerv");
 CLING_EXPORT [[gnu::weak]] void linked_throw_bad_alloc() asm("_ZSt17__throw_bad_allocv");
