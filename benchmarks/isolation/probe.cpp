@@ -72,6 +72,7 @@ void* record(void* object, size_t size, Frame caller, SizeArgument argument) {
   const char* text = std::getenv("CLING_OPTIONS");
   if (cling::Text errors; text != nullptr && !parse_options(text, "probe", cling::options, errors))
     std::abort();
+  cling::site::note_first_thread();
   tallies = new std::map<Key, Tally>;
 }
 

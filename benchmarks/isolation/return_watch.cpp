@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "site/facts.h"
+#include "site/stack_bounds.h"
 
 // Keeps the registers that hold a function's result, and goes where on_watched_return() says.
 extern "C" [[gnu::visibility("hidden")]] void watched_return();
@@ -64,9 +65,8 @@ void watch_returns(cling::Frame frame, cling::Extent object, size_t& count) {
   watch = {object, &count, {}, 0, 0};
   cling::site::CodeReader code;
   for (size_t depth = 0; depth + 1 < watch.slots.size(); ++depth) {
-    const cling::FrameRule rule = cling::site::frame_rule_of(code, frame);
-    if (!rule) break;
-    frame = rule.step(frame);
+    const cling::FrameRule rule = cling::site::frame_rule_of(code, frame.return_address());
+    if (!rule || !step_out(rule, frame, cling::site::Ask::kEveryTime)) break;
     watch.slots[depth] = cling::pointer_to<uintptr_t>(frame.stack_pointer) - 1;
   }
   redirect();

@@ -80,13 +80,17 @@ template <auto kSlow, bool kIsZeroed = false, Tier kTier = Tier::kFirst, class..
                                                   Extra... extra) {
   const heap::RouteView& routes =
       kTier == Tier::kFirst ? heap::this_thread.routes : heap::this_thread.sampling->routes;
-  const heap::CachedRoute* route = routes.find(key_bits | CLING_CALLER().return_address());
+  heap::CachedRoute* route = routes.find(key_bits | CLING_CALLER().return_address());
   if (route != nullptr && route->exact_size == size) [[likely]]
     return allocate_from<kSlow, kIsZeroed, kTier>(size, *route->bin, route, extra...);
 
-  for (Frame frame = CLING_CALLER_AGAIN(); route != nullptr && route->step;) {
-    frame = route->step.take(frame);
-    route = routes.find(site::route_key(route->step.prefix(), frame.return_address()));
+  Frame frame = CLING_CALLER_AGAIN();
+  for (const uintptr_t page_end = site::page_end_of(frame); route != nullptr && route->step;) {
+    if (!site::step_quickly(route->step.rule(), frame, page_end)) [[unlikely]]
+      return leave_fast_path<kSlow, kIsZeroed>(size, heap::no_bin, nullptr, CLING_CALLER_AGAIN(),
+                                               extra...);
+    route =
+        routes.find_after(*route, site::route_key(route->step.prefix(), frame.return_address()));
     if (route != nullptr && route->exact_size == size)
       return allocate_from<kSlow, kIsZeroed, kTier>(size, *route->bin, route, extra...);
   }
@@ -96,7 +100,7 @@ template <auto kSlow, bool kIsZeroed = false, Tier kTier = Tier::kFirst, class..
     return leave_fast_path<kSlow, kIsZeroed>(size, heap::no_bin, nullptr, CLING_CALLER_AGAIN(),
                                              extra...);
   }
-  heap::Bin& bin = fast_bin<kTier>({route->site, false}, size);
+  heap::Bin& bin = fast_bin<kTier>({route->site(), false}, size);
   return allocate_from<kSlow, kIsZeroed, kTier>(size, bin, route, extra...);
 }
 

@@ -13,6 +13,7 @@
 #include "modes/registry.h"
 #include "os/process.h"
 #include "site/modules.h"
+#include "site/stack_bounds.h"
 #include "support/options.h"
 
 extern "C" {
@@ -73,6 +74,7 @@ Mode& detail::start() {
   }
   const int saved_errno = errno;
   read_options();
+  site::note_first_thread();
   heap::threads::start();
   site::set_link_map_watcher(watch_link_map);
   started_mode = &start_mode(*options.mode);

@@ -63,6 +63,22 @@ void grow(ThreadHeap& heap) {
     os::discard(Extent::at(address_of(old.entries().data()), old.entries().size_bytes()));
 }
 
+// A thread that takes over a heap has yet to see its table.
+void show_table(const ThreadHeap& heap) {
+  if (this_thread.sampling != &heap) this_thread.routes = heap.routes;
+}
+
+void note_miss(ThreadHeap& heap) {
+  if (++heap.route_misses > heap.routes.entries().size() * kMissesPerEntry) grow(heap);
+  show_table(heap);
+}
+
+// A copy is removed when its route changes, except that it may date from just before the route
+// got its site for other sizes.
+bool is_cached(const CachedRoute* entry, const Snapshot& route) {
+  return entry != nullptr && (entry->takes_any_size || !route.site);
+}
+
 void store(ThreadHeap& heap, uint64_t key, const Snapshot& route) {
   CachedRoute& entry = heap.routes.place_for(key, count_bits(heap.route_misses));
   const bool has_exact = route.exact_site && route.exact_size <= kLargestSlot;
@@ -76,9 +92,9 @@ void store(ThreadHeap& heap, uint64_t key, const Snapshot& route) {
     if (entry.bin == nullptr) return;
   }
   entry.step = std::bit_cast<site::Step>(route.step);
-  entry.site = has_exact ? route.exact_site : route.site;
+  entry.onward = (has_exact ? route.exact_site : route.site).id();
   entry.exact_size = has_exact ? static_cast<uint16_t>(route.exact_size) : CachedRoute::kNoSize;
-  entry.takes_any_size = route.site && route.site == entry.site;
+  entry.takes_any_size = route.site && route.site == entry.site();
   // Either forget_route() sees this key, or the second reading sees the change that it follows.
   entry.key = key;
   if (read_route(key) != route) entry.key = 0;
@@ -88,20 +104,20 @@ void store(ThreadHeap& heap, uint64_t key, const Snapshot& route) {
 
 site::Destination follow_and_cache(Frame caller, size_t size, site::Prefix first) {
   ThreadHeap& heap = *this_thread.own;
-  if (++heap.route_misses > heap.routes.entries().size() * kMissesPerEntry) grow(heap);
-  if (this_thread.sampling != &heap) this_thread.routes = heap.routes;
+  show_table(heap);
+  bool has_missed = false;
   for (uint64_t key = site::route_key(first, caller.return_address());;) {
     const Snapshot route = read_route(key);
     const auto step = std::bit_cast<site::Step>(route.step);
     const bool is_exact = route.exact_site && route.exact_size == size;
     if (!is_exact && !step && !route.site) return {};
-    const CachedRoute* entry = heap.routes.find(key);
-    const bool is_cached = entry != nullptr && entry->step;
-    if (heap.routes.has_table() && !is_cached) store(heap, key, route);
+    if (!is_cached(heap.routes.find(key), route)) {
+      if (!std::exchange(has_missed, true)) note_miss(heap);
+      if (heap.routes.has_table()) store(heap, key, route);
+    }
     if (is_exact) return {route.exact_site, true};
     if (!step) return {route.site, false};
-    caller = step.take(caller);
-    key = site::route_key(step.prefix(), caller.return_address());
+    key = site::route_key(step.prefix(), step.take(caller));
   }
 }
 

@@ -18,13 +18,17 @@ struct CachedRoute {
   static constexpr uint16_t kNoSize = UINT16_MAX;
   static_assert(kNoSize > kLargestSlot);
 
-  site::Destination destination(size_t size) const { return {site, size == exact_size}; }
+  site::Destination destination(size_t size) const {
+    return {step ? Site() : site(), size == exact_size};
+  }
+  Site site() const { return Site(onward); }
 
   std::atomic<uint64_t> key;
   // For `exact_size`. It has no slots where the fast path is off.
   Bin* bin;
   site::Step step;
-  Site site;
+  // The site's number; or, with a step, where in the table that led last time.
+  uint32_t onward;
   uint16_t exact_size;
   bool takes_any_size;
 };
@@ -44,6 +48,19 @@ class RouteView {
     if (!os::holds(entry->key, key)) [[unlikely]] {
       entry = other_place(key);
       if (!os::holds(entry->key, key)) return nullptr;
+    }
+    if (entry == nullptr) __builtin_unreachable();
+    return entry;
+  }
+
+  // The same, for the key that the step of `from` has led to. Most steps lead where they did last
+  // time, and the processor can follow that guess without waiting for the key.
+  [[gnu::always_inline]] CachedRoute* find_after(CachedRoute& from, uint64_t key) const {
+    CachedRoute* entry = pointer_to<CachedRoute>(address_of(entries_) + from.onward);
+    if (!os::holds(entry->key, key)) {
+      entry = find(key);
+      if (entry == nullptr) return nullptr;
+      from.onward = static_cast<uint32_t>(address_of(entry) - address_of(entries_));
     }
     if (entry == nullptr) __builtin_unreachable();
     return entry;

@@ -12,6 +12,8 @@
 namespace cling::os {
 
 inline constexpr size_t kCacheLineSize = 64;
+// Protection never changes within this.
+inline constexpr size_t kSmallestPageSize = 4096;
 inline constexpr size_t kHugePageSize = size_t{2} << 20;
 // The kernel maps nothing higher unless a program asks for such an address.
 inline constexpr unsigned kAddressBits = 47;

@@ -109,9 +109,9 @@ void print_site(Text& out, Site site) {
   const site::SiteIdentity& identity = site::sites[site].identity;
   out << "  allocated by site " << site.id();
   if (!identity.name.empty()) out << " (" << identity.name << ')';
-  out << remark_on(identity.kind) << (identity.length == 0 ? "\n" : ":\n");
-  for (size_t number = 0; number < identity.length; ++number)
-    print_location(out, number, identity.locations[number]);
+  out << remark_on(identity.kind) << (identity.chain.empty() ? "\n" : ":\n");
+  for (size_t number = 0; number < identity.chain.size(); ++number)
+    print_location(out, number, identity.chain[number]);
 }
 
 void print_history(Text& out, const History& history) {

@@ -1,25 +1,41 @@
 // Questions about the machine code around a return address. Each processor answers them in a
-// folder of its own. None takes a lock, allocates or reads an unreadable page.
+// folder of its own. None takes a lock, allocates, or reads the stack or an unreadable page.
 #pragma once
 
 #include <cstddef>
-#include <optional>
+#include <cstdint>
 
+#include "site/argument_flow.h"
 #include "site/code_reader.h"
 #include "site/frame.h"
 #include "site/site.h"
 
 namespace cling::site {
 
-// Whether the call visibly passes `size` as a constant: in `argument` of an allocation function,
-// or, without one, in any argument of a wrapper, which may add a small header.
+// Whether the bytes before `address` can be a call instruction. True if they cannot be read.
+bool follows_call(CodeReader& code, uintptr_t address);
+
+// Whether the call to an allocation function visibly passes `size` as a constant.
 bool passes_constant_size(CodeReader& reader, uintptr_t return_address, size_t size,
-                          std::optional<SizeArgument> argument);
+                          SizeArgument argument);
+// The same for one of these arguments of a wrapper, which may add a small header.
+bool passes_constant_size_in(CodeReader& reader, uintptr_t return_address, size_t size,
+                             ArgumentSet arguments);
 
 // Whether the function can return the pointer that the call gave it, perhaps with an offset.
-bool returns_pointer(CodeReader& code, uintptr_t return_address);
+enum class Returns : uint8_t { kNo, kYes, kCannotTell };
+Returns returns_pointer(CodeReader& code, uintptr_t return_address);
 
-// From the unwind information. `frame` is live on this thread's stack.
-FrameRule learn_frame_rule(CodeReader& code, Frame frame);
+// What the call's arguments are made of.
+ArgumentFlow trace_arguments(CodeReader& code, uintptr_t return_address);
+
+// The function that the call goes to, past any linkage table. Zero if a register names it.
+uintptr_t find_callee(CodeReader& code, uintptr_t return_address);
+
+// From the unwind tables.
+FrameRule learn_frame_rule(CodeReader& code, uintptr_t return_address);
+
+// Go's code has no unwind tables and a calling convention of its own, but keeps frame pointers.
+bool is_go_code(uintptr_t return_address);
 
 }  // namespace cling::site

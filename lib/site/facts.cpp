@@ -1,8 +1,10 @@
 #include "site/facts.h"
 
+#include <algorithm>
+#include <array>
 #include <atomic>
+#include <bit>
 
-#include "site/code.h"
 #include "site/modules.h"
 #include "support/published_table.h"
 #include "support/relaxed.h"
@@ -13,50 +15,68 @@ constinit os::Lock site_lock;
 
 namespace {
 
-// The low bits hold a FrameRule.
-constexpr uint64_t kRuleMask = (uint64_t{1} << FrameRule::kBits) - 1;
-constexpr uint64_t kRuleIsKnown = kRuleMask + 1;
-constexpr uint64_t kWrapperIsKnown = kRuleIsKnown << 1;
-constexpr uint64_t kIsWrapper = kRuleIsKnown << 2;
+// Where an answer is kept, plus one. Zero is no answer.
+struct Question {
+  size_t word;
+  unsigned shift;
+  uint64_t mask;
+};
+
+constexpr Question kReturning{0, 0, UINT8_MAX};
+constexpr Question kFrameRule{0, 8, UINT64_MAX};
+constexpr Question kArgumentFlow{1, 0, UINT64_MAX};
+constexpr Question kCallee{2, 0, UINT64_MAX};
 
 struct Facts {
   std::atomic<uint64_t> key;
-  Relaxed<uint64_t> bits;
+  std::array<Relaxed<uint64_t>, 3> answers;
 
-  bool is_set() const { return bits != 0; }
-  void clear() { bits = 0; }
-  void copy_from(const Facts& other) { bits = other.bits.get(); }
+  bool is_set() const {
+    return std::ranges::any_of(answers, [](uint64_t answer) { return answer != 0; });
+  }
+  void clear() { copy_from({}); }
+  void copy_from(const Facts& other) {
+    for (size_t index = 0; index < answers.size(); ++index)
+      answers[index] = other.answers[index].get();
+  }
 };
 
 constinit PublishedTable<Facts> table;
 
-// The facts about `address`. If `known` is not among them, `learn` supplies more.
 template <class Learn>
-uint64_t recall(uintptr_t address, uint64_t known, Learn learn) {
-  if (const Facts* facts = table.find(address)) {
-    const uint64_t bits = facts->bits;
-    if ((bits & known) != 0) return bits;
-  }
-  const uint64_t learned = learn() | known;
+uint64_t recall(uintptr_t address, Question question, Learn learn) {
+  const auto kept_in = [&](const Facts* facts) {
+    return facts == nullptr ? 0 : facts->answers[question.word] >> question.shift & question.mask;
+  };
+  if (const uint64_t kept = kept_in(table.find(address))) return kept - 1;
+  const uint64_t answer = learn();
   const os::Hold hold(site_lock);
   // Only a module that is tracked has its facts forgotten when it goes.
-  if (address != 0 && locate(address)) {
-    if (Facts* facts = table.find_or_add(address); facts != nullptr && (facts->bits & known) == 0)
-      facts->bits = facts->bits | learned;
-  }
-  return learned;
+  Facts* facts = address != 0 && locate(address) ? table.find_or_add(address) : nullptr;
+  if (facts != nullptr && kept_in(facts) == 0)
+    facts->answers[question.word] = facts->answers[question.word] | (answer + 1) << question.shift;
+  return answer;
 }
 
 }  // namespace
 
-FrameRule frame_rule_of(CodeReader& code, Frame frame) {
-  const auto learn = [&] { return learn_frame_rule(code, frame).bits(); };
-  return FrameRule(recall(frame.return_address(), kRuleIsKnown, learn) & kRuleMask);
+FrameRule frame_rule_of(CodeReader& code, uintptr_t return_address) {
+  const auto learn = [&] { return learn_frame_rule(code, return_address).bits(); };
+  return FrameRule(recall(return_address, kFrameRule, learn));
 }
 
-bool is_wrapper(CodeReader& code, uintptr_t return_address) {
-  const auto learn = [&] { return returns_pointer(code, return_address) ? kIsWrapper : 0; };
-  return (recall(return_address, kWrapperIsKnown, learn) & kIsWrapper) != 0;
+Returns returning_of(CodeReader& code, uintptr_t return_address) {
+  const auto learn = [&] { return static_cast<uint64_t>(returns_pointer(code, return_address)); };
+  return static_cast<Returns>(recall(return_address, kReturning, learn));
+}
+
+ArgumentFlow argument_flow_of(CodeReader& code, uintptr_t return_address) {
+  const auto learn = [&] { return std::bit_cast<uint64_t>(trace_arguments(code, return_address)); };
+  return std::bit_cast<ArgumentFlow>(recall(return_address, kArgumentFlow, learn));
+}
+
+uintptr_t callee_of(CodeReader& code, uintptr_t return_address) {
+  return recall(return_address, kCallee, [&] { return find_callee(code, return_address); });
 }
 
 void forget_facts(Extent code) {

@@ -3,8 +3,7 @@
 
 #include "os/extent.h"
 #include "os/lock.h"
-#include "site/code_reader.h"
-#include "site/frame.h"
+#include "site/code.h"
 
 namespace cling::site {
 
@@ -12,8 +11,11 @@ namespace cling::site {
 extern constinit os::Lock site_lock;
 
 // These read the code the first time, outside the lock, and remember the answer.
-FrameRule frame_rule_of(CodeReader& code, Frame frame);
-bool is_wrapper(CodeReader& code, uintptr_t return_address);
+FrameRule frame_rule_of(CodeReader& code, uintptr_t return_address);
+Returns returning_of(CodeReader& code, uintptr_t return_address);
+ArgumentFlow argument_flow_of(CodeReader& code, uintptr_t return_address);
+// Zero if a register names it.
+uintptr_t callee_of(CodeReader& code, uintptr_t return_address);
 
 // Under the site lock.
 void forget_facts(Extent code);

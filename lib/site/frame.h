@@ -32,40 +32,88 @@ struct Frame {
 #define CLING_CALLER_AGAIN() (::cling::Frame::reread(__builtin_frame_address(0)))
 
 // How to step out of the frames that have one return address. Zero means that there is no way.
+//
+// A rule can be wrong about the stack, as when a program has switched stacks by hand. So a step
+// checks each address before it reads, and it never writes.
 class FrameRule {
  public:
   static constexpr unsigned kBits = 40;
-  static constexpr size_t kLargestFrame = (size_t{1} << 31) - 1;
+  static constexpr size_t kLargestFrame = size_t{1} << 30;
   static constexpr size_t kDeepestSave = 255;
 
   constexpr FrameRule() = default;
+  // Ignores the bits from kBits up.
   constexpr explicit FrameRule(uint64_t bits) : bits_(bits) {}
 
   // The frame is `size` bytes, return address included. The caller's frame pointer is saved `save`
-  // bytes below its top, or is still in its register if that is 0.
+  // bytes below its top and within it, or is still in its register if that is 0.
   static constexpr FrameRule fixed(size_t size, size_t save) {
     return FrameRule(size | save << kSaveShift);
   }
   // The frame pointer addresses a saved frame pointer and a return address.
-  static constexpr FrameRule by_frame_pointer() { return FrameRule(kByFramePointer); }
+  static constexpr FrameRule by_frame_pointer() {
+    return FrameRule(kByFramePointer | kRecordSize << kSaveShift);
+  }
+  // The same, in a frame that was moved to align it. Its old top is saved `save` bytes lower.
+  static constexpr FrameRule realigned(size_t save) {
+    return FrameRule(kRealigned | save << kSaveShift);
+  }
 
   constexpr uint64_t bits() const { return bits_; }
   constexpr explicit operator bool() const { return bits_ != 0; }
+  constexpr bool is_fixed() const { return size() > 0 && size() != kRealigned; }
   constexpr bool operator==(const FrameRule&) const = default;
 
-  // Reads the stack and never writes it.
-  [[gnu::always_inline]] Frame step(Frame frame) const {
-    const auto size = static_cast<int32_t>(bits_);
-    if (size < 0) return Frame::above(pointer_to(frame.frame_pointer));
-    frame.stack_pointer += static_cast<uintptr_t>(size);
-    const auto save = static_cast<uint8_t>(bits_ >> kSaveShift);
-    if (save != 0) frame.frame_pointer = *pointer_to<const uintptr_t>(frame.stack_pointer - save);
-    return frame;
+  // The common step. False, with the frame as it was, if it is not that, or if `reaches` denies
+  // that the stack can be read from the frame up to a top.
+  template <class Reaches>
+  [[gnu::always_inline]] bool step_quickly(Frame& frame, Reaches reaches) const {
+    uintptr_t top = frame.stack_pointer + static_cast<uintptr_t>(size());
+    if (size() < 0) {
+      top = frame.frame_pointer + kRecordSize;
+      if (top <= frame.stack_pointer) [[unlikely]]
+        return false;
+    }
+    if (!reaches(top)) [[unlikely]]
+      return false;
+    frame.stack_pointer = top;
+    if (save() != 0) frame.frame_pointer = *pointer_to<const uintptr_t>(top - save());
+    return true;
+  }
+
+  // Any step. False, with the frame as it was, if `can_read` refuses the address of a word.
+  template <class CanRead>
+  bool step(Frame& frame, CanRead can_read) const {
+    const auto load = [&](uintptr_t address, uintptr_t& word) {
+      if (address % kWord != 0 || !can_read(address)) return false;
+      word = *pointer_to<const uintptr_t>(address);
+      return true;
+    };
+    Frame caller = frame;
+    if (!is_fixed()) {
+      caller.stack_pointer = frame.frame_pointer + kRecordSize;
+      if (!load(frame.frame_pointer, caller.frame_pointer)) return false;
+      if (size() == kRealigned && !load(frame.frame_pointer - save(), caller.stack_pointer))
+        return false;
+    } else {
+      caller.stack_pointer += static_cast<uintptr_t>(size());
+      if (save() != 0 && !load(caller.stack_pointer - save(), caller.frame_pointer)) return false;
+    }
+    if (uintptr_t address = 0; !load(caller.stack_pointer - kWord, address)) return false;
+    frame = caller;
+    return true;
   }
 
  private:
   static constexpr uint64_t kByFramePointer = uint64_t{1} << 31;
+  // No stack reaches this far, so the common step needs no test for it.
+  static constexpr int32_t kRealigned = INT32_MAX;
   static constexpr unsigned kSaveShift = 32;
+  static constexpr size_t kWord = sizeof(uintptr_t);
+  static constexpr size_t kRecordSize = 2 * kWord;
+
+  constexpr int32_t size() const { return static_cast<int32_t>(bits_); }
+  constexpr uint8_t save() const { return static_cast<uint8_t>(bits_ >> kSaveShift); }
 
   uint64_t bits_ = 0;
 };

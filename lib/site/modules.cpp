@@ -47,6 +47,7 @@ constinit std::atomic<uint32_t> last_number = 0;
 constinit LinkMapWatcher watch_link_map = nullptr;
 constinit std::array<Chain, 1024> loaded{};
 constinit LoadedModule* spare = nullptr;
+constinit std::atomic<bool> has_seen_go = false;
 
 Chain& chain_of(const void* map) { return loaded[hash_step(0, address_of(map)) >> 54]; }
 
@@ -69,7 +70,9 @@ std::span<const std::byte> contents(const Segment& segment, uintptr_t bias) {
   return {pointer_to<const std::byte>(extent.begin), extent.size()};
 }
 
-std::span<const std::byte> find_build_id(std::span<const Segment> segments, uintptr_t bias) {
+// The value of a note, or nothing. `owner` includes the NULs that the note's name has.
+std::span<const std::byte> find_note(std::span<const Segment> segments, uintptr_t bias,
+                                     std::string_view owner, uint32_t type) {
   for (const Segment& segment : segments) {
     if (segment.p_type != PT_NOTE) continue;
     const size_t alignment = segment.p_align == 8 ? 8 : 4;
@@ -78,13 +81,22 @@ std::span<const std::byte> find_build_id(std::span<const Segment> segments, uint
       const auto& note = *reinterpret_cast<const ElfW(Nhdr)*>(notes.data());
       const size_t value = align_up(sizeof note + note.n_namesz, alignment);
       if (value + note.n_descsz > notes.size()) break;
-      if (note.n_type == NT_GNU_BUILD_ID && note.n_namesz == sizeof ELF_NOTE_GNU &&
-          std::memcmp(&note + 1, ELF_NOTE_GNU, sizeof ELF_NOTE_GNU) == 0)
+      if (note.n_type == type &&
+          std::string_view(reinterpret_cast<const char*>(&note + 1), note.n_namesz) == owner)
         return notes.subspan(value, note.n_descsz);
       notes = notes.subspan(std::min(notes.size(), align_up(value + note.n_descsz, alignment)));
     }
   }
   return {};
+}
+
+std::span<const std::byte> find_build_id(std::span<const Segment> segments, uintptr_t bias) {
+  return find_note(segments, bias, {ELF_NOTE_GNU, sizeof ELF_NOTE_GNU}, NT_GNU_BUILD_ID);
+}
+
+bool has_go_code(std::span<const Segment> segments, uintptr_t bias) {
+  constexpr uint32_t kGoBuildId = 4;
+  return !find_note(segments, bias, {"Go\0\0", 4}, kGoBuildId).empty();
 }
 
 // Zero if some of the code cannot be read.
@@ -109,6 +121,7 @@ uint32_t number_for(const dl_find_object& object) {
   const link_map& map = *object.dlfo_link_map;
   const std::span<const Segment> segments = segments_of(object);
   Module module{"", find_build_id(segments, map.l_addr), 0, map.l_addr};
+  if (has_go_code(segments, map.l_addr)) has_seen_go = true;
   if (watch_link_map != nullptr && watch_link_map(&map)) {
     if (module.build_id.empty()) module.code_hash = hash_code(segments, map.l_addr);
     for (uint32_t number = 1; number <= last_number; ++number)
@@ -153,6 +166,20 @@ std::span<const std::byte> build_id_at(uintptr_t address) {
   dl_find_object object;
   if (_dl_find_object(pointer_to(address), &object) != 0) return {};
   return find_build_id(segments_of(object), object.dlfo_link_map->l_addr);
+}
+
+bool are_in_one_module(uintptr_t first, uintptr_t second) {
+  dl_find_object one;
+  dl_find_object other;
+  return _dl_find_object(pointer_to(first), &one) == 0 &&
+         _dl_find_object(pointer_to(second), &other) == 0 &&
+         one.dlfo_link_map == other.dlfo_link_map;
+}
+
+bool is_in_go_module(uintptr_t address) {
+  dl_find_object object;
+  return has_seen_go && _dl_find_object(pointer_to(address), &object) == 0 &&
+         has_go_code(segments_of(object), object.dlfo_link_map->l_addr);
 }
 
 void set_link_map_watcher(LinkMapWatcher watcher) { watch_link_map = watcher; }

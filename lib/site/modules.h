@@ -41,6 +41,11 @@ const Module& module_of(uint32_t number);
 // The build ID of the module that holds `address` now. May be empty. Takes no lock.
 std::span<const std::byte> build_id_at(uintptr_t address);
 
+// These take no lock either.
+bool are_in_one_module(uintptr_t first, uintptr_t second);
+// False until some address of a module with Go code has been located.
+bool is_in_go_module(uintptr_t address);
+
 // The loader frees a module's link_map whenever it unloads the module, even where no dlclose is
 // involved. The watcher makes sure that note_release() sees that free, and returns false if the
 // link_map is not a heap object: the module is then there for good.

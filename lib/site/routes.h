@@ -8,6 +8,7 @@
 #include "os/processor.h"
 #include "site/frame.h"
 #include "site/site.h"
+#include "site/stack_bounds.h"
 #include "support/published_table.h"
 #include "support/relaxed.h"
 
@@ -22,6 +23,10 @@ inline constexpr Prefix kEmptyPrefix = 0;
 inline constexpr Prefix kExplicitPrefix = 1;
 inline constexpr Prefix kPrefixLimit = 1U << (64 - os::kAddressBits);
 
+inline constexpr uintptr_t kAddressMask = (uintptr_t{1} << os::kAddressBits) - 1;
+// In place of a return address that a step could not read.
+inline constexpr uintptr_t kUnreadable = 0;
+
 constexpr uint64_t route_key(Prefix prefix, uintptr_t address) {
   return uint64_t{prefix} << os::kAddressBits | address;
 }
@@ -30,12 +35,18 @@ constexpr uint64_t route_key(Prefix prefix, uintptr_t address) {
 class Step {
  public:
   constexpr Step() = default;
-  constexpr Step(Prefix prefix, FrameRule rule) : bits_(route_key(prefix, rule.bits())) {}
+  constexpr Step(Prefix prefix, FrameRule rule)
+      : bits_(uint64_t{prefix} << FrameRule::kBits | rule.bits()) {}
 
   constexpr explicit operator bool() const { return bits_ != 0; }
-  constexpr Prefix prefix() const { return static_cast<Prefix>(bits_ >> os::kAddressBits); }
-  // FrameRule::step ignores the bits of the prefix.
-  Frame take(Frame frame) const { return FrameRule(bits_).step(frame); }
+  constexpr Prefix prefix() const { return static_cast<Prefix>(bits_ >> FrameRule::kBits); }
+  constexpr FrameRule rule() const { return FrameRule(bits_); }
+
+  // Moves to the caller's frame, and gives its return address or kUnreadable.
+  uintptr_t take(Frame& frame) const {
+    if (!step_out(rule(), frame, Ask::kUnlessProven)) return kUnreadable;
+    return frame.return_address() & kAddressMask;
+  }
 
  private:
   static_assert(FrameRule::kBits <= os::kAddressBits);
@@ -93,8 +104,7 @@ struct Destination {
       return {route->exact_site.load(std::memory_order_acquire), size != 0};
     const Step step = route->step;
     if (!step) return {route->site.load(std::memory_order_acquire), false};
-    frame = step.take(frame);
-    key = route_key(step.prefix(), frame.return_address());
+    key = route_key(step.prefix(), step.take(frame));
   }
 }
 

@@ -11,7 +11,7 @@ namespace {
 
 uint64_t hash_of(const SiteIdentity& identity) {
   uint64_t hash = hash_bytes(std::as_bytes(std::span(identity.name)), hash_step(1, identity.tag));
-  for (const Location location : identity.chain())
+  for (const Location location : identity.chain)
     hash = hash_step(hash, std::bit_cast<uint64_t>(location));
   return hash;
 }
@@ -44,9 +44,11 @@ Site SiteTable::find_or_add(const SiteIdentity& identity, size_t first_size, uin
   SiteRecord* record = records_.make(site.id());
   // The name may lie in a module that will be unloaded.
   const char* name = identity.name.empty() ? "" : meta_heap::copy_string(identity.name);
-  if (record == nullptr || name == nullptr) return {};
+  auto* locations = meta_heap::create_zeroed_array<Location>(identity.chain.size());
+  if (record == nullptr || name == nullptr || locations == nullptr) return {};
   record->identity = identity;
   record->identity.name = {name, identity.name.size()};
+  record->identity.chain = {locations, std::ranges::copy(identity.chain, locations).out};
   record->first_size = first_size;
   record->collision = std::exchange(chain, site);
   count_ = site.id();
@@ -63,8 +65,7 @@ Site SiteTable::intern_overflow(const SiteIdentity& identity) {
   SiteIdentity shared;
   shared.kind = SiteIdentity::Kind::kOverflow;
   SiteIdentity by_first_address = shared;
-  by_first_address.length = identity.length == 0 ? 0 : 1;
-  by_first_address.locations[0] = identity.locations[0];
+  by_first_address.chain = identity.chain.first(identity.chain.empty() ? 0 : 1);
   // The last number is kept for the pool of last resort.
   const Site site = find_or_add(by_first_address, kUnknownSize, kSiteCapacity - 1);
   return site ? site : find_or_add(shared, kUnknownSize, kSiteCapacity);

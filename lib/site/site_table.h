@@ -1,7 +1,7 @@
 // Every site that the process has had. Sites are never removed: their pools own addresses.
 #pragma once
 
-#include <array>
+#include <algorithm>
 #include <atomic>
 #include <cstdint>
 #include <span>
@@ -13,7 +13,7 @@
 
 namespace cling::site {
 
-inline constexpr size_t kLongestChain = 6;
+inline constexpr size_t kLongestChain = 32;
 // Past this many pools, new sites share one overflow pool for each first address.
 inline constexpr uint32_t kPoolLimit = 1U << 20;
 // Past this many in all, they share a single one.
@@ -33,18 +33,19 @@ struct SiteIdentity {
   };
 
   Kind kind = Kind::kChain;
-  uint8_t length = 0;
   // The site whose pool this one divides further, by `tag` or by its chain, if any.
   Site refines;
   // Innermost first.
-  std::array<Location, kLongestChain> locations{};
+  std::span<const Location> chain;
   // A compiler's hash or token, or the size of a constant site.
   uint64_t tag = 0;
   // For reports. May be empty.
   std::string_view name;
 
-  std::span<const Location> chain() const { return {locations.data(), length}; }
-  bool operator==(const SiteIdentity&) const = default;
+  bool operator==(const SiteIdentity& other) const {
+    return kind == other.kind && refines == other.refines && tag == other.tag &&
+           name == other.name && std::ranges::equal(chain, other.chain);
+  }
 };
 
 struct SiteRecord {

@@ -3,10 +3,10 @@
 #include <array>
 #include <span>
 
-#include "site/code.h"
 #include "site/facts.h"
 #include "site/prefixes.h"
 #include "site/routes.h"
+#include "site/verdict.h"
 #include "support/options.h"
 
 namespace cling::site {
@@ -17,16 +17,9 @@ constinit PublishedTable<Route> routes;
 namespace {
 
 using Kind = SiteIdentity::Kind;
-using Chain = std::span<const uintptr_t>;
 
 constinit Prefixes prefixes;
 constinit RouteWatcher route_watcher = nullptr;
-
-// What a chain's last frame turns out to be: a wrapper with a rule, or a site of some kind.
-struct Verdict {
-  Kind kind;
-  FrameRule rule = {};
-};
 
 // Where a route leads one request: to a site, onward, or nowhere yet.
 struct Way {
@@ -40,19 +33,6 @@ Way way_of(const Route* route, size_t size) {
   if (route->exact_size == size)
     if (const Site site = route->exact_site) return {site, {}};
   return {route->site, route->step};
-}
-
-Verdict judge(CodeReader& code, Frame frame, size_t length, size_t size, SizeArgument argument,
-              bool may_be_constant) {
-  if (options.sites != Sites::kUnwind) return {Kind::kChain};
-  const uintptr_t address = frame.return_address();
-  const bool is_first = length == 1;
-  if (may_be_constant &&
-      passes_constant_size(code, address, size, is_first ? std::optional(argument) : std::nullopt))
-    return {Kind::kConstant};
-  // The first frame may hand the object over through a parameter, which decoding does not see.
-  if (!is_first && !is_wrapper(code, address)) return {Kind::kChain};
-  return {Kind::kUnresolved, length < kLongestChain ? frame_rule_of(code, frame) : FrameRule()};
 }
 
 // The functions from here to learn() need the site lock.
@@ -70,16 +50,23 @@ Site intern(const SiteIdentity& identity, size_t first_size) {
   return sites.intern(everything, first_size);
 }
 
-std::optional<SiteIdentity> identify(Chain chain, Kind kind) {
+// The identity refers to `locations`.
+std::optional<SiteIdentity> identify(Chain chain, Kind kind, std::span<Location> locations) {
   SiteIdentity identity;
   identity.kind = kind;
+  size_t length = 0;
   for (const uintptr_t address : chain) {
+    if (address == kUnreadable && length > 0) {
+      identity.kind = Kind::kUnresolved;
+      break;
+    }
     const std::optional<Location> location = locate(address);
     if (!location) return std::nullopt;
-    identity.locations[identity.length++] = *location;
+    locations[length++] = *location;
     // Generated code has no unwind information, and may be anything by the next call.
     if (location->module == 0) identity.kind = Kind::kUnresolved;
   }
+  identity.chain = locations.first(length);
   return identity;
 }
 
@@ -105,7 +92,8 @@ Way learn(uint64_t key, Chain chain, size_t size, Verdict verdict, Site named = 
   // This is a second size, so the call is not constant after all.
   if (verdict.kind == Kind::kConstant && route->is_set()) return {};
 
-  std::optional<SiteIdentity> identity = identify(chain, verdict.kind);
+  std::array<Location, kLongestChain> locations{};
+  std::optional<SiteIdentity> identity = identify(chain, verdict.kind, locations);
   if (!identity) return {};
   identity->refines = named;
   if (named) identity->name = sites[named].identity.name;
@@ -140,19 +128,23 @@ Site resolve(Frame caller, size_t size, SizeArgument argument, Prefix first) {
   std::array<uintptr_t, kLongestChain> addresses{};
   CodeReader code;
   Prefix prefix = first;
+  uintptr_t address = caller.return_address();
   for (size_t length = 1;; ++length) {
-    addresses[length - 1] = caller.return_address() & (route_key(1, 0) - 1);
-    const uint64_t key = route_key(prefix, addresses[length - 1]);
+    addresses[length - 1] = address & kAddressMask;
+    const Chain chain(addresses.data(), length);
+    const uint64_t key = route_key(prefix, chain.back());
     Way way = way_of(routes.find(key), size);
     // A verdict of "constant" falls if the route has seen another size, so two tries are enough.
     for (const bool may_be_constant : {true, false}) {
       if (way) break;
       if (may_be_constant && length == 1 && origin.is_wrapper) continue;
-      way = learn(key, {addresses.data(), length}, size,
-                  judge(code, caller, length, size, argument, may_be_constant), origin.named);
+      const Verdict verdict = options.sites == Sites::kUnwind
+                                  ? judge(code, chain, size, argument, may_be_constant)
+                                  : Verdict{Kind::kChain};
+      way = learn(key, chain, size, verdict, origin.named);
     }
     if (!way.step) return way.site;
-    caller = way.step.take(caller);
+    address = way.step.take(caller);
     prefix = way.step.prefix();
   }
 }
@@ -165,7 +157,7 @@ Prefix prefix_for(Site named, bool is_wrapper) {
 }
 
 Site resolve_address(uintptr_t address, size_t size) {
-  address &= route_key(1, 0) - 1;
+  address &= kAddressMask;
   const uint64_t key = route_key(kExplicitPrefix, address);
   const Way way = way_of(routes.find(key), size);
   return way ? way.site : learn(key, {&address, 1}, size, {Kind::kChain}).site;

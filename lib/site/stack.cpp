@@ -8,6 +8,7 @@
 
 #include "site/facts.h"
 #include "site/libunwind.h"
+#include "site/stack_bounds.h"
 
 namespace cling::site {
 namespace {
@@ -21,6 +22,11 @@ Extent own_library() {
   return {address_of(object.dlfo_map_start), address_of(object.dlfo_map_end)};
 }
 
+bool step(CodeReader& code, Frame& frame) {
+  const FrameRule rule = frame_rule_of(code, frame.return_address());
+  return rule && step_out(rule, frame, Ask::kEveryTime);
+}
+
 }  // namespace
 
 std::span<uintptr_t> capture_stack(Frame frame, std::span<uintptr_t> buffer) {
@@ -28,9 +34,7 @@ std::span<uintptr_t> capture_stack(Frame frame, std::span<uintptr_t> buffer) {
   size_t count = 0;
   while (count < buffer.size() && frame.return_address() != 0) {
     buffer[count++] = frame.return_address();
-    const FrameRule rule = count < buffer.size() ? frame_rule_of(code, frame) : FrameRule();
-    if (!rule) break;
-    frame = rule.step(frame);
+    if (count == buffer.size() || !step(code, frame)) break;
   }
   return buffer.first(count);
 }
@@ -47,11 +51,8 @@ std::span<uintptr_t> capture_stack(Frame frame, std::span<uintptr_t> buffer) {
   const Extent library{begin, end};
   CodeReader code;
   Frame frame = CLING_CALLER();
-  while (library.contains(frame.return_address())) {
-    const FrameRule rule = frame_rule_of(code, frame);
-    if (!rule) break;
-    frame = rule.step(frame);
-  }
+  while (library.contains(frame.return_address()))
+    if (!step(code, frame)) break;
   return capture_stack(frame, buffer);
 }
 

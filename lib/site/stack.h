@@ -9,7 +9,7 @@
 namespace cling::site {
 
 // The return addresses from `frame` outward, by cached rules: fast enough for every allocation, but
-// it stops at a realigned or signal frame. It may take the site lock.
+// it stops at a signal frame. It may take the site lock.
 std::span<uintptr_t> capture_stack(Frame frame, std::span<uintptr_t> buffer);
 
 // The same, from the innermost frame outside the shared library.

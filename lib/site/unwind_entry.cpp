@@ -4,8 +4,7 @@
 
 #include <algorithm>
 #include <array>
-
-#include "os/extent.h"
+#include <span>
 
 namespace cling::site {
 namespace {
@@ -25,17 +24,9 @@ struct Row {
   int32_t entry;
 };
 
-struct EntryHeader {
-  // Of what follows this field.
-  uint32_t length;
-  uint32_t common_entry;
-  int32_t function;
-  uint32_t function_size;
-};
-
 }  // namespace
 
-std::span<const uint8_t> find_unwind_entry(uintptr_t address) {
+UnwindEntry find_unwind_entry(uintptr_t address) {
   dl_find_object object;
   if (_dl_find_object(pointer_to(address), &object) != 0) return {};
   const auto* index = static_cast<const Index*>(object.dlfo_eh_frame);
@@ -45,10 +36,10 @@ std::span<const uint8_t> find_unwind_entry(uintptr_t address) {
   const auto offset = static_cast<intptr_t>(address - address_of(index));
   const auto after = std::ranges::upper_bound(rows, offset, {}, &Row::function);
   if (after == rows.begin()) return {};
-  const Row& row = after[-1];
-  const auto* entry = pointer_to<const EntryHeader>(address_of(index) + row.entry);
-  if (offset - row.function >= entry->function_size) return {};
-  return {reinterpret_cast<const uint8_t*>(entry), sizeof entry->length + entry->length};
+  const uintptr_t base = address_of(index);
+  const uintptr_t end =
+      after == rows.end() ? address_of(object.dlfo_map_end) : base + after->function;
+  return {{base + after[-1].function, end}, pointer_to<const uint8_t>(base + after[-1].entry)};
 }
 
 }  // namespace cling::site

@@ -1,12 +1,20 @@
+// The linker's sorted index of a module's .eh_frame section. It takes no lock.
 #pragma once
 
 #include <cstdint>
-#include <span>
+
+#include "os/extent.h"
 
 namespace cling::site {
 
-// The bytes of the .eh_frame entry (FDE) of the function that holds `address`, found through the
-// linker's sorted index. Empty if there is none. Takes no lock.
-std::span<const uint8_t> find_unwind_entry(uintptr_t address);
+struct UnwindEntry {
+  // Up to the next function that has an entry, so perhaps past this one's end.
+  Extent function;
+  // Its description (FDE). Null if there is none.
+  const uint8_t* description = nullptr;
+};
+
+// The last entry that starts at or before `address`.
+UnwindEntry find_unwind_entry(uintptr_t address);
 
 }  // namespace cling::site

@@ -47,8 +47,9 @@ add_case_program(contract_own_new contract/own_new.cpp $<TARGET_OBJECTS:case_own
 add_case_program(process process/control_flow.cpp process/lifetime.cpp process/resources.cpp
                  $<TARGET_OBJECTS:case_work>)
 add_case_program(load load/load.c)
-add_case_program(isolation isolation/freed_memory.cpp isolation/sites.cpp isolation/wrappers.cpp)
-add_case_program(isolation_O0 isolation/wrappers.cpp)
+add_case_program(isolation isolation/freed_memory.cpp isolation/sites.cpp isolation/wrappers.cpp
+                 isolation/wrapper_shapes.cpp)
+add_case_program(isolation_O0 isolation/wrappers.cpp isolation/wrapper_shapes.cpp)
 target_compile_options(cases_isolation_O0 PRIVATE -O0)
 add_case_program(isolation_own_new isolation/own_new.cpp $<TARGET_OBJECTS:case_own_new>)
 add_case_program(misuse misuse/misuse.c)
@@ -56,7 +57,7 @@ add_case_program(unwinding unwinding/frames.cpp unwinding/loader.cpp $<TARGET_OB
 add_case_program(threads threads/threads.cpp $<TARGET_OBJECTS:case_work>)
 add_case_program(sandbox sandbox/sandbox.cpp $<TARGET_OBJECTS:case_work>)
 add_case_program(hosts hosts/exhaustion.cpp hosts/forks.cpp hosts/jemalloc.cpp hosts/replaced.cpp
-                 hosts/tcmalloc.cpp $<TARGET_OBJECTS:case_work>)
+                 hosts/stacks.cpp hosts/tcmalloc.cpp $<TARGET_OBJECTS:case_work>)
 # It replaces functions of libc.
 set_target_properties(cases_hosts PROPERTIES ENABLE_EXPORTS ON)
 

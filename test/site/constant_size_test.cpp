@@ -15,7 +15,7 @@ bool is_constant(uintptr_t address, size_t size = 48, SizeArgument argument = kF
 
 bool is_constant_for_wrapper(uintptr_t address, size_t size) {
   CodeReader code;
-  return passes_constant_size(code, address, size, std::nullopt);
+  return passes_constant_size_in(code, address, size, kAllArguments);
 }
 
 TEST(ConstantSize, IsTheImmediateInTheSizeArgument) {

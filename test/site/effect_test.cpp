@@ -30,10 +30,12 @@ TEST(Effect, ShortCutAgreesWithZydisOnEveryPrefixOpcodeAndModRm) {
     return decoder.decode(address_of(code.data())) && decoded_effect(decoder) == *effect;
   };
 
-  for (unsigned rex = 0x3f; rex <= 0x4f; ++rex) {
+  EXPECT_TRUE(compare({0xf3, 0x0f, 0x1e, 0xfa}));
+  std::vector<std::vector<uint8_t>> prefixes{{}, {0x66}, {0x66, 0x41}, {0x66, 0x48}, {0x64, 0x48}};
+  for (uint8_t rex = 0x40; rex <= 0x4f; ++rex) prefixes.push_back({rex});
+  for (const std::vector<uint8_t>& prefix : prefixes) {
     for (unsigned opcode = 0; opcode < 0x200; ++opcode) {
-      std::vector<uint8_t> start;
-      if (rex >= 0x40) start.push_back(rex);
+      std::vector<uint8_t> start = prefix;
       if (opcode >= 0x100) start.push_back(0x0f);
       start.push_back(opcode);
       start.push_back(0);

@@ -13,14 +13,15 @@
 
 #include "site/code.h"
 #include "site/stack.h"
-#include "site/unwind_entry.h"
+#include "site/unwind_row.h"
 
 // Each calls its argument from a frame of one shape.
 extern "C" {
 using Callee = void();
 using Caller = void(Callee*);
-Caller plain_frame, frame_that_saves_rbp, frame_by_rbp, frame_by_rbx, frame_by_expression,
-    frame_without_entry, frame_with_8_returns, frame_with_200_returns;
+Caller plain_frame, frame_that_saves_rbp, frame_by_rbp, bare_frame_by_rbp, realigned_frame,
+    frame_that_switches_stacks, frame_by_rbx, frame_by_expression, frame_without_entry,
+    frame_with_8_returns, frame_with_200_returns;
 }
 asm(R"(
   .pushsection .text
@@ -53,6 +54,20 @@ asm(R"(
   save %rbp; mov %rsp, %rbp; .cfi_def_cfa_register %rbp
   sub $64, %rsp; call *%rdi; leave; ret; .cfi_endproc
 
+  function bare_frame_by_rbp
+  save %rbp; mov %rsp, %rbp; .cfi_def_cfa_register %rbp
+  call *%rdi; pop %rbp; ret; .cfi_endproc
+
+  # As GCC makes it: the frame's top is saved at rbp - 8, and the caller's rbp at rbp.
+  function realigned_frame
+  lea 8(%rsp), %r10; and $-64, %rsp; push -8(%r10); push %rbp; mov %rsp, %rbp; push %r10; push %r10
+  .cfi_escape 0x0f, 3, 0x76, 0x78, 0x06, 0x10, 6, 2, 0x76, 0
+  call *%rdi; pop %r10; leave; lea -8(%r10), %rsp; ret; .cfi_endproc
+
+  function frame_that_switches_stacks
+  save %rbx; mov %rsp, %rbx; lea -256(%rsp), %rax; mov %rax, %rsp
+  call *%rdi; mov %rbx, %rsp; pop %rbx; ret; .cfi_endproc
+
   function frame_by_rbx
   save %rbx; mov %rsp, %rbx; .cfi_def_cfa_register %rbx
   sub $64, %rsp; call *%rdi; mov %rbx, %rsp; pop %rbx; ret; .cfi_endproc
@@ -80,7 +95,7 @@ FrameRule rule_of(Caller* caller) {
   FrameRule rule;
   action = [&](Frame frame) {
     CodeReader code;
-    rule = learn_frame_rule(code, frame);
+    rule = learn_frame_rule(code, frame.return_address());
   };
   caller(act);
   return rule;
@@ -105,6 +120,7 @@ std::vector<uintptr_t> true_stack(Frame frame) {
 TEST(FrameRule, GivesTheSizeOfAFixedFrame) {
   EXPECT_EQ(rule_of(plain_frame), FrameRule::fixed(48, 0));
   EXPECT_EQ(rule_of(frame_with_8_returns), FrameRule::fixed(16, 0));
+  EXPECT_EQ(rule_of(frame_with_200_returns), FrameRule::fixed(16, 0));
 }
 
 TEST(FrameRule, GivesWhereTheFramePointerIsSaved) {
@@ -113,10 +129,13 @@ TEST(FrameRule, GivesWhereTheFramePointerIsSaved) {
 
 TEST(FrameRule, FollowsAFramePointer) {
   EXPECT_EQ(rule_of(frame_by_rbp), FrameRule::by_frame_pointer());
+  EXPECT_EQ(rule_of(bare_frame_by_rbp), FrameRule::by_frame_pointer());
+  EXPECT_EQ(rule_of(realigned_frame), FrameRule::realigned(8));
 }
 
 TEST(FrameRule, IsNoneForAFrameThatCannotBeSteppedSafely) {
   EXPECT_FALSE(rule_of(frame_by_rbx));
+  EXPECT_FALSE(rule_of(frame_that_switches_stacks));
   EXPECT_FALSE(rule_of(frame_by_expression));
   EXPECT_FALSE(rule_of(frame_without_entry));
 }
@@ -140,33 +159,39 @@ TEST(FrameRule, IsNoneForAFrameThatCannotBeSteppedSafely) {
 TEST(FrameRule, TakesLittleStackWhateverTheFunction) {
   action = [](Frame frame) {
     CodeReader code;
-    learn_frame_rule(code, frame);
+    learn_frame_rule(code, frame.return_address());
+    trace_arguments(code, frame.return_address());
     returns_pointer(code, frame.return_address());
   };
   // This program binds its symbols lazily, which takes stack the first time.
   plain_frame(act);
   EXPECT_LE(stack_taken_by(plain_frame), 5 * kKiB);
-  EXPECT_LE(stack_taken_by(frame_with_8_returns), 9 * kKiB);
-  EXPECT_LE(stack_taken_by(frame_with_200_returns), 9 * kKiB);
+  EXPECT_LE(stack_taken_by(frame_with_200_returns), 6 * kKiB);
 }
 
-TEST(UnwindEntry, CoversItsFunctionAndNoMore) {
-  const auto entry_at = [](uintptr_t address) { return find_unwind_entry(address).data(); };
+TEST(UnwindRow, CoversItsFunctionAndNoMore) {
+  const auto function_at = [](uintptr_t address) {
+    return find_unwind_row(address, 0).value_or(UnwindRow{}).function.begin;
+  };
   const uintptr_t start = address_of(frame_by_expression);
   const uintptr_t end = address_of(frame_without_entry);
-  EXPECT_NE(entry_at(start), nullptr);
-  EXPECT_EQ(entry_at(end - 1), entry_at(start));
-  EXPECT_NE(entry_at(start - 1), entry_at(start));
-  EXPECT_EQ(entry_at(end), nullptr);
-  EXPECT_EQ(entry_at(address_of(&start)), nullptr);
+  EXPECT_EQ(function_at(start), start);
+  EXPECT_EQ(function_at(end - 1), start);
+  EXPECT_EQ(function_at(start - 1), address_of(frame_by_rbx));
+  EXPECT_EQ(function_at(end), 0U);
+  EXPECT_EQ(function_at(address_of(&start)), 0U);
 }
 
 [[gnu::noinline]] void through_frames_of_every_kind() {
   static volatile size_t size = 100;
   static void* volatile escape;
   escape = alloca(size);
-  frame_by_rbp(
-      [] { frame_that_saves_rbp([] { frame_that_saves_rbp([] { plain_frame(act); }); }); });
+  frame_by_rbp([] {
+    realigned_frame([] {
+      bare_frame_by_rbp(
+          [] { frame_that_saves_rbp([] { frame_that_saves_rbp([] { plain_frame(act); }); }); });
+    });
+  });
   EXPECT_NE(escape, nullptr);
 }
 

@@ -8,13 +8,14 @@
 namespace cling::site {
 namespace {
 
-bool returns(uintptr_t address) {
+Returns returns(uintptr_t address) {
   CodeReader code;
   return returns_pointer(code, address);
 }
 
-#define EXPECT_RETURNS(code) EXPECT_TRUE(returns(AFTER_CALL(code)))
-#define EXPECT_KEEPS(code) EXPECT_FALSE(returns(AFTER_CALL(code)))
+#define EXPECT_RETURNS(code) EXPECT_EQ(returns(AFTER_CALL(code)), Returns::kYes)
+#define EXPECT_KEEPS(code) EXPECT_EQ(returns(AFTER_CALL(code)), Returns::kNo)
+#define EXPECT_DOUBT(code) EXPECT_EQ(returns(AFTER_CALL(code)), Returns::kCannotTell)
 
 TEST(ReturnsPointer, InTheResultRegister) {
   EXPECT_RETURNS("add rsp, 8; ret");
@@ -68,26 +69,26 @@ TEST(ReturnsPointer, ThroughFunctionsThatReturnTheirFirstArgument) {
   EXPECT_KEEPS("mov rdi, rax; call strlen@PLT; ret");
 }
 
-TEST(ReturnsPointer, NotPastATrapOrAnUnknownJump) {
+TEST(ReturnsPointer, NotPastATrap) {
   EXPECT_KEEPS("ud2; ret");
   EXPECT_KEEPS("int3; ret");
-  EXPECT_KEEPS("jmp rcx; ret");
 }
 
-TEST(ReturnsPointer, GivesUpOnEndlessOrLongCode) {
+TEST(ReturnsPointer, CannotTellPastAnUnknownJumpOrInLongCode) {
+  EXPECT_DOUBT("jmp rcx; ret");
   EXPECT_KEEPS("2: push rax; jmp 2b");
-  EXPECT_RETURNS(".fill 255, 1, 0x90; ret");
-  EXPECT_KEEPS(".fill 256, 1, 0x90; ret");
+  EXPECT_RETURNS(".fill 511, 1, 0x90; ret");
+  EXPECT_DOUBT(".fill 512, 1, 0x90; ret");
 }
 
 TEST(ReturnsPointer, StaysWithinReadablePages) {
   const LonelyPage page;
   LonelyPage::write(page.end() - 1, {0xc3});
-  EXPECT_TRUE(returns(page.end() - 1));
+  EXPECT_EQ(returns(page.end() - 1), Returns::kYes);
   LonelyPage::write(page.end() - 2, {0x48, 0x89});
-  EXPECT_FALSE(returns(page.end() - 2));
-  EXPECT_FALSE(returns(page.end()));
-  EXPECT_FALSE(returns(0));
+  EXPECT_EQ(returns(page.end() - 2), Returns::kCannotTell);
+  EXPECT_EQ(returns(page.end()), Returns::kCannotTell);
+  EXPECT_EQ(returns(0), Returns::kCannotTell);
 }
 
 TEST(ReturnsPointer, SurvivesRandomBytes) {
@@ -97,7 +98,8 @@ TEST(ReturnsPointer, SurvivesRandomBytes) {
   for (int round = 0; round < 4; ++round) {
     for (uintptr_t at = page.begin(); at < page.end(); ++at)
       LonelyPage::write(at, {static_cast<uint8_t>(random())});
-    for (uintptr_t at = page.begin(); at < page.end(); ++at) wrappers += returns(at);
+    for (uintptr_t at = page.begin(); at < page.end(); ++at)
+      wrappers += returns(at) == Returns::kYes;
   }
   EXPECT_GT(wrappers, 0U);
 }

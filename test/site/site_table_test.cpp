@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include <deque>
 #include <memory>
 #include <set>
 #include <string>
@@ -13,9 +14,13 @@ namespace {
 
 using Kind = SiteIdentity::Kind;
 
-SiteIdentity chain(std::initializer_list<uint64_t> offsets) {
+SiteIdentity chain(std::initializer_list<uint64_t> offsets, uint32_t last_module = 1) {
+  static std::deque<std::vector<Location>> chains;
+  std::vector<Location>& locations = chains.emplace_back();
+  for (const uint64_t offset : offsets) locations.push_back({offset, 1});
+  locations.back().module = last_module;
   SiteIdentity identity;
-  for (const uint64_t offset : offsets) identity.locations[identity.length++] = {offset, 1};
+  identity.chain = locations;
   return identity;
 }
 
@@ -23,7 +28,7 @@ TEST(SiteTable, EveryPartOfAnIdentityMakesAnotherSite) {
   const auto table = std::make_unique<SiteTable>();
   std::vector<SiteIdentity> identities(6, chain({1, 2}));
   identities[1].kind = Kind::kUnresolved;
-  identities[2].locations[1].module = 2;
+  identities[2] = chain({1, 2}, 2);
   identities[3].tag = 1;
   identities[4].name = "name";
   identities[5].refines = Site(1);

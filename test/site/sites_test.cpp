@@ -48,17 +48,19 @@ OPAQUE void* wrapper(size_t size) {
   }
 }
 
-// A call of its own for each tag, in a function that does not return the object.
+// A call of its own for each tag, in a function that chooses the size and keeps the object.
+thread_local size_t wanted_size = 0;
 template <int kTag>
-OPAQUE int keep(void* (*function)(size_t), size_t size, void*& result) {
-  result = function(size);
+OPAQUE int keep(void* (*function)(size_t), void*& result) {
+  result = function(wanted_size);
   return kTag;
 }
 
 template <int kTag>
 void* from(void* (*function)(size_t), size_t size = 40) {
   void* result = nullptr;
-  keep<kTag>(function, size, result);
+  wanted_size = size;
+  keep<kTag>(function, result);
   return result;
 }
 
@@ -67,7 +69,7 @@ TEST(Sites, ConstantSizeEndsTheChainAtOnce) {
   void* site = from<1>(constant);
   EXPECT_EQ(from<2>(constant), site);
   EXPECT_EQ(identity_of(site).kind, Kind::kConstant);
-  EXPECT_EQ(identity_of(site).length, 1);
+  EXPECT_EQ(identity_of(site).chain.size(), 1U);
 }
 
 TEST(Sites, WrapperIsSeenThroughFromItsFirstCall) {
@@ -75,18 +77,37 @@ TEST(Sites, WrapperIsSeenThroughFromItsFirstCall) {
   EXPECT_NE(from<2>(wrapper<1>), site);
   EXPECT_EQ(from<1>(wrapper<1>, 4000), site);
   EXPECT_EQ(identity_of(site).kind, Kind::kChain);
-  EXPECT_EQ(identity_of(site).length, 2);
+  EXPECT_EQ(identity_of(site).chain.size(), 2U);
 }
 
 TEST(Sites, OneCallThroughTwoWrappersIsTwoSites) {
   EXPECT_NE(from<1>(wrapper<2>), from<1>(wrapper<3>));
 }
 
-TEST(Sites, ChainEndsAtSixAddresses) {
-  EXPECT_NE(from<1>(wrapper<5>), from<2>(wrapper<5>));
-  EXPECT_EQ(identity_of(from<1>(wrapper<5>)).kind, Kind::kChain);
-  EXPECT_EQ(from<1>(wrapper<6>), from<2>(wrapper<6>));
-  EXPECT_EQ(identity_of(from<1>(wrapper<6>)).kind, Kind::kUnresolved);
+TEST(Sites, ChainEndsUnresolvedAtItsLimit) {
+  constexpr auto kDeepest = wrapper<kLongestChain - 1>;
+  constexpr auto kTooDeep = wrapper<kLongestChain>;
+  EXPECT_NE(from<1>(kDeepest), from<2>(kDeepest));
+  EXPECT_EQ(identity_of(from<1>(kDeepest)).kind, Kind::kChain);
+  EXPECT_EQ(from<1>(kTooDeep), from<2>(kTooDeep));
+  EXPECT_EQ(identity_of(from<1>(kTooDeep)).kind, Kind::kUnresolved);
+}
+
+// Each bit of the path picks one of two calls.
+uint32_t path = 0;
+OPAQUE void* descend(size_t size) {
+  if (path <= 1) return allocate(size);
+  if (std::exchange(path, path / 2) % 2 == 0) return descend(size);
+  return descend(size + 1);
+}
+
+TEST(Sites, RecursionMakesFewPools) {
+  std::set<void*> pools;
+  for (uint32_t next = 1024; next < 2048; ++next) {
+    path = next;
+    pools.insert(from<1>(descend));
+  }
+  EXPECT_LT(pools.size(), 200U);
 }
 
 TEST(Sites, FrameWithoutARuleLeavesThePoolUnresolved) {
@@ -148,7 +169,7 @@ TEST(Sites, EachTagRefinesASiteIntoAnother) {
   EXPECT_NE(refined, site);
   EXPECT_NE(refine(site, 2, "two", 16), refined);
   EXPECT_EQ(refine(site, 1, "one", 16), refined);
-  EXPECT_EQ(sites[refined].identity.locations, sites[site].identity.locations);
+  EXPECT_TRUE(std::ranges::equal(sites[refined].identity.chain, sites[site].identity.chain));
 }
 
 }  // namespace

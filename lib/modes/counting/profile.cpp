@@ -108,7 +108,7 @@ void write_pool(Text& out, Site site, const PoolCounts& counts) {
   const site::SiteIdentity& identity = site::sites[site].identity;
   out << R"({"id":)" << site.id() << R"(,"kind":")" << name_of(identity.kind) << R"(","name":")"
       << Escaped{identity.name} << R"(","frames":[)";
-  for (Comma comma; const site::Location location : identity.chain())
+  for (Comma comma; const site::Location location : identity.chain)
     write_frame(out << comma(), location);
   out << R"(],"sizes":[)";
   Comma comma;

@@ -11,60 +11,86 @@ namespace {
 using Kind = Effect::Kind;
 
 // The operation in bits 3 to 5 of an arithmetic opcode, or of its ModRM byte.
-enum Arithmetic : uint8_t { kAdd = 0, kOr = 1, kAnd = 4, kSubtract = 5, kCompare = 7 };
+enum Arithmetic : uint8_t {
+  kAdd = 0,
+  kOr = 1,
+  kAnd = 4,
+  kSubtract = 5,
+  kExclusiveOr = 6,
+  kCompare = 7
+};
 
-// Reads an instruction that has no prefix but REX.
+// Reads an instruction that has no prefix but one for 16 bits or for the thread's segment, and REX.
 class Reader {
  public:
-  explicit Reader(const uint8_t* code) : start_(code), at_(code) {
+  explicit Reader(const uint8_t* code) : start_(code), at_(code), is_short_(*code == 0x66) {
+    if (is_short_ || *at_ == 0x64) ++at_;
     if ((*at_ & 0xf0) == 0x40) rex_ = *at_++;
   }
 
   uint8_t length() const { return static_cast<uint8_t>(at_ - start_); }
 
+  // The prefix for 16 bits changes more than the width of these.
+  bool misreads(const Effect& effect) const {
+    return is_short_ && (is_wide() || effect.kind > Kind::kScale);
+  }
+
   std::optional<Effect> read() {
     const uint8_t opcode = *at_++;
     switch (opcode) {
-      case 0x89:  // mov
-        read_operands();
+      case 0x88:  // mov
+      case 0x89:
+        read_sized_operands(opcode);
         return move(operand_, register_);
-      case 0x8b:  // mov
-        read_operands();
+      case 0x8a:
+      case 0x8b:
+        read_sized_operands(opcode);
         return move(register_, operand_);
       case 0x8d:  // lea
         read_operands();
         if (operand_.registers != 0) return std::nullopt;
-        return move(register_, {address_registers_});
+        if (!is_wide()) return compute(register_, {operand_.base | operand_.index});
+        return Effect{
+            .kind = Kind::kAddress, .amount = scale_, .target = register_, .source = operand_};
       case 0x63:  // movsxd
         read_operands();
-        return move(register_, {});
-      case 0xc7:  // mov of a constant
-        read_operands();
-        take<int32_t>();
+        return compute(register_, operand_);
+      case 0xc6:  // mov of a constant
+      case 0xc7:
+        read_sized_operands(opcode);
+        take_constant();
         if (extension_ != 0) return std::nullopt;
         return move(operand_, {});
       case 0x84:  // test
       case 0x85:
-        read_operands();
-        return opcode == 0x85 && operand_ == register_ ? test(operand_) : Effect{};
-      case 0x80:  // cmp of a byte
-        read_operands();
+        read_sized_operands(opcode);
+        return operand_ == register_ ? test(operand_) : compute({}, both(operand_, register_));
+      case 0xa8:  // test of al
         take<int8_t>();
-        return extension_ == kCompare ? std::optional(Effect{}) : std::nullopt;
-      case 0x81:  // arithmetic with a constant
+        return compute({}, {kRax});
+      case 0xf6:  // test with a constant; not and neg
+      case 0xf7:
+        read_sized_operands(opcode);
+        if (extension_ / 2 == 1) return compute(operand_, operand_);
+        take_constant();
+        return extension_ == 0 ? std::optional(compute({}, operand_)) : std::nullopt;
+      case 0x80:  // arithmetic with a constant
+      case 0x81:
       case 0x83:
-        read_operands();
-        return with_constant(opcode == 0x81 ? take<int32_t>() : take<int8_t>());
-      case 0xc1:  // shifts
-        read_operands();
+        read_sized_operands(opcode);
+        return with_constant(opcode == 0x83 ? take<int8_t>() : take_constant());
+      case 0xc0:  // shifts
+      case 0xc1:
+        read_sized_operands(opcode);
         take<int8_t>();
-        return Effect{.target = {operand_.registers}};
-      case 0xf6:  // test of a byte
-        read_operands();
-        take<int8_t>();
-        return extension_ == 0 ? std::optional(Effect{}) : std::nullopt;
+        return Effect{.kind = (extension_ & 5) == 4 ? Kind::kScale : Kind::kCompute,
+                      .target = operand_,
+                      .source = operand_};
       case 0xff:
-        return read_indirect_call();
+        return read_step_or_indirect_transfer();
+      case 0xf3:  // endbr64
+        return take<int8_t>() == 0x0f && take<int16_t>() == -0x05e2 ? std::optional(Effect{})
+                                                                    : std::nullopt;
       case 0xc3:
         return Effect{Kind::kReturn};
       case 0xe8:
@@ -87,12 +113,19 @@ class Reader {
     if ((opcode & 0xf8) == 0x50) return Effect{.kind = Kind::kPush, .source = named};
     if ((opcode & 0xf8) == 0x58) return Effect{.kind = Kind::kPop, .target = named};
     if ((opcode & 0xf8) == 0xb8) {  // mov of a constant
-      at_ += is_wide() ? 8 : 4;
+      take_constant();
+      if (is_wide()) take<int32_t>();
       return move(named, {});
     }
+    if ((opcode & 0xc6) == 0x04) {  // arithmetic between rax and a constant
+      is_byte_ = (opcode & 1) == 0;
+      extension_ = opcode >> 3;
+      operand_ = {kRax};
+      return with_constant(take_constant());
+    }
     // Arithmetic between a register and an operand, in either direction.
-    if ((opcode & 0xc5) != 0x01) return std::nullopt;
-    read_operands();
+    if ((opcode & 0xc4) != 0) return std::nullopt;
+    read_sized_operands(opcode);
     if ((opcode & 2) == 0) return arithmetic(opcode >> 3, operand_, register_);
     return arithmetic(opcode >> 3, register_, operand_);
   }
@@ -100,23 +133,68 @@ class Reader {
   std::optional<Effect> read_two_byte_opcode() {
     const uint8_t opcode = *at_++;
     if ((opcode & 0xf0) == 0x80) return branch(opcode, take<int32_t>());
-    // movzx and movsx; then movups, movaps and nop, which touch no general register.
-    const bool extends = (opcode & 0xf6) == 0xb6;
-    if (!extends && (opcode | 1) != 0x11 && (opcode | 1) != 0x29 && opcode != 0x1f)
-      return std::nullopt;
-    read_operands();
-    return extends ? move(register_, {}) : Effect{};
+    switch (opcode) {
+      case 0xb6:  // movzx and movsx
+      case 0xbe:
+        read_operands();
+        return compute(register_, byte_of(operand_));
+      case 0xb7:
+      case 0xbf:
+        read_operands();
+        return compute(register_, operand_);
+      case 0x10:  // movups and movaps
+      case 0x28:
+        read_operands();
+        return move_vector(register_, operand_);
+      case 0x11:
+      case 0x29:
+        read_operands();
+        return move_vector(operand_, register_);
+      case 0x57:  // xorps
+        read_operands();
+        if (operand_ != register_) return std::nullopt;
+        return move_vector(register_, {});
+      case 0xaf:  // imul
+        read_operands();
+        return compute(register_, both(register_, operand_));
+      case 0x1f:  // nop
+        read_operands();
+        return Effect{};
+      default:
+        break;
+    }
+    if ((opcode & 0xf0) == 0x90) {  // set on a condition
+      read_operands();
+      return compute(byte_of(operand_), {});
+    }
+    if ((opcode & 0xf0) != 0x40) return std::nullopt;
+    read_operands();  // cmov
+    if (!is_wide()) return compute(register_, both(register_, operand_));
+    return Effect{.kind = Kind::kCombine, .target = register_, .source = operand_};
   }
 
-  std::optional<Effect> read_indirect_call() {
-    constexpr uint8_t kCallThroughPointer = 0x15;
-    if (*at_ == kCallThroughPointer) {
-      ++at_;
-      return Effect{
-          .kind = Kind::kCall, .way = Effect::Way::kThroughPointer, .amount = take<int32_t>()};
-    }
+  std::optional<Effect> read_step_or_indirect_transfer() {
+    const bool is_through_pointer = (*at_ & 0xc7) == 0x05;
     read_operands();
-    return extension_ == 2 ? std::optional(Effect{Kind::kCall}) : std::nullopt;
+    if (extension_ < 2)  // inc and dec
+      return is_wide() ? Effect{.kind = Kind::kCombine, .target = operand_}
+                       : compute(operand_, operand_);
+    if (extension_ != 2 && extension_ != 4) return std::nullopt;
+    Effect transfer{extension_ == 2 ? Kind::kCall : Kind::kJump};
+    if (is_through_pointer) {
+      transfer.way = Effect::Way::kThroughPointer;
+      std::memcpy(&transfer.amount, at_ - sizeof transfer.amount, sizeof transfer.amount);
+    }
+    return transfer;
+  }
+
+  // For the opcodes that come in pairs, of which the even one works on bytes.
+  void read_sized_operands(uint8_t opcode) {
+    read_operands();
+    is_byte_ = (opcode & 1) == 0;
+    if (!is_byte_) return;
+    register_ = byte_of(register_);
+    operand_ = byte_of(operand_);
   }
 
   // The ModRM byte, and any SIB byte and displacement.
@@ -134,16 +212,15 @@ class Reader {
     if ((modrm & 7) == 4) {
       base = *at_++;
       index = numbered(base >> 3, kExtendsIndex) & ~kRsp;
-      if (base >> 6 == 0) address_registers_ = index;
+      if (index != 0) scale_ = 1 << (base >> 6);
     }
     if (mode == 0 && (base & 7) == 5) {
       take<int32_t>();
+      operand_ = {0, 0, index};
       return;
     }
     const int32_t offset = mode == 0 ? 0 : mode == 1 ? take<int8_t>() : take<int32_t>();
-    const RegisterSet base_register = numbered(base, kExtendsBase);
-    address_registers_ |= base_register;
-    if (index == 0 && (base_register & (kRsp | kRbp)) != 0) operand_ = {0, base_register, offset};
+    operand_ = {0, numbered(base, kExtendsBase), index, offset};
   }
 
   Effect with_constant(int32_t constant) const {
@@ -155,20 +232,42 @@ class Reader {
   }
 
   Effect arithmetic(unsigned operation, Place target, Place source) const {
-    if (operation == kCompare) return {};
+    if (operation == kCompare) return compute({}, both(target, source));
     if (is_wide() && operation == kSubtract)
       return {.kind = Kind::kSubtract, .target = target, .source = source};
     if (is_wide() && (operation == kAdd || operation == kOr || operation == kAnd))
       return {.kind = Kind::kCombine, .target = target, .source = source};
-    return {.target = {target.registers}};
+    const bool clears = operation == kExclusiveOr && target == source && target.registers != 0;
+    return compute(target, clears ? Place{} : both(target, source));
   }
 
   Effect move(Place target, Place source) const {
-    return {.target = target, .source = is_wide() ? source : Place{}};
+    return {.kind = is_wide() ? Kind::kCopy : Kind::kCompute, .target = target, .source = source};
+  }
+
+  static Effect move_vector(Place target, Place source) {
+    target.registers <<= kFirstVector;
+    source.registers <<= kFirstVector;
+    const bool has_memory = (target.base | target.index | source.base | source.index) != 0;
+    return {.more_words = has_memory ? uint8_t{1} : uint8_t{0}, .target = target, .source = source};
   }
 
   Effect test(Place source) const {
-    return is_wide() ? Effect{.kind = Kind::kTest, .source = source} : Effect{};
+    return {.kind = is_wide() ? Kind::kTest : Kind::kCompute, .source = source};
+  }
+
+  static Effect compute(Place target, Place source) { return {.target = target, .source = source}; }
+
+  // At most one of them is memory.
+  static Place both(Place first, Place second) {
+    return {first.registers | second.registers, first.base | second.base,
+            first.index | second.index, first.offset | second.offset};
+  }
+
+  // Without a prefix, the numbers of rsp to rdi stand for the second bytes of rax to rbx.
+  Place byte_of(Place place) const {
+    if (rex_ == 0 && place.registers >= kRsp) place.registers >>= 4;
+    return place;
   }
 
   static Effect direct(Kind kind, int32_t distance) {
@@ -189,11 +288,16 @@ class Reader {
     return value;
   }
 
+  int32_t take_constant() {
+    if (is_byte_) return take<int8_t>();
+    return is_short_ ? take<int16_t>() : take<int32_t>();
+  }
+
   // The bits of the REX prefix.
   static constexpr uint8_t kExtendsBase = 1;
   static constexpr uint8_t kExtendsIndex = 2;
   static constexpr uint8_t kExtendsRegister = 4;
-  bool is_wide() const { return (rex_ & 8) != 0; }
+  bool is_wide() const { return (rex_ & 8) != 0 && !is_byte_; }
 
   RegisterSet numbered(unsigned field, uint8_t extension) const {
     return static_cast<RegisterSet>(1U << ((field & 7) + ((rex_ & extension) != 0 ? 8 : 0)));
@@ -201,13 +305,15 @@ class Reader {
 
   const uint8_t* start_;
   const uint8_t* at_;
+  bool is_short_;
+  bool is_byte_ = false;
   uint8_t rex_ = 0;
   // The middle field of the ModRM byte, as a part of the opcode and as a register.
   uint8_t extension_ = 0;
   Place register_;
   Place operand_;
-  // Those that the operand's address adds up unscaled.
-  RegisterSet address_registers_ = 0;
+  // Of the operand's index, if it has one.
+  int32_t scale_ = 0;
 };
 
 }  // namespace
@@ -216,6 +322,7 @@ class Reader {
     std::span<const uint8_t, ZYDIS_MAX_INSTRUCTION_LENGTH> code) {
   Reader reader(code.data());
   std::optional<Effect> effect = reader.read();
+  if (effect && reader.misreads(*effect)) effect.reset();
   if (effect) effect->length = reader.length();
   return effect;
 }

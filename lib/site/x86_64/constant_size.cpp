@@ -63,7 +63,7 @@ size_t find_constant(CodeReader& reader, uintptr_t return_address, RegisterSet a
 }  // namespace
 
 bool passes_constant_size(CodeReader& reader, uintptr_t return_address, size_t size,
-                          std::optional<SizeArgument> argument) {
+                          SizeArgument argument) {
   const auto passes = [&](RegisterSet where, size_t wanted) {
     return find_constant(reader, return_address, where,
                          [wanted](size_t value) { return value == wanted; }) != 0;
@@ -74,15 +74,7 @@ bool passes_constant_size(CodeReader& reader, uintptr_t return_address, size_t s
     return factor != 0 && passes(second, size / factor);
   };
 
-  if (!argument) {
-    // Small constants are far more often flags and counts than sizes.
-    const auto is_size = [size](size_t value) {
-      return value >= 8 && value <= size && size - value <= std::min(kLargestHeader, value);
-    };
-    return find_constant(reader, return_address, kRdi | kRsi | kRdx | kRcx | kR8 | kR9, is_size) !=
-           0;
-  }
-  switch (*argument) {
+  switch (argument) {
     case SizeArgument::kFirst:
       return passes(kRdi, size);
     case SizeArgument::kSecond:
@@ -95,6 +87,18 @@ bool passes_constant_size(CodeReader& reader, uintptr_t return_address, size_t s
       return passes_product(kRsi, kRdx);
   }
   return false;
+}
+
+bool passes_constant_size_in(CodeReader& reader, uintptr_t return_address, size_t size,
+                             ArgumentSet arguments) {
+  RegisterSet registers = 0;
+  for (size_t index = 0; index < kArgumentRegisters.size(); ++index)
+    if ((arguments >> index & 1) != 0) registers |= kArgumentRegisters[index];
+  // Small constants are far more often flags and counts than sizes.
+  const auto is_size = [size](size_t value) {
+    return value >= 8 && value <= size && size - value <= std::min(kLargestHeader, value);
+  };
+  return find_constant(reader, return_address, registers, is_size) != 0;
 }
 
 }  // namespace cling::site

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "site/x86_64/effect.h"
 
 namespace cling::site {
@@ -8,10 +10,10 @@ using Operand = ZydisDecodedOperand;
 
 Place place_of(const Operand& operand) {
   if (operand.type == ZYDIS_OPERAND_TYPE_REGISTER) return {register_of(operand.reg.value)};
-  if (operand.type != ZYDIS_OPERAND_TYPE_MEMORY || operand.mem.index != ZYDIS_REGISTER_NONE ||
-      (operand.mem.base != ZYDIS_REGISTER_RSP && operand.mem.base != ZYDIS_REGISTER_RBP))
-    return {};
-  return {0, register_of(operand.mem.base), static_cast<int32_t>(operand.mem.disp.value)};
+  if (operand.type != ZYDIS_OPERAND_TYPE_MEMORY) return {};
+  const RegisterSet base = register_of(operand.mem.base);
+  return {0, base, register_of(operand.mem.index),
+          base == 0 ? 0 : static_cast<int32_t>(operand.mem.disp.value)};
 }
 
 Effect transfer(Kind kind, const ZydisDecodedInstruction& instruction) {
@@ -63,10 +65,6 @@ std::optional<Effect> pointer_effect(const ZydisDecodedInstruction& instruction,
   switch (instruction.mnemonic) {
     case ZYDIS_MNEMONIC_MOV:
       return with(Kind::kCopy, place_of(second));
-    case ZYDIS_MNEMONIC_LEA: {
-      const RegisterSet index = second.mem.scale == 1 ? register_of(second.mem.index) : 0;
-      return with(Kind::kCopy, {static_cast<RegisterSet>(register_of(second.mem.base) | index)});
-    }
     case ZYDIS_MNEMONIC_ADD:
       if (!moves_stack) return with(Kind::kCombine, place_of(second));
       return Effect{.kind = Kind::kMoveStack, .amount = static_cast<int32_t>(second.imm.value.s)};
@@ -80,6 +78,11 @@ std::optional<Effect> pointer_effect(const ZydisDecodedInstruction& instruction,
     case ZYDIS_MNEMONIC_INC:
     case ZYDIS_MNEMONIC_DEC:
       return with(Kind::kCombine, {});
+    case ZYDIS_MNEMONIC_LEA:
+      return Effect{.kind = Kind::kAddress,
+                    .amount = second.mem.scale,
+                    .target = place_of(first),
+                    .source = place_of(second)};
     case ZYDIS_MNEMONIC_TEST:
       if (has_constant || place_of(first) != place_of(second)) return std::nullopt;
       return Effect{.kind = Kind::kTest, .source = place_of(first)};
@@ -95,16 +98,47 @@ std::optional<Effect> pointer_effect(const ZydisDecodedInstruction& instruction,
   }
 }
 
+// For any instruction: all that it writes comes from all that it reads.
+Effect computing_effect(const ZydisDecodedInstruction& instruction,
+                        std::span<const Operand> operands) {
+  const auto add = [](Place& all, Place one) {
+    if (one.registers == 0) all = {all.registers, one.base, one.index, one.offset};
+    all.registers |= one.registers;
+  };
+  Effect effect;
+  bool has_constant = false;
+  for (const Operand& operand : operands) {
+    has_constant |= operand.type == ZYDIS_OPERAND_TYPE_IMMEDIATE;
+    const Place place = place_of(operand);
+    if (place == Place{}) continue;
+    if (operand.type == ZYDIS_OPERAND_TYPE_MEMORY && operand.mem.type == ZYDIS_MEMOP_TYPE_AGEN) {
+      effect.source.registers |= place.base | place.index;
+      continue;
+    }
+    if (operand.type == ZYDIS_OPERAND_TYPE_MEMORY)
+      effect.more_words = static_cast<uint8_t>(std::clamp(operand.size / 64, 1, 8) - 1);
+    if ((operand.actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) != 0) add(effect.target, place);
+    if ((operand.actions & ~ZYDIS_OPERAND_ACTION_WRITE) != 0) add(effect.source, place);
+  }
+  const ZydisMnemonic name = instruction.mnemonic;
+  const bool is_xor = name == ZYDIS_MNEMONIC_XOR || name == ZYDIS_MNEMONIC_XORPD ||
+                      name == ZYDIS_MNEMONIC_XORPS || name == ZYDIS_MNEMONIC_PXOR;
+  if (is_xor && place_of(operands[0]) == place_of(operands[1])) effect.source = {};
+  if ((name == ZYDIS_MNEMONIC_SHL || name == ZYDIS_MNEMONIC_IMUL) && has_constant)
+    effect.kind = Kind::kScale;
+  return effect;
+}
+
 Effect effect_without_length(Decoder& decoder) {
   const ZydisDecodedInstruction& instruction = decoder.instruction();
   if (const std::optional<Effect> effect = control_effect(instruction)) return *effect;
+  if (instruction.mnemonic == ZYDIS_MNEMONIC_NOP) return {};
   const std::span<const Operand> operands = decoder.operands();
   if (operands.size() >= 2 && instruction.operand_width == 64) {
     if (const std::optional<Effect> effect = pointer_effect(instruction, operands[0], operands[1]))
       return *effect;
   }
-  if (instruction.mnemonic == ZYDIS_MNEMONIC_MOV) return {.target = place_of(operands[0])};
-  return {.target = {decoder.written_registers()}};
+  return computing_effect(instruction, operands);
 }
 
 }  // namespace

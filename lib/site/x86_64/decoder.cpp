@@ -12,6 +12,10 @@ RegisterSet register_of(ZydisRegister name) {
     return numbered(name - ZYDIS_REGISTER_AH);
   if (name >= ZYDIS_REGISTER_AL && name <= ZYDIS_REGISTER_BL)
     return numbered(name - ZYDIS_REGISTER_AL);
+  // And the vectors of 128, 256 and 512 bits in three runs of thirty-two.
+  const int vector = (name - ZYDIS_REGISTER_XMM0) % 32;
+  if (name >= ZYDIS_REGISTER_XMM0 && name <= ZYDIS_REGISTER_ZMM31 && vector < 16)
+    return numbered(vector) << kFirstVector;
   return 0;
 }
 
@@ -33,29 +37,6 @@ std::span<const ZydisDecodedOperand> Decoder::operands() {
         &decoder_, &context_, &instruction_, operands_.data(), instruction_.operand_count));
   }
   return {operands_.data(), has_operands_ ? instruction_.operand_count : size_t{0}};
-}
-
-RegisterSet Decoder::written_registers() {
-  RegisterSet written = 0;
-  for (const ZydisDecodedOperand& operand : operands()) {
-    if (operand.type == ZYDIS_OPERAND_TYPE_REGISTER &&
-        (operand.actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) != 0)
-      written |= register_of(operand.reg.value);
-  }
-  return written;
-}
-
-bool follows_call(CodeReader& code, uintptr_t address) {
-  constexpr size_t kLongestCall = 7;
-  const std::span<const uint8_t> bytes = code.bytes_before(address, kLongestCall);
-  if (bytes.empty()) return true;
-  for (size_t length = 2; length <= bytes.size(); ++length) {
-    const std::span<const uint8_t> call = bytes.last(length);
-    const bool is_direct = length == 5 && call[0] == 0xe8;
-    const bool is_indirect = call[0] == 0xff && (call[1] & 0x38) == 0x10;
-    if (is_direct || is_indirect) return true;
-  }
-  return false;
 }
 
 }  // namespace cling::site

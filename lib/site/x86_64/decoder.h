@@ -11,8 +11,10 @@
 
 namespace cling::site {
 
-// One bit for each general register, by its number in the instruction encoding.
-using RegisterSet = uint16_t;
+// One bit for each general register, by its number in the instruction encoding, and then one for
+// each of the first sixteen vector registers.
+using RegisterSet = uint32_t;
+inline constexpr unsigned kFirstVector = 16;
 
 inline constexpr RegisterSet kRax = 1U << 0;
 inline constexpr RegisterSet kRcx = 1U << 1;
@@ -24,8 +26,9 @@ inline constexpr RegisterSet kRdi = 1U << 7;
 inline constexpr RegisterSet kR8 = 1U << 8;
 inline constexpr RegisterSet kR9 = 1U << 9;
 inline constexpr RegisterSet kCalleeSaved = 0xf028;  // rbx, rbp, r12 to r15
+inline constexpr std::array kArgumentRegisters{kRdi, kRsi, kRdx, kRcx, kR8, kR9};
 
-// The general register that `name` is all or part of, or the empty set.
+// The register that `name` is all or part of, or the empty set.
 RegisterSet register_of(ZydisRegister name);
 
 class Decoder {
@@ -39,7 +42,6 @@ class Decoder {
   const ZydisDecodedInstruction& instruction() const { return instruction_; }
   // Operands cost as much again as the instruction, so they are decoded only here.
   std::span<const ZydisDecodedOperand> operands();
-  RegisterSet written_registers();
 
  private:
   CodeReader& code_;
@@ -49,8 +51,5 @@ class Decoder {
   std::array<ZydisDecodedOperand, ZYDIS_MAX_OPERAND_COUNT> operands_;
   bool has_operands_ = false;
 };
-
-// Whether the bytes before `address` can be a call instruction. True if they cannot be read.
-bool follows_call(CodeReader& code, uintptr_t address);
 
 }  // namespace cling::site

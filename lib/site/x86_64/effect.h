@@ -1,4 +1,4 @@
-// What one instruction does, as far as following a pointer is concerned.
+// What one instruction does, as far as following a pointer or a size is concerned.
 #pragma once
 
 #include <cstdint>
@@ -9,11 +9,11 @@
 
 namespace cling::site {
 
-// Registers, or a stack slot. Empty for a constant, and for memory that is not followed.
+// Registers, memory that registers address, or both. Empty for a constant or a global.
 struct Place {
   RegisterSet registers = 0;
-  // For a slot, kRsp or kRbp.
   RegisterSet base = 0;
+  RegisterSet index = 0;
   int32_t offset = 0;
 
   bool operator==(const Place&) const = default;
@@ -21,7 +21,10 @@ struct Place {
 
 struct Effect {
   enum class Kind : uint8_t {
-    kCopy,       // `target` gets `source`. With neither, the instruction is of no interest.
+    kCompute,    // `target`, if any, gets something made of `source` that is no pointer.
+    kScale,      // The same, and a constant multiplies it.
+    kCopy,       // `target` gets `source`. From here on, the operands are 64 bits wide.
+    kAddress,    // `target` gets the address of `source`, whose index is scaled by `amount`.
     kCombine,    // `target` gets either, or a mix: add, and, or, cmov.
     kSubtract,   // `source` from `target`.
     kTest,       // Compares `source` with zero.
@@ -29,10 +32,10 @@ struct Effect {
     kPop,        // Into `target`.
     kMoveStack,  // By `amount`.
     kCall,       // From here on, each kind transfers control.
-    kJump,
     kBranch,
     kBranchIfZero,
     kBranchUnlessZero,
+    kJump,  // From here on, never to the next instruction.
     kReturn,
     kTrap,
   };
@@ -40,14 +43,17 @@ struct Effect {
   // pointer that lies there.
   enum class Way : uint8_t { kUnknown, kDirect, kThroughPointer };
 
-  Kind kind = Kind::kCopy;
+  Kind kind = Kind::kCompute;
   Way way = Way::kUnknown;
   uint8_t length = 0;
+  // The words of memory that it reads or writes, after the first.
+  uint8_t more_words = 0;
   int32_t amount = 0;
   Place target = {};
   Place source = {};
 
   bool leaves_straight_code() const { return kind >= Kind::kCall; }
+  bool ends_block() const { return kind >= Kind::kJump; }
   bool operator==(const Effect&) const = default;
 };
 
@@ -66,6 +72,12 @@ inline std::optional<Effect> effect_at(CodeReader& code, uintptr_t address) {
   std::optional<Effect> effect =
       bytes.size() == kLongest ? common_effect(bytes.first<kLongest>()) : std::nullopt;
   if (!effect) effect = decoded_effect_at(code, address);
+  // `lea` moves the stack pointer where the flags must stay.
+  if (effect && effect->kind == Effect::Kind::kAddress && effect->target.registers == kRsp &&
+      effect->source.base == kRsp && effect->source.index == 0)
+    *effect = {.kind = Effect::Kind::kMoveStack,
+               .length = effect->length,
+               .amount = effect->source.offset};
   return effect;
 }
 

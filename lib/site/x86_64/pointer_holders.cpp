@@ -4,33 +4,45 @@
 
 namespace cling::site {
 
-Place PointerHolders::settled(Place slot) const {
-  if (slot.base == kRsp) slot.offset = static_cast<int32_t>(slot.offset + stack_offset_);
-  return slot;
+PointerHolders::Word PointerHolders::word_at(Place place) const {
+  return {place.base,
+          static_cast<int32_t>(place.offset + (place.base == kRsp ? stack_offset_ : 0))};
 }
 
 bool PointerHolders::holds(Place place) const {
-  if (place.base == 0) return in(place.registers);
-  return std::count(slots_.begin(), slots_.begin() + slot_count_, settled(place)) != 0;
+  if (place.base == 0 || place.index != 0) return in(place.registers);
+  return std::count(words_.begin(), words_.begin() + word_count_, word_at(place)) != 0;
+}
+
+template <class Predicate>
+void PointerHolders::forget_words(Predicate predicate) {
+  word_count_ = static_cast<uint8_t>(
+      std::remove_if(words_.begin(), words_.begin() + word_count_, predicate) - words_.begin());
 }
 
 void PointerHolders::assign(Place place, bool is_pointer) {
-  if (place.base == 0) {
-    registers_ = is_pointer ? registers_ | place.registers : registers_ & ~place.registers;
-    return;
-  }
-  if (slot_count_ == 0 && !is_pointer) return;
-  const Place slot = settled(place);
-  slot_count_ = static_cast<uint8_t>(
-      std::remove(slots_.begin(), slots_.begin() + slot_count_, slot) - slots_.begin());
-  if (is_pointer && slot_count_ < slots_.size()) slots_[slot_count_++] = slot;
+  registers_ = is_pointer ? registers_ | place.registers : registers_ & ~place.registers;
+  if (word_count_ == 0 && !is_pointer) return;
+  const Word word = place.index == 0 ? word_at(place) : Word{};
+  forget_words(
+      [&](Word held) { return held == word || (held.base & place.registers & ~kRsp) != 0; });
+  if (is_pointer && (word.base & (kRsp | kRbp)) != 0 && word_count_ < words_.size())
+    words_[word_count_++] = word;
 }
 
 void PointerHolders::apply(const Effect& effect) {
-  constexpr Place kTop{0, kRsp, 0};
+  constexpr Place kTop{0, kRsp};
   constexpr uint32_t kWord = 8;
   const bool source_is_pointer = holds(effect.source);
   switch (effect.kind) {
+    case Effect::Kind::kCompute:
+    case Effect::Kind::kScale:
+      assign(effect.target, false);
+      break;
+    case Effect::Kind::kAddress:
+      assign(effect.target,
+             in(effect.source.base | (effect.amount == 1 ? effect.source.index : 0)));
+      break;
     case Effect::Kind::kCopy:
       assign(effect.target, source_is_pointer);
       break;
@@ -61,6 +73,7 @@ void PointerHolders::apply(const Effect& effect) {
 void PointerHolders::apply_call(bool returns_first_argument) {
   const RegisterSet result = returns_first_argument && in(kRdi) ? kRax : 0;
   registers_ = (registers_ & kCalleeSaved) | result;
+  forget_words([](Word word) { return (word.base & (kCalleeSaved | kRsp)) == 0; });
 }
 
 }  // namespace cling::site

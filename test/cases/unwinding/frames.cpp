@@ -1,10 +1,7 @@
 // Wrappers whose frames or code are hard to step through.
-#include <alloca.h>
 #include <dlfcn.h>
 #include <sys/mman.h>
 #include <unistd.h>
-
-#include <cstring>
 
 #include "isolation/waves.h"
 
@@ -22,14 +19,6 @@ OPAQUE void* realigned_malloc(size_t size) {
   return must(malloc(size));
 }
 
-// GCC describes a frame that is both realigned and of variable size with a DWARF expression.
-OPAQUE void* realigned_alloca_malloc(size_t size) {
-  alignas(256) char frame[256];
-  hide(memset(frame, 0x5a, sizeof frame));
-  hide(memset(alloca(16 + size % 512), 0x5a, 16));
-  return must(malloc(size));
-}
-
 // With memory protection keys, code that is only executable faults when it is read.
 void make_execute_only(void* code) {
   uintptr_t page = getpagesize();
@@ -41,11 +30,6 @@ void make_execute_only(void* code) {
 
 CASE(huge_frame) { EXPECT_APART(huge_frame_malloc(size)); }
 CASE(realigned_frame) { EXPECT_APART(realigned_malloc(size)); }
-
-// The chain may end at such a frame, but the wrapper still has a pool to itself.
-CASE(realigned_frame_with_alloca) {
-  expect_apart(SITE(realigned_alloca_malloc(size)), SITE(malloc(size)));
-}
 
 CASE(execute_only_code) {
   void* plugin = dlopen("plugin-2.so", RTLD_NOW);

@@ -1,0 +1,84 @@
+#include "site/stack_bounds.h"
+
+#include <algorithm>
+#include <array>
+
+#include "os/pages.h"
+#include "os/threads.h"
+#include "site/code.h"
+#include "site/unwind_entry.h"
+#include "support/hash.h"
+#include "support/relaxed.h"
+
+namespace cling::site {
+
+constinit thread_local Extent own_stack;
+
+namespace {
+
+constexpr size_t kPage = os::kSmallestPageSize;
+// A frame that lies further below what is known counts as being on another stack.
+constexpr size_t kLongestReach = 16 * kMiB;
+
+// Written before there is a second thread.
+constinit uintptr_t first_thread = 0;
+// Nothing below this is on the thread's own stack.
+constinit thread_local uintptr_t lowest_possible = 0;
+// Hashes of steps. A lost update costs one more question.
+constinit std::array<Relaxed<uint64_t>, 8192> proven_steps{};
+
+// A stack is its thread's own if no gap or guard parts it from that thread's highest frame. libc
+// puts a new thread's descriptor just above that.
+void extend_own_stack(uintptr_t stack_pointer) {
+  if (first_thread == 0) return;
+  if (own_stack.end == 0) {
+    const uintptr_t thread = os::thread_identity();
+    const uintptr_t top = align_up(thread == first_thread ? os::main_stack_top() : thread, kPage);
+    own_stack = {top, top};
+  }
+  const uintptr_t lowest = align_down(stack_pointer - 1, kPage);
+  if (lowest < lowest_possible || own_stack.begin - lowest > kLongestReach) return;
+  // Upward, because a question about the page below the first thread's stack would grow it.
+  for (uintptr_t page = lowest + kPage; page < own_stack.begin; page += kPage) {
+    if (os::is_readable(page)) continue;
+    lowest_possible = page;
+    return;
+  }
+  own_stack.begin = lowest;
+}
+
+uint64_t hash_of(FrameRule rule, Frame frame) {
+  const uint64_t place = hash_step(hash_step(0, frame.stack_pointer), frame.return_address());
+  return hash_step(place, rule.is_fixed() ? 0 : frame.frame_pointer) | 1;
+}
+
+bool is_real_call(uintptr_t return_address) {
+  CodeReader code;
+  return find_unwind_entry(return_address).description != nullptr &&
+         follows_call(code, return_address);
+}
+
+}  // namespace
+
+void note_first_thread() { first_thread = os::thread_identity(); }
+
+bool step_with_care(FrameRule rule, Frame& frame, Ask ask) {
+  extend_own_stack(frame.stack_pointer);
+  const uint64_t hash = hash_of(rule, frame);
+  Relaxed<uint64_t>& proven = proven_steps[(hash >> 32) % proven_steps.size()];
+  const bool is_proven = ask == Ask::kUnlessProven && proven == hash;
+  bool has_asked = false;
+  uintptr_t last_page = align_down(frame.stack_pointer - 1, kPage);
+  const bool has_stepped = rule.step(frame, [&](uintptr_t address) {
+    const uintptr_t page = align_down(address, kPage);
+    if (is_proven || own_stack.contains(address) || std::exchange(last_page, page) == page)
+      return true;
+    has_asked = true;
+    return os::is_readable(page);
+  });
+  if (has_stepped && has_asked && ask == Ask::kUnlessProven && is_real_call(frame.return_address()))
+    proven = hash;
+  return has_stepped;
+}
+
+}  // namespace cling::site

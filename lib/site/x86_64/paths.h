@@ -1,0 +1,77 @@
+// The paths of a search through a function. It is small, because it lies on the program's stack,
+// which may be a coroutine's.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+
+#include "site/x86_64/effect.h"
+
+namespace cling::site {
+
+// A State has a summary(), which is equal for two that a search need not both follow.
+template <class State>
+class Paths {
+ public:
+  struct Path {
+    uintptr_t address;
+    State state;
+  };
+
+  // `budget` is the number of instructions that all paths together may take.
+  // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): the counts say what is set.
+  Paths(CodeReader& code, size_t budget) : code_(code), budget_(budget) {}
+
+  // Whether every path has been followed to its end.
+  bool is_complete() const { return is_complete_; }
+  void limit_budget(size_t budget) { budget_ = std::min(budget_, budget); }
+  void note_gap() { is_complete_ = false; }
+
+  // The path's next instruction, which it moves past. Nothing if the path must end.
+  std::optional<Effect> advance(Path& path) {
+    std::optional<Effect> effect;
+    if (budget_ > 0) {
+      --budget_;
+      effect = effect_at(code_, path.address);
+    }
+    if (effect) {
+      path.address += effect->length;
+    } else {
+      note_gap();
+    }
+    return effect;
+  }
+
+  // False if the search has branched to this address before, in the same state.
+  bool visit(uintptr_t address, const State& state) {
+    const auto mark = static_cast<uint32_t>(address * 0x9e3779b1U) ^ state.summary();
+    const auto seen_end = seen_.begin() + seen_count_;
+    if (std::find(seen_.begin(), seen_end, mark) != seen_end) return false;
+    if (seen_count_ < seen_.size()) seen_[seen_count_++] = mark;
+    return true;
+  }
+
+  void defer(uintptr_t address, const State& state) {
+    if (deferred_count_ == deferred_.size()) return note_gap();
+    if (visit(address, state)) deferred_[deferred_count_++] = {address, state};
+  }
+
+  // The latest first.
+  std::optional<Path> take_deferred() {
+    return deferred_count_ == 0 ? std::nullopt : std::optional(deferred_[--deferred_count_]);
+  }
+
+ private:
+  CodeReader& code_;
+  size_t budget_;
+  bool is_complete_ = true;
+  std::array<Path, 24> deferred_;
+  size_t deferred_count_ = 0;
+  std::array<uint32_t, 128> seen_;
+  size_t seen_count_ = 0;
+};
+
+}  // namespace cling::site

@@ -1,0 +1,96 @@
+// Stacks that a program has switched to by hand, of which its unwind tables know nothing.
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <thread>
+
+#include "support/case.h"
+
+namespace {
+
+constexpr size_t kStack = 256 * KIB;
+constexpr size_t kFence = 64 * KIB;
+
+// The top of a stack between two inaccessible areas.
+char* make_stack() {
+  auto* pages = static_cast<char*>(
+      mmap(nullptr, kStack + 2 * kFence, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  CHECK(pages != MAP_FAILED && mprotect(pages + kFence, kStack, PROT_READ | PROT_WRITE) == 0,
+        "setup: cannot map a stack");
+  return pages + kFence + kStack;
+}
+
+using Allocate = void* (*)(size_t);
+using Switch = void* (*)(size_t size, Allocate allocate, char* top);
+
+}  // namespace
+
+// Each calls allocate(size) on the other stack. Its table describes a frame of 4 KiB, or one that
+// rbp addresses, and neither is there. The last two hide the switch from a reader of the code.
+extern "C" void* switch_plainly(size_t size, Allocate allocate, char* top);
+extern "C" void* switch_and_jump_back(size_t size, Allocate allocate, char* top);
+extern "C" void* switch_with_wild_rbp(size_t size, Allocate allocate, char* top);
+asm(R"(
+  .pushsection .text
+  .macro switch_with_frame name, after
+    \name: .cfi_startproc
+    push %rbx; sub $4096, %rsp; .cfi_adjust_cfa_offset 4104; .cfi_offset %rbx, -16
+    mov %rsp, %rbx; mov %rdx, %rsp; call *%rsi
+    \after
+    1: mov %rbx, %rsp; add $4096, %rsp; pop %rbx; ret; .cfi_endproc
+  .endm
+  switch_with_frame switch_plainly, nop
+  switch_with_frame switch_and_jump_back, "lea 1f(%rip), %rcx; jmp *%rcx"
+
+  switch_with_wild_rbp: .cfi_startproc
+  push %rbp; .cfi_adjust_cfa_offset 8; .cfi_offset %rbp, -16
+  mov %rsp, %rbp; .cfi_def_cfa_register %rbp
+  push %rbx; mov %rsp, %rbx; mov %rdx, %rsp; lea 4096(%rdx), %rbp; call *%rsi
+  mov %rbx, %rsp; pop %rbx; pop %rbp; ret; .cfi_endproc
+  .popsection
+)");
+
+namespace {
+
+constexpr Switch kSwitches[] = {switch_plainly, switch_and_jump_back, switch_with_wild_rbp};
+
+OPAQUE void* wrapper(size_t size) { return must(malloc(size)); }
+
+void allocate_on(char* top, size_t size) {
+  for (const Switch call : kSwitches) {
+    for (const Allocate allocate : {wrapper, Allocate{malloc}}) {
+      void* object = paint(must(call(size, allocate, top)), size, size);
+      CHECK(is_painted(object, size, size), "the object lost its contents");
+      free(object);
+    }
+  }
+}
+
+void allocate_at_the_top() {
+  char* top = make_stack();
+  for (size_t size = 10; size < 1000; size += 30) allocate_on(top, size);
+}
+
+}  // namespace
+
+CASE(stack_switched_by_hand) { allocate_at_the_top(); }
+CASE(stack_switched_by_hand_in_a_thread) { std::thread(allocate_at_the_top).join(); }
+
+// The first steps land on return addresses that an earlier user of the stack left behind, and are
+// cached.
+CASE(stack_switched_by_hand_after_a_roomy_one) {
+  char* top = make_stack();
+  std::fill(reinterpret_cast<void**>(top - kStack), reinterpret_cast<void**>(top),
+            __builtin_return_address(0));
+  for (size_t above = hide_size(64 * KIB); above >= 8; above /= 2)
+    allocate_on(top - above / 16 * 16, 100 + above % 1000);
+}
+
+CASE(stack_switched_by_hand_loses_its_neighbour) {
+  char* top = make_stack() - kFence;
+  for (const int protection : {PROT_READ | PROT_WRITE, PROT_NONE}) {
+    CHECK(mprotect(top, kFence, protection) == 0, "setup: cannot protect the neighbour");
+    for (size_t size = 10; size < 1000; size += 30) allocate_on(top, size);
+  }
+}

@@ -1,0 +1,150 @@
+// Holds Cling's frame rules to libunwind's own step, at every call in some large libraries.
+
+#include <dlfcn.h>
+#include <gtest/gtest.h>
+#include <link.h>
+
+#include <cstring>
+#include <optional>
+#include <vector>
+
+#include "site/code.h"
+#include "site/libunwind.h"
+#include "site/unwind_entry.h"
+#include "site/x86_64/effect.h"
+
+namespace cling::site {
+namespace {
+
+// Every word points to another of its own, so a wrong load shows and a chain of two is safe.
+class FakeStack {
+ public:
+  FakeStack() {
+    for (size_t index = 0; index < words_.size(); ++index)
+      words_[index] =
+          address_of(words_.data()) + (index + 4099) % words_.size() * sizeof(uintptr_t);
+  }
+  Frame frame() const { return {address_of(&words_[1024]), address_of(&words_[2048])}; }
+  bool contains(uintptr_t address) const {
+    return Extent::at(address_of(words_.data()), words_.size() * sizeof(uintptr_t))
+        .contains(address);
+  }
+
+ private:
+  std::vector<uintptr_t> words_ = std::vector<uintptr_t>(kMiB);
+};
+
+struct Caller {
+  uintptr_t stack_pointer, frame_pointer, return_address;
+  bool operator==(const Caller&) const = default;
+};
+
+std::optional<Caller> step_by_libunwind(Frame frame, uintptr_t return_address) {
+  // The context starts with rax, rbx, rcx, rdx, rdi, rsi, rbp, rsp, r8 to r15, and rip.
+  unw_context_t context{};
+  std::fill_n(context.data, 16, frame.stack_pointer + 64 * kKiB);
+  context.data[6] = frame.frame_pointer;
+  context.data[7] = frame.stack_pointer;
+  context.data[16] = return_address - 1;
+  unw_cursor_t cursor;
+  unw_init_local(&cursor, &context);
+  unw_step(&cursor);
+  Caller caller{};
+  unw_get_reg(&cursor, UNW_REG_SP, &caller.stack_pointer);
+  unw_get_reg(&cursor, UNW_X86_64_RBP, &caller.frame_pointer);
+  unw_get_reg(&cursor, UNW_REG_IP, &caller.return_address);
+  const bool has_stepped =
+      caller.return_address != return_address - 1 && caller.return_address != 0;
+  return has_stepped ? std::optional(caller) : std::nullopt;
+}
+
+// The start of each function, straight from the linker's index.
+std::vector<uintptr_t> functions_of(void* library) {
+  link_map* map = nullptr;
+  dl_find_object object;
+  if (dlinfo(library, RTLD_DI_LINKMAP, static_cast<void*>(&map)) != 0 ||
+      _dl_find_object(map->l_ld, &object) != 0)
+    return {};
+  const auto* index = static_cast<const int32_t*>(object.dlfo_eh_frame);
+  std::vector<uintptr_t> starts;
+  for (int32_t entry = 0; entry < index[2]; ++entry)
+    starts.push_back(address_of(index) + index[3 + 2 * entry]);
+  return starts;
+}
+
+size_t length_of_function(uintptr_t start) {
+  uint32_t length = 0;
+  std::memcpy(&length, find_unwind_entry(start).description + 12, sizeof length);
+  return length;
+}
+
+struct Tally {
+  size_t calls = 0;
+  size_t by_frame_pointer = 0;
+  // libunwind steps and Cling does not.
+  size_t refused = 0;
+};
+
+void compare_at(CodeReader& code, uintptr_t return_address, Tally& tally) {
+  static const FakeStack stack;
+  const std::optional<Caller> expected = step_by_libunwind(stack.frame(), return_address);
+  const FrameRule rule = learn_frame_rule(code, return_address);
+  ++tally.calls;
+  if (!rule) {
+    tally.refused += expected ? 1 : 0;
+    return;
+  }
+  tally.by_frame_pointer += rule.is_fixed() ? 0 : 1;
+  Frame frame = stack.frame();
+  ASSERT_TRUE(rule.step(frame, [](uintptr_t address) { return stack.contains(address); }));
+  ASSERT_EQ((Caller{frame.stack_pointer, frame.frame_pointer, frame.return_address()}), expected)
+      << "at " << pointer_to(return_address);
+  if (Frame quick = stack.frame();
+      rule.step_quickly(quick, [&](uintptr_t top) { return stack.contains(top); })) {
+    ASSERT_EQ((Caller{quick.stack_pointer, quick.frame_pointer, quick.return_address()}), expected);
+  }
+}
+
+struct Library {
+  const char* label;
+  const char* path;
+  size_t fewest_calls;
+  bool keeps_frame_pointers = false;
+};
+
+class Stepping : public testing::TestWithParam<Library> {};
+
+TEST_P(Stepping, AgreesWithLibunwindAtEveryCall) {
+  void* library = dlopen(GetParam().path, RTLD_LAZY);
+  ASSERT_NE(library, nullptr) << dlerror();
+  Tally tally;
+  CodeReader code;
+  for (uintptr_t address : functions_of(library)) {
+    for (const uintptr_t end = address + length_of_function(address); address < end;) {
+      const std::optional<Effect> effect = effect_at(code, address);
+      if (!effect) break;
+      address += effect->length;
+      if (effect->kind == Effect::Kind::kCall) compare_at(code, address, tally);
+      if (HasFatalFailure()) return;
+    }
+  }
+  std::printf("%zu calls, %zu by frame pointer, %zu refused\n", tally.calls, tally.by_frame_pointer,
+              tally.refused);
+  EXPECT_GE(tally.calls, GetParam().fewest_calls);
+  EXPECT_EQ(tally.by_frame_pointer > tally.calls / 2, GetParam().keeps_frame_pointers);
+  // Rarely, a function loads the stack pointer on both sides of a call without switching stacks.
+  EXPECT_LE(tally.refused, tally.calls / 50'000);
+}
+
+INSTANTIATE_TEST_SUITE_P(Debian, Stepping,
+                         testing::Values(Library{"libc", "libc.so.6", 10'000},
+                                         Library{"libstdcxx", "libstdc++.so.6", 10'000},
+                                         Library{"z3", "libz3.so.4", 200'000},
+                                         Library{"llvm", "libLLVM.so.19.1", 500'000},
+                                         Library{"java",
+                                                 "/usr/lib/jvm/default-java/lib/server/libjvm.so",
+                                                 100'000, true}),
+                         [](const auto& it) { return it.param.label; });
+
+}  // namespace
+}  // namespace cling::site
