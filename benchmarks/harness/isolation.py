@@ -17,6 +17,7 @@ Chain = tuple[int, ...]
 class Tally:
     """The allocations with one pool and one call stack, as benchmarks/isolation records them."""
 
+    # Negative if Cling marks the pool as unresolved.
     pool: int
     count: int
     smallest: int
@@ -53,12 +54,14 @@ def judge(tallies: list[Tally]) -> Metrics:
     mixed = [pool for pool in members if len(members[pool]) > 1]
     every_origin = set().union(*members.values())
     sharing = set().union(*(members[pool] for pool in mixed))
+    unmarked = set().union(*(members[pool] for pool in mixed if pool > 0))
     return {
         "pools": len(counts),
         "largest": 100 * max(counts.values()) / counts.total(),
         "mixed": 100 * sum(counts[pool] for pool in mixed) / counts.total(),
         "origins": len(every_origin),
         "sharing": len(sharing),
+        "unmarked": len(unmarked),
     }
 
 

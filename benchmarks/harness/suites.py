@@ -32,6 +32,7 @@ ISOLATION = {
     "mixed": "allocations in pools that mix origins, %",
     "origins": "origins",
     "sharing": "origins that share a pool",
+    "unmarked": "origins that share a pool that is not marked unresolved",
 }
 
 SUITES = {

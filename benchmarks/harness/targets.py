@@ -53,7 +53,13 @@ def python_startup(results: Results, allocator: str) -> dict[str, float]:
     return {case: ratios[case] for case in ratios.keys() & {"python"}}
 
 
+def sharing(results: Results, allocator: str) -> dict[str, float]:
+    shared, origins = (results.values("isolation", it, allocator) for it in ("sharing", "origins"))
+    return {"all": 100 * sum(shared.values()) / sum(origins.values())} if origins else {}
+
+
 TARGETS = [
+    Target("unwind", "isolation: % of origins that share a pool", sharing, 2.0),
     mean("cling", "time", "jemalloc", 0.97),
     mean("cling", "time", "cling:sites=caller", 1.06),
     mean("cling", "rss", "glibc", 1.10),

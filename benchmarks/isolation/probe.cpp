@@ -82,7 +82,9 @@ void* record(void* object, size_t size, Frame caller, SizeArgument argument) {
   if (all == nullptr || path == nullptr) return;
   std::ofstream out(path);
   for (const auto& [key, tally] : *all) {
-    out << "{\"pool\": " << key.pool << ", \"count\": " << tally.count
+    const bool is_unresolved = cling::site::sites[cling::Site(key.pool)].identity.kind ==
+                               cling::site::SiteIdentity::Kind::kUnresolved;
+    out << "{\"pool\": " << (is_unresolved ? "-" : "") << key.pool << ", \"count\": " << tally.count
         << ", \"smallest\": " << tally.smallest << ", \"largest\": " << tally.largest
         << ", \"returns\": " << tally.frames_that_returned_it << ", \"stack\": [" << key.stack[0];
     for (size_t depth = 1; depth < kDepth; ++depth) out << ", " << key.stack[depth];
