@@ -5,6 +5,7 @@
 # lib/site/libunwind_stubs.cpp.
 
 file(GLOB llvm_folders /usr/lib/llvm-*/lib)
+list(SORT llvm_folders COMPARE NATURAL ORDER DESCENDING)
 find_library(CLING_UNWINDER_ARCHIVE libunwind.a PATHS ${llvm_folders} NO_DEFAULT_PATH
              DOC "LLVM's libunwind.a")
 find_path(CLING_UNWINDER_INCLUDE __libunwind_config.h PATH_SUFFIXES libunwind
@@ -13,6 +14,16 @@ if(NOT CLING_UNWINDER_ARCHIVE OR NOT CLING_UNWINDER_INCLUDE)
   message(FATAL_ERROR "Cling needs LLVM's libunwind (libunwind-19-dev; libunwind-dev is another "
                       "library). Run tools/install-dependencies build, or set "
                       "CLING_UNWINDER_ARCHIVE and CLING_UNWINDER_INCLUDE.")
+endif()
+
+# An older one finds code only by dl_iterate_phdr, which is unsafe inside malloc.
+file(STRINGS ${CLING_UNWINDER_ARCHIVE} finds_code_without_lock REGEX _dl_find_object LIMIT_COUNT 1)
+if(NOT finds_code_without_lock)
+  set(too_old ${CLING_UNWINDER_ARCHIVE})
+  unset(CLING_UNWINDER_ARCHIVE CACHE)
+  message(FATAL_ERROR "${too_old} does not use _dl_find_object, so Cling could not walk stacks with "
+                      "it. Cling needs LLVM's libunwind 16 or later, built for glibc 2.35 or later. "
+                      "Run tools/install-dependencies build, or set CLING_UNWINDER_ARCHIVE.")
 endif()
 
 set(used unw_getcontext unw_init_local unw_step unw_get_reg)

@@ -73,6 +73,7 @@ target_link_options(cling PRIVATE
 set_target_properties(cling PROPERTIES
   LINKER_LANGUAGE C VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
   LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/api/exports.map)
+include(${PROJECT_SOURCE_DIR}/cmake/SelfCheck.cmake)
 
 # One object, so that a program gets all of the allocator or none, and none of its inner names.
 add_custom_command(
