@@ -7,20 +7,17 @@ from pathlib import Path
 import pytest
 
 PROGRAMS = Path(__file__).resolve().parent / "programs"
-RUST = ["rustc", "--edition=2021", PROGRAMS / "containers.rs"]
+RUST = ["rustc", "--edition=2021", "-o", "program", PROGRAMS / "containers.rs"]
+GO = ["go", "build", "-o", "program"]
 BUILDS = {
-    "rust_debug": lambda output: [*RUST, "-g", "-o", output],
-    "rust_frame_pointers": lambda output: [*RUST, "-Cforce-frame-pointers=yes", "-o", output],
-    "rust_level_1": lambda output: [*RUST, "-Copt-level=1", "-o", output],
-    "rust_release": lambda output: [*RUST, "-Copt-level=3", "-o", output],
-    "go": lambda output: go(output),
-    "go_debug": lambda output: go(output, "-gcflags=-N -l"),
-    "go_stripped_pie": lambda output: go(output, "-buildmode=pie", "-ldflags=-s -w"),
+    "rust_debug": [*RUST, "-g"],
+    "rust_frame_pointers": [*RUST, "-Cforce-frame-pointers=yes"],
+    "rust_level_1": [*RUST, "-Copt-level=1"],
+    "rust_release": [*RUST, "-Copt-level=3"],
+    "go": [*GO, PROGRAMS / "cgo.go"],
+    "go_debug": [*GO, "-gcflags=-N -l", PROGRAMS / "cgo.go"],
+    "go_stripped_pie": [*GO, "-buildmode=pie", "-ldflags=-s -w", PROGRAMS / "cgo.go"],
 }
-
-
-def go(output, *flags):
-    return ["go", "build", *flags, "-o", output, PROGRAMS / "cgo.go"]
 
 
 @pytest.mark.parametrize("build", BUILDS)
@@ -28,7 +25,7 @@ def test_types_stay_apart(build, under_cling, tmp_path, tmp_path_factory):
     program = tmp_path / "program"
     cache = tmp_path_factory.getbasetemp() / "go"
     environment = os.environ | {"GOCACHE": str(cache), "CGO_ENABLED": "1"}
-    subprocess.run(BUILDS[build](program), env=environment, cwd=tmp_path, check=True)
+    subprocess.run(BUILDS[build], env=environment, cwd=tmp_path, check=True)
 
     def verdicts(options):
         result = under_cling(program, options=options)
