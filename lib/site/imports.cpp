@@ -27,8 +27,9 @@ std::string_view name_of_import(uintptr_t slot) {
   for (const ElfW(Dyn)* entry = module.l_ld; entry != nullptr && entry->d_tag != DT_NULL; ++entry)
     if (entry->d_tag > 0 && entry->d_tag <= DT_JMPREL) values[entry->d_tag] = entry->d_un.d_val;
   // The loader relocates these entries, unless the section is read-only.
+  const Extent mapped{address_of(object.dlfo_map_start), address_of(object.dlfo_map_end)};
   const auto table = [&](int tag) {
-    return values[tag] < module.l_addr ? values[tag] + module.l_addr : values[tag];
+    return mapped.contains(values[tag]) ? values[tag] : values[tag] + module.l_addr;
   };
 
   // Slots and their relocations come in one order, after three slots of the loader's.
