@@ -97,6 +97,7 @@ Way learn(uint64_t key, Chain chain, size_t size, Verdict verdict, Site named = 
   if (!identity) return {};
   identity->refines = named;
   if (named) identity->name = sites[named].identity.name;
+  if (!verdict.name.empty()) identity->name = verdict.name;
   if (verdict.rule) {
     if (const Prefix prefix = prefixes.add(key); prefix != kEmptyPrefix) {
       // This retires the pool of a call that seemed constant.

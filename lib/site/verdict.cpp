@@ -4,6 +4,7 @@
 #include <array>
 #include <bit>
 
+#include "site/call_marks.h"
 #include "site/facts.h"
 #include "site/modules.h"
 #include "site/unwind_entry.h"
@@ -70,16 +71,15 @@ bool may_return_pointer(CodeReader& code, Chain chain) {
       chain.last(2), [&](uintptr_t call) { return returning_of(code, call) == Returns::kNo; });
 }
 
-}  // namespace
-
-Verdict judge(CodeReader& code, Chain chain, size_t size, SizeArgument argument,
-              bool may_be_constant) {
+Verdict judge_last_frame(CodeReader& code, Chain chain, const ChainMarks& marks, size_t size,
+                         SizeArgument argument, bool may_be_constant) {
   const uintptr_t address = chain.back();
   const auto wrapper = [&](size_t longest_chain) {
     const bool has_room = chain.size() < longest_chain && !has_come_round(chain);
     return Verdict{Kind::kUnresolved, has_room ? frame_rule_of(code, address) : FrameRule()};
   };
-  if (chain.size() == 1) {
+  if (marks.ends_in_wrapper) return wrapper(kLongestChain);
+  if (marks.ends_in_first_frame) {
     const bool is_constant = may_be_constant && passes_constant_size(code, address, size, argument);
     return is_constant ? Verdict{Kind::kConstant} : wrapper(kLongestChain);
   }
@@ -95,6 +95,16 @@ Verdict judge(CodeReader& code, Chain chain, size_t size, SizeArgument argument,
   if (is_constant_in(kAllArguments)) return {Kind::kConstant};
   if (sources == kBehindArgument) return wrapper(kLongestChain);
   return may_return_pointer(code, chain) ? wrapper(kLongestPlainChain) : Verdict{Kind::kChain};
+}
+
+}  // namespace
+
+Verdict judge(CodeReader& code, Chain chain, size_t size, SizeArgument argument,
+              bool may_be_constant) {
+  const ChainMarks marks = read_marks(code, chain);
+  Verdict verdict = judge_last_frame(code, chain, marks, size, argument, may_be_constant);
+  verdict.name = marks.name;
+  return verdict;
 }
 
 }  // namespace cling::site

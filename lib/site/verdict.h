@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <string_view>
 
 #include "site/code_reader.h"
 #include "site/frame.h"
@@ -19,6 +20,8 @@ using Chain = std::span<const uintptr_t>;
 struct Verdict {
   SiteIdentity::Kind kind;
   FrameRule rule = {};
+  // The type that the plugin saw a call of the chain ask for.
+  std::string_view name = {};
 };
 
 // For a request of `size` bytes, in `argument` of the allocation function. It may take the site
