@@ -46,7 +46,8 @@ if(NOT PROJECT_IS_TOP_LEVEL AND CMAKE_CXX_COMPILER_ID STREQUAL "Clang" AND compi
   set(versions ${compiler_major})
 endif()
 
-set(sources plugin.cpp pool_pass.cpp refcount_pass.cpp source.cpp wrappers.cpp)
+set(sources call_marks.cpp expressions.cpp object_types.cpp plugin.cpp pool_pass.cpp
+            refcount_pass.cpp source.cpp wrappers.cpp)
 foreach(major IN LISTS versions)
   message(STATUS "Building the plugin for Clang ${major}")
   set(plugin cling_plugin_${major})
@@ -57,6 +58,8 @@ foreach(major IN LISTS versions)
   # Reading Clang's headers is most of the build, so read them once. The plugin's own code is too
   # small a part of a compilation to repay more optimisation.
   target_compile_options(${plugin} PRIVATE -O1 -fno-rtti -fno-exceptions)
+  # GCC sees a null `this` in Clang's headers, on a path that cannot be taken.
+  target_compile_options(${plugin} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-nonnull>)
   target_compile_definitions(${plugin} PRIVATE NDEBUG)
   set_target_properties(${plugin} PROPERTIES
     UNITY_BUILD ON

@@ -9,6 +9,7 @@
 #include <llvm/Support/Path.h>
 #include <llvm/Support/xxhash.h>
 
+#include "call_marks.h"
 #include "pool_pass.h"
 #include "refcount_pass.h"
 #include "source.h"
@@ -20,6 +21,7 @@ namespace {
 // The work for one translation unit.
 struct Job {
   PoolOptions pools;
+  CallNames names;
   bool counts_references = false;
   bool checks_accesses = false;
   bool added_locations = false;
@@ -60,15 +62,21 @@ void add_passes(llvm::PassBuilder& builder, clang::CompilerInstance& compiler,
                 const std::shared_ptr<Job>& job) {
   const Pass early([&compiler, job](llvm::Module& module, llvm::FunctionAnalysisManager& analyses) {
     job->pools.file_salt = file_salt(compiler, module);
-    assign_pools(module, analyses, *Source::read(compiler.getASTContext(), module), job->pools);
-    // They would slow every later pass.
-    if (job->added_locations) llvm::StripDebugInfo(module);
+    assign_pools(module, analyses, *Source::read(compiler.getASTContext(), module), job->pools,
+                 job->names);
+    // They slow every later pass, so they stay only to carry names.
+    if (job->added_locations && job->names.empty()) llvm::StripDebugInfo(module);
   });
   const Pass late([&compiler, job](llvm::Module& module, llvm::FunctionAnalysisManager&) {
     const clang::CodeGenOptions& options = compiler.getCodeGenOpts();
-    if (!options.PrepareForLTO && !options.PrepareForThinLTO) restore_tail_calls(module);
+    const bool is_before_lto = options.PrepareForLTO || options.PrepareForThinLTO;
+    if (!is_before_lto) restore_tail_calls(module);
     prevent_folding(module, job->pools.file_salt);
     if (job->counts_references) count_references(module, job->checks_accesses);
+    if (compiler.getTarget().getTriple().getArch() == llvm::Triple::x86_64) {
+      mark_calls(module, job->names, is_before_lto);
+    }
+    if (job->added_locations && !job->names.empty()) llvm::StripDebugInfo(module);
   });
   builder.registerPipelineStartEPCallback(
       [early](llvm::ModulePassManager& passes, auto...) { passes.addPass(Pass(early)); });

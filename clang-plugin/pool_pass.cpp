@@ -14,6 +14,7 @@
 
 #include "api/compiler_abi.h"
 #include "runtime_symbols.h"
+#include "site/call_mark_format.h"
 #include "wrappers.h"
 
 namespace cling::plugin {
@@ -22,8 +23,6 @@ namespace {
 using llvm::Attribute;
 
 constexpr const char* kRemarkName = "cling";
-// The name of a nested template can run to many kilobytes.
-constexpr size_t kLongestName = 200;
 
 struct Allocation {
   llvm::CallBase* call;
@@ -68,6 +67,11 @@ std::optional<uint64_t> constant_size(const Allocation& allocation) {
     size *= *factor;
   }
   return size;
+}
+
+bool takes_integer(const llvm::FunctionType& type) {
+  return llvm::any_of(type.params(),
+                      [](llvm::Type* parameter) { return parameter->isIntegerTy(); });
 }
 
 // libc++ sends std::allocator<T> of every T through shared helpers. Inlining them gives each T
@@ -126,8 +130,8 @@ llvm::AttributeList attributes_of(const Allocation& allocation,
 class PoolAssigner {
  public:
   PoolAssigner(llvm::Module& module, llvm::FunctionAnalysisManager& analyses, Source& source,
-               const PoolOptions& options)
-      : module_(module), analyses_(analyses), source_(source), options_(options) {}
+               const PoolOptions& options, CallNames& names)
+      : module_(module), analyses_(analyses), source_(source), options_(options), names_(names) {}
 
   void run() {
     std::vector<llvm::Function*> functions;
@@ -136,7 +140,9 @@ class PoolAssigner {
       functions.push_back(&function);
     }
     for (llvm::Function* function : functions) assign(*function);
-    for (const llvm::CallBase* call : keep_wrapper_calls_distinct(module_, wrappers_)) {
+    for (llvm::Function* function : functions) name_wrapper_calls(*function);
+    for (llvm::CallBase* call : keep_wrapper_calls_distinct(module_, wrappers_, typed_calls_)) {
+      if (!typed_calls_.contains(call)) leave_unnamed_if_aside(*call);
       const llvm::Function* callee = call->getCalledFunction();
       explain<llvm::OptimizationRemark>(*call, "WrapperCall",
                                         "call to allocation wrapper" +
@@ -172,8 +178,11 @@ class PoolAssigner {
     for (const auto& [ordinal, allocation] : llvm::enumerate(allocations)) {
       const Pool pool = choose_pool(allocation, ordinal, is_named);
       if (pool.kind != abi::PoolKind::kExact) {
+        const bool needs_callers =
+            pool.kind == abi::PoolKind::kWrapper || !constant_size(allocation);
+        if (needs_callers && goes_back_to_caller(*allocation.call)) wrappers_.push_back(&function);
         keep_copies_distinct(*allocation.call);
-        if (goes_back_to_caller(*allocation.call)) wrappers_.push_back(&function);
+        leave_unnamed_if_aside(*allocation.call);
       }
       rewrite(allocation, pool);
     }
@@ -182,39 +191,64 @@ class PoolAssigner {
   Pool choose_pool(const Allocation& allocation, size_t ordinal, bool in_named_wrapper) {
     const llvm::CallBase& call = *allocation.call;
     const std::optional<uint64_t> size = constant_size(allocation);
-    Inference inference = source_.infer_type(call, *allocation.callee);
-    // `void* words(size_t n) { return malloc(n * sizeof(long)); }` serves many types, not long.
+    const auto [type, obstacle] = source_.infer_type(call, *allocation.callee);
+    const bool has_identity = type && !type->identity.empty();
+    // `void* cells(size_t n) { return malloc(n * sizeof(Cell)); }` serves many types, not Cell.
     const bool serves_caller =
         in_named_wrapper ||
-        (!(inference.type && size) && source_.hands_out_raw_memory(*call.getFunction()) &&
+        (!(has_identity && size) && source_.hands_out_raw_memory(*call.getFunction()) &&
          goes_back_to_caller(call));
-    if (inference.type && serves_caller) {
-      inference = {std::nullopt, "the function hands the memory to its caller without a type"};
-    }
-    if (const std::optional<ObjectType>& type = inference.type) {
+    if (has_identity && !serves_caller) {
       explain<llvm::OptimizationRemark>(call, "Type", "pooled by type '" + type->name + "'");
       return {"type " + type->identity + salt_if(type->is_file_local), type->name,
               abi::PoolKind::kExact};
     }
 
-    // Without the plugin a varying size always separates the callers, so it does here too.
-    const bool unwinds = serves_caller || !size;
-    const abi::PoolKind kind = !unwinds ? abi::PoolKind::kExact
-                               : size   ? abi::PoolKind::kWrapper
-                                        : abi::PoolKind::kUnwound;
-    const std::string name = site_name(call);
-    explain<llvm::OptimizationRemarkMissed>(call, "NoType",
-                                            llvm::Twine("type unknown: ") + inference.obstacle);
+    const std::string place = site_name(call);
+    explain<llvm::OptimizationRemarkMissed>(
+        call, "NoType",
+        (type ? "type '" + type->name + "' only names the pool: " : "type unknown: ") +
+            (has_identity ? "the function hands the memory to its caller without a type"
+                          : obstacle));
+    const bool has_callers = serves_caller || !size;
     explain<llvm::OptimizationRemark>(
-        call, unwinds ? "Unwound" : "Site",
-        "pooled by site '" + name + (unwinds ? "' and its callers" : "'"));
+        call, has_callers ? "Unwound" : "Site",
+        "pooled by site '" + place + (has_callers ? "' and its callers" : "'"));
+    // Even a constant size unwinds: without the plugin, each copy that inlining makes is a site.
     const llvm::Function& function = *call.getFunction();
     const bool is_shared = function.hasLinkOnceODRLinkage() || function.hasWeakODRLinkage();
-    return {(llvm::Twine(unwinds ? "unwound " : "site ") + function.getName() + " " +
-             llvm::Twine(ordinal) + " " + llvm::Twine(size.value_or(0)) + " " + name +
-             salt_if(!is_shared))
+    return {("unwound " + function.getName() + " " + llvm::Twine(ordinal) + " " +
+             llvm::Twine(size.value_or(0)) + " " + place + salt_if(!is_shared))
                 .str(),
-            name, kind};
+            type ? type->name : place,
+            serves_caller && size ? abi::PoolKind::kWrapper : abi::PoolKind::kUnwound};
+  }
+
+  // Whether the function hands out memory of no type, of a size that its caller may choose.
+  bool looks_like_wrapper(const llvm::Function& function) const {
+    return takes_integer(*function.getFunctionType()) && source_.hands_out_raw_memory(function);
+  }
+
+  // What a wrapper allocates besides its result is not of the type that its caller asked for.
+  void leave_unnamed_if_aside(llvm::CallBase& call) {
+    if (looks_like_wrapper(*call.getFunction()) && !is_result(call)) names_.give(call, "");
+  }
+
+  void name_wrapper_calls(llvm::Function& function) {
+    if (!function.isDeclaration() && looks_like_wrapper(function)) note_possible_wrapper(function);
+    for (llvm::Instruction& instruction : llvm::instructions(function)) {
+      auto* call = llvm::dyn_cast<llvm::CallBase>(&instruction);
+      if (call == nullptr || !takes_integer(*call->getFunctionType())) continue;
+      const llvm::Function* callee = call->getCalledFunction();
+      const std::string name =
+          source_.type_asked_of_wrapper(*call, callee != nullptr && is_named_wrapper(*callee));
+      if (name.empty()) continue;
+      typed_calls_.insert(call);
+      explain<llvm::OptimizationRemark>(*call, "WrapperType", "named for type '" + name + "'");
+      // In `void* words(size_t n) { return xmalloc(n * sizeof(long)); }`, the callers know better.
+      const bool is_provisional = looks_like_wrapper(function) && is_result(*call);
+      names_.give(*call, name.substr(0, site::kLongestName), is_provisional);
+    }
   }
 
   std::string salt_if(bool is_file_local) const {
@@ -238,7 +272,8 @@ class PoolAssigner {
     if (llvm::GlobalVariable* existing = module_.getNamedGlobal(symbol)) return existing;
 
     llvm::LLVMContext& context = module_.getContext();
-    auto* text = llvm::ConstantDataArray::getString(context, pool.name.substr(0, kLongestName));
+    auto* text =
+        llvm::ConstantDataArray::getString(context, pool.name.substr(0, site::kLongestName));
     auto* name =
         new llvm::GlobalVariable(module_, text->getType(), /*isConstant=*/true,
                                  llvm::GlobalValue::PrivateLinkage, text, symbol + ".name");
@@ -301,14 +336,16 @@ class PoolAssigner {
   llvm::FunctionAnalysisManager& analyses_;
   Source& source_;
   const PoolOptions& options_;
+  CallNames& names_;
   std::vector<const llvm::Function*> wrappers_;
+  llvm::SmallPtrSet<const llvm::CallBase*, 16> typed_calls_;
 };
 
 }  // namespace
 
 void assign_pools(llvm::Module& module, llvm::FunctionAnalysisManager& analyses, Source& source,
-                  const PoolOptions& options) {
-  PoolAssigner(module, analyses, source, options).run();
+                  const PoolOptions& options, CallNames& names) {
+  PoolAssigner(module, analyses, source, options, names).run();
 }
 
 }  // namespace cling::plugin

@@ -1,4 +1,4 @@
-// Gives each allocation call a pool ID.
+// Gives each allocation call a pool ID, and each call to a wrapper the name of its type.
 #pragma once
 
 #include <llvm/IR/PassManager.h>
@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "call_marks.h"
 #include "source.h"
 
 namespace cling::plugin {
@@ -18,6 +19,6 @@ struct PoolOptions {
 
 // Runs before any optimisation, while each call in the IR is still one call in the source.
 void assign_pools(llvm::Module& module, llvm::FunctionAnalysisManager& analyses, Source& source,
-                  const PoolOptions& options);
+                  const PoolOptions& options, CallNames& names);
 
 }  // namespace cling::plugin

@@ -1,6 +1,7 @@
 // References from compiled code to the runtime.
 #pragma once
 
+#include <llvm/IR/InstrTypes.h>
 #include <llvm/IR/Module.h>
 #include <llvm/Transforms/Utils/ModuleUtils.h>
 
@@ -9,6 +10,11 @@
 namespace cling::plugin {
 
 inline std::string runtime_symbol(llvm::StringRef name) { return ("__cling_v1_" + name).str(); }
+
+inline bool calls_runtime(const llvm::CallBase& call) {
+  const llvm::Function* callee = call.getCalledFunction();
+  return callee != nullptr && callee->getName().starts_with("__cling_");
+}
 
 // A variable of which the linker keeps one copy for each program or library.
 inline llvm::GlobalVariable* define_once(llvm::Module& module, llvm::StringRef name,

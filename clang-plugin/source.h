@@ -19,14 +19,14 @@ class Module;
 namespace cling::plugin {
 
 struct ObjectType {
-  std::string identity;  // Equal for one type in every file.
   std::string name;      // For people.
+  std::string identity;  // Equal for one type in every file. Empty if its sites must stay apart.
   bool is_file_local;    // Another file may use the same identity for another type.
 };
 
 struct Inference {
   std::optional<ObjectType> type;
-  const char* obstacle = nullptr;  // Why there is no type.
+  const char* obstacle = nullptr;  // Why there is no type, or why it has no identity.
 };
 
 class Source {
@@ -36,6 +36,8 @@ class Source {
   virtual ~Source() = default;
 
   virtual Inference infer_type(const llvm::CallBase& call, const AllocationFunction& callee) = 0;
+  // The name of T if the call reads like `(T*)xmalloc(sizeof(T))`, and otherwise empty.
+  virtual std::string type_asked_of_wrapper(const llvm::CallBase& call, bool is_named_wrapper) = 0;
   virtual std::string name_of(const llvm::Function& function) const = 0;
   // Whether the signature can give the caller memory of no particular type, as `void*` does.
   virtual bool hands_out_raw_memory(const llvm::Function& function) const = 0;

@@ -9,6 +9,8 @@
 #include <llvm/IR/Module.h>
 #include <llvm/Support/xxhash.h>
 
+#include "runtime_symbols.h"
+
 namespace cling::plugin {
 namespace {
 
@@ -32,22 +34,24 @@ class Flow {
       variables_.insert(object);
       hold(object);
     } else if (!llvm::isa<llvm::GlobalValue>(object)) {
-      reaches_caller_ = true;
+      is_stored_outside_ = true;
     }
   }
 
-  bool reaches_caller() {
-    while (!work_.empty() && !reaches_caller_) {
+  bool reaches_caller() { return reaches_return() || is_stored_outside_; }
+
+  bool reaches_return() {
+    while (!work_.empty() && !is_returned_) {
       const llvm::Value* value = work_.pop_back_val();
       for (const llvm::User* user : value->users()) follow(value, user);
     }
-    return reaches_caller_;
+    return is_returned_;
   }
 
  private:
   void follow(const llvm::Value* value, const llvm::User* user) {
     if (llvm::isa<llvm::ReturnInst>(user)) {
-      reaches_caller_ = true;
+      is_returned_ = true;
     } else if (const auto* store = llvm::dyn_cast<llvm::StoreInst>(user)) {
       if (store->getValueOperand() == value) store_at(store->getPointerOperand());
     } else if (llvm::isa<llvm::LoadInst>(user)) {
@@ -63,7 +67,8 @@ class Flow {
   llvm::SmallVector<const llvm::Value*> work_;
   llvm::SmallPtrSet<const llvm::Value*, 16> seen_;
   llvm::SmallPtrSet<const llvm::Value*, 4> variables_;
-  bool reaches_caller_ = false;
+  bool is_returned_ = false;
+  bool is_stored_outside_ = false;
 };
 
 // The runtime stops unwinding at a constant size, so the callers of that frame do not matter.
@@ -77,14 +82,14 @@ bool has_constant_size(const llvm::CallBase& call) {
 }
 
 // A wrapper gives its object back as its result, or in a pointer variable whose address it gets.
-bool passes_on_result(const llvm::CallBase& call) {
+Flow flow_from_wrapper(const llvm::CallBase& call) {
   Flow flow;
   if (call.getType()->isPointerTy()) flow.hold(&call);
   for (const llvm::Value* argument : call.args()) {
     const auto* variable = llvm::dyn_cast<llvm::AllocaInst>(argument);
     if (variable != nullptr && variable->getAllocatedType()->isPointerTy()) flow.store_at(variable);
   }
-  return flow.reaches_caller();
+  return flow;
 }
 
 void forbid_merging(llvm::CallBase& call) {
@@ -100,12 +105,12 @@ void keep_distinct(llvm::CallBase& call) {
   }
 }
 
+}  // namespace
+
 bool is_distinct(const llvm::Instruction& instruction) {
   const auto* call = llvm::dyn_cast<llvm::CallBase>(&instruction);
   return call != nullptr && call->hasFnAttr(kDistinct);
 }
-
-}  // namespace
 
 bool goes_back_to_caller(const llvm::CallBase& call) {
   Flow flow;
@@ -117,6 +122,12 @@ bool goes_back_to_caller(const llvm::CallBase& call) {
     }
   }
   return flow.reaches_caller();
+}
+
+bool is_result(const llvm::CallBase& call) {
+  return call.getFunction()->getReturnType()->isPointerTy()
+             ? flow_from_wrapper(call).reaches_return()
+             : goes_back_to_caller(call);
 }
 
 void keep_copies_distinct(llvm::CallBase& call) {
@@ -142,7 +153,8 @@ void restore_tail_calls(llvm::Module& module) {
 }
 
 std::vector<llvm::CallBase*> keep_wrapper_calls_distinct(
-    llvm::Module& module, const std::vector<const llvm::Function*>& wrappers) {
+    llvm::Module& module, const std::vector<const llvm::Function*>& wrappers,
+    const llvm::SmallPtrSetImpl<const llvm::CallBase*>& typed) {
   llvm::SmallPtrSet<const llvm::Function*, 16> known(wrappers.begin(), wrappers.end());
   for (const char* name : kLibraryWrappers) {
     if (const llvm::Function* function = module.getFunction(name)) known.insert(function);
@@ -151,13 +163,16 @@ std::vector<llvm::CallBase*> keep_wrapper_calls_distinct(
   std::vector<llvm::CallBase*> calls;
   const auto visit = [&](llvm::CallBase& call, bool is_recursive) {
     // The runtime's entry points have `alloc_size` too, and have had their treatment.
+    if (calls_runtime(call)) return;
     const llvm::Function* callee = call.getCalledFunction();
-    if (callee != nullptr && callee->getName().starts_with("__cling_")) return;
-    if (!known.contains(callee) && !call.hasFnAttr(llvm::Attribute::AllocSize)) return;
+    if (!known.contains(callee) && !typed.contains(&call) &&
+        !call.hasFnAttr(llvm::Attribute::AllocSize))
+      return;
     // A program may count on recursion becoming a loop.
     is_recursive ? forbid_merging(call) : keep_distinct(call);
     calls.push_back(&call);
-    if (!has_constant_size(call) && passes_on_result(call)) known.insert(call.getFunction());
+    if (!has_constant_size(call) && flow_from_wrapper(call).reaches_caller())
+      known.insert(call.getFunction());
   };
 
   // Callees come before their callers, so one pass finds wrappers of wrappers.

@@ -2,12 +2,15 @@
 // distinct where the optimiser or the linker would make them one.
 #pragma once
 
+#include <llvm/ADT/SmallPtrSet.h>
+
 #include <cstdint>
 #include <vector>
 
 namespace llvm {
 class CallBase;
 class Function;
+class Instruction;
 class Module;
 }  // namespace llvm
 
@@ -17,6 +20,9 @@ namespace cling::plugin {
 // one of its parameters.
 bool goes_back_to_caller(const llvm::CallBase& call);
 
+// The same, except that a function that returns a pointer must return this one.
+bool is_result(const llvm::CallBase& call);
+
 // Gives each copy that inlining makes of an allocation call a return address of its own.
 void keep_copies_distinct(llvm::CallBase& call);
 
@@ -24,10 +30,15 @@ void keep_copies_distinct(llvm::CallBase& call);
 // The pool ID names that function, and its frame would use up a step of unwinding.
 void restore_tail_calls(llvm::Module& module);
 
-// Forbids merging, or turning into a jump, every call to these functions, to those declared
-// `alloc_size`, and to those that pass such a call's result on. Returns the calls.
+// Forbids merging, or turning into a jump, the calls in `typed` and every call to these functions,
+// to those declared `alloc_size`, and to those that pass such a call's result on. Returns the
+// calls.
 std::vector<llvm::CallBase*> keep_wrapper_calls_distinct(
-    llvm::Module& module, const std::vector<const llvm::Function*>& wrappers);
+    llvm::Module& module, const std::vector<const llvm::Function*>& wrappers,
+    const llvm::SmallPtrSetImpl<const llvm::CallBase*>& typed);
+
+// Whether this is a call that one of the functions above has kept distinct.
+bool is_distinct(const llvm::Instruction& instruction);
 
 // After optimisation: makes each function with a distinct call unlike every other, so that
 // identical code folding leaves it alone.

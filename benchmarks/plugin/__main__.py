@@ -144,7 +144,8 @@ def types(bench: Bench) -> Rows:
         measure(bench.settings, GLIBC, command, {"CLING_OPTIONS": f"profile='{profile}'"})
         pools = json.loads(profile.read_text())["pools"]
         total = sum(pool["allocations"] for pool in pools)
-        share = sum(pool["allocations"] for pool in pools if pool.get("name") in typed) / total
+        by_type = [pool for pool in pools if pool["kind"] == "named" and pool["name"] in typed]
+        share = sum(pool["allocations"] for pool in by_type) / total
         rows.append([name, calls, 100 * len(typed) / calls, total, 100 * share])
     return rows
 

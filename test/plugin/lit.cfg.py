@@ -33,6 +33,7 @@ config.substitutions += [
     ("%link_static", f"{build}/lib/libcling.a -lZydis"),
     ("%link", f"-fuse-ld=lld -L{build}/lib -Wl,-rpath,{build}/lib -lcling"),
     ("%refcount", "-fplugin-arg-cling-refcount"),
+    ("%names", f"/usr/bin/python3 {root}/test/plugin/inputs/pool_names.py"),
     ("%programs", str(root / "benchmarks/plugin/programs")),
     ("%cmake", lit_config.params["cmake"]),
     ("%root", str(root)),

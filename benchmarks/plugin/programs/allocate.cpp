@@ -6,6 +6,10 @@
 
 namespace {
 
+struct Element {
+  int value;
+};
+
 struct Node {
   Node* next;
   long words[5];
@@ -39,7 +43,7 @@ int main(int count, char** words) {
   } else if (way == "new") {
     churn(rounds, [] { return new Node; });
   } else if (way == "array") {
-    churn(rounds, [] { return std::malloc(length * sizeof(int)); });
+    churn(rounds, [] { return std::malloc(length * sizeof(Element)); });
   } else if (way == "bytes") {
     churn(rounds, [] { return std::malloc(length); });
   } else if (way == "wrapper") {

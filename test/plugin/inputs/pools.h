@@ -12,6 +12,16 @@
     }                                                                     \
   } while (0)
 
+// Goes on after a failure, so that one run lists them all. `main` returns `failures`.
+static int failures;
+#define EXPECT_APART(first, second)                                                       \
+  do {                                                                                    \
+    if (share_pool(first, second)) {                                                      \
+      fprintf(stderr, "%s:%d: %s shares with %s\n", __FILE__, __LINE__, #first, #second); \
+      failures = 1;                                                                       \
+    }                                                                                     \
+  } while (0)
+
 typedef void* (*Maker)(int which);
 
 // Whether objects from `second` get the addresses that objects from `first` had. Both are called

@@ -30,8 +30,8 @@ void typed(size_t n) {
   keep(calloc(n, sizeof(struct Other[4])));
   // CHECK-NEXT: :[[@LINE+1]]:{{.*}} pooled by type 'Node'
   node = realloc(node, sizeof(struct Node) * n);
-  // CHECK-NEXT: :[[@LINE+1]]:{{.*}} pooled by type 'Node *'
-  keep(reallocarray(NULL, n, sizeof(struct Node*)));
+  // CHECK-NEXT: :[[@LINE+1]]:{{.*}} pooled by type 'Node'
+  keep(reallocarray(NULL, n, sizeof(struct Node)));
   // CHECK-NEXT: :[[@LINE+1]]:{{.*}} pooled by type 'Other'
   keep((struct Other*)malloc(16));
   // CHECK-NEXT: :[[@LINE+1]]:{{.*}} pooled by type 'Unnamed'
@@ -75,14 +75,29 @@ void untyped(size_t n) {
   keep(malloc(bytes));
 }
 
-// CHECK-NEXT: type unknown: the function hands the memory to its caller without a type
-// CHECK-NEXT: pooled by site 'words at {{.*}}' and its callers
-void* words(size_t n) { return malloc(n * sizeof(long)); }
+// CHECK-NEXT: type 'Other' only names the pool: the function hands the memory to its caller without
+// CHECK-NEXT: pooled by site 'cells at {{.*}}' and its callers
+void* cells(size_t n) { return malloc(n * sizeof(struct Other)); }
 
-// CHECK-NEXT: pooled by type 'long'
+// CHECK-NEXT: pooled by type 'Other'
+struct Other* others(size_t n) { return malloc(n * sizeof(struct Other)); }
+
+// CHECK-NEXT: type 'long' only names the pool: a scalar may mean anything
+// CHECK-NEXT: pooled by site 'longs at {{.*}}' and its callers
 long* longs(size_t n) { return malloc(n * sizeof(long)); }
 
 // CHECK-NEXT: type unknown
 // CHECK-NEXT: pooled by site 'cell at {{.*}}' and its callers
 void* cell(void) { return malloc(64); }
+
+void* xmalloc(size_t size);
+void* find(void* table, const void* key, size_t key_size);
+
+void wrapped(void* table, struct Other key) {
+  // CHECK-NEXT: :[[@LINE+1]]:{{.*}} named for type 'Node'
+  keep(xmalloc(sizeof(struct Node)));
+  keep((struct Other*)xmalloc(sizeof(struct Node)));
+  keep(find(table, &key, sizeof key));
+  // CHECK-NEXT: :[[@LINE-3]]:{{.*}} call to allocation wrapper 'xmalloc' keeps a return address
+}
 // CHECK-NOT: remark

@@ -2,6 +2,7 @@
 // DEFINE: %{cc} = %cc -fplugin-arg-cling-wrapper=other_wrapper -ffunction-sections -Wl,--icf=all
 // RUN: %{cc} -O0 %s %{other} %link -o %t && %t
 // RUN: %{cc} -O2 %s %{other} %link -o %t && %t
+// RUN: %{cc} -O2 -fno-omit-frame-pointer %s %{other} %link -o %t && %t
 // RUN: %{cc} -O2 -flto %s %{other} %link -o %t && %t
 // RUN: %{cc} -O2 -flto=thin %s %{other} %link -o %t && %t
 // RUN: %{cc} -O2 -fno-pic -no-pie %s %{other} %link -o %t && %t
