@@ -19,7 +19,7 @@ function(cling_add_objects name)
                                            INTERPROCEDURAL_OPTIMIZATION OFF UNITY_BUILD OFF)
   target_compile_options(${name} PRIVATE
     -fno-exceptions -fno-rtti -fno-threadsafe-statics -fno-plt -ftls-model=initial-exec
-    -ffunction-sections -U_GLIBCXX_ASSERTIONS
+    -ffunction-sections -fno-lto -U_GLIBCXX_ASSERTIONS
     $<$<CXX_COMPILER_ID:GNU>:-fno-gnu-unique> $<$<CONFIG:Release>:-O2>)
   # Reading these is half of the build.
   target_precompile_headers(${name} PRIVATE <algorithm> <array> <atomic> <bit> <cstring> <optional>
