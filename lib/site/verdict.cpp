@@ -92,7 +92,7 @@ Verdict judge_last_frame(CodeReader& code, Chain chain, const ChainMarks& marks,
   if (std::has_single_bit(passed) && is_constant_in(passed)) return {Kind::kConstant};
   const ArgumentSet sources = size_sources(code, chain, chain.size() - 1, passed);
   if ((sources & kAllArguments) != 0) return wrapper(kLongestChain);
-  if (is_constant_in(kAllArguments)) return {Kind::kConstant};
+  if (is_constant_in(passed != 0 ? passed : kAllArguments)) return {Kind::kConstant};
   if (sources == kBehindArgument) return wrapper(kLongestChain);
   return may_return_pointer(code, chain) ? wrapper(kLongestPlainChain) : Verdict{Kind::kChain};
 }
