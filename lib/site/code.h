@@ -35,6 +35,9 @@ uintptr_t find_callee(CodeReader& code, uintptr_t return_address);
 // From the unwind tables.
 FrameRule learn_frame_rule(CodeReader& code, uintptr_t return_address);
 
+// False in the middle of a frame, as at the start of a function's cold part.
+bool is_function_entry(uintptr_t address);
+
 // Go's code has no unwind tables and a calling convention of its own, but keeps frame pointers.
 bool is_go_code(uintptr_t return_address);
 

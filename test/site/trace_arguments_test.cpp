@@ -53,7 +53,10 @@ TEST(TraceArguments, BehindAnArgumentUnlessAConstantMultipliesIt) {
   EXPECT_SOURCES("mov rdi, [rsi + 8]; shl rdi, 3", 0);
 }
 
-TEST(TraceArguments, AnyArgumentCountsIfNoPathIsFound) { EXPECT_SOURCES("jmp rax", kAllArguments); }
+TEST(TraceArguments, AnyArgumentCountsIfTheWayFromTheEntryIsHidden) {
+  EXPECT_SOURCES("jmp rax", kAllArguments);
+  EXPECT_SOURCES(".cfi_def_cfa_offset 32; mov rdi, rbx", kAllArguments);
+}
 
 }  // namespace
 }  // namespace cling::site

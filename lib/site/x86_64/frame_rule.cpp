@@ -79,6 +79,11 @@ FrameRule learn_frame_rule(CodeReader& code, uintptr_t return_address) {
   return has_switched ? FrameRule() : rule;
 }
 
+bool is_function_entry(uintptr_t address) {
+  const std::optional<UnwindRow> row = find_unwind_row(address, kFramePointer);
+  return row && row->top == Where{kSum, kStackPointer, kWord};
+}
+
 bool is_go_code(uintptr_t return_address) {
   return is_in_go_module(return_address) && !find_unwind_row(return_address - 1, kFramePointer);
 }

@@ -19,6 +19,13 @@ constexpr size_t kBudgetAfterArrival = 48;
 // A call that lies further into its function is no wrapper's.
 constexpr size_t kFurthestCall = 1024;
 
+// For a call that no path from the entry is seen to reach, as past a jump table.
+constexpr ArgumentFlow kUnknownFlow = [] {
+  ArgumentFlow flow;
+  flow.sources.fill(kAllArguments);
+  return flow;
+}();
+
 class Search {
  public:
   Search(CodeReader& code, Extent function, uintptr_t return_address)
@@ -31,9 +38,7 @@ class Search {
     for (ArgumentSet& sources : flow_.sources)
       if ((sources & shared_.pointers) != 0)
         sources = (sources & ~shared_.pointers) | kBehindArgument;
-    // A jump table, for one, hides the way.
-    if (!has_arrived_) flow_.sources.fill(kAllArguments);
-    return flow_;
+    return has_arrived_ ? flow_ : kUnknownFlow;
   }
 
  private:
@@ -99,7 +104,9 @@ class Search {
 
 ArgumentFlow trace_arguments(CodeReader& code, uintptr_t return_address) {
   const Extent function = find_unwind_entry(return_address - 1).function;
-  if (function.empty() || return_address - function.begin > kFurthestCall) return {};
+  if (function.empty()) return kUnknownFlow;
+  if (return_address - function.begin > kFurthestCall) return {};
+  if (!is_function_entry(function.begin)) return kUnknownFlow;
   return Search(code, function, return_address).run();
 }
 
