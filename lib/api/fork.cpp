@@ -5,7 +5,7 @@
 //   The lock on             Taken then since   Its holder allocates    So we first
 //   the fork handlers       2.36               in __register_atfork    close a gate on that
 //   the NSS configuration   2.33               never
-//   the streams of popen    2.41               in popen                close a gate on that
+//   the streams of popen    2.41               in popen                see it out: api/popen.h
 //   the list of streams     always             in the program's code   take it: it is recursive
 //   the action of SIGABRT   2.41               never
 //
@@ -15,10 +15,9 @@
 
 #include <sys/single_threaded.h>
 
-#include <cstdio>
-
 #include "api/export.h"
 #include "api/next_definition.h"
+#include "api/popen.h"
 #include "api/runtime.h"
 #include "os/fork_gate.h"
 #include "site/facts.h"
@@ -26,9 +25,6 @@
 using ForkHandler = void (*)();
 
 extern "C" {
-CLING_EXPORT void _IO_list_lock();
-CLING_EXPORT void _IO_list_unlock();
-CLING_EXPORT void _IO_list_resetlock();
 // The pthread_atfork in libc itself. The usual one calls our __register_atfork, and so dlsym.
 CLING_EXPORT int libc_pthread_atfork(ForkHandler prepare, ForkHandler parent, ForkHandler child);
 }
@@ -39,44 +35,26 @@ namespace {
 
 using os::ForkGate;
 using Register = int(ForkHandler, ForkHandler, ForkHandler, void*);
-using OpenPipe = FILE*(const char*, const char*);
 
 // An older glibc holds its lock on the handlers while they run. A thread inside the gate may then
 // be waiting for us, and cannot allocate. Distributions backport, so the version does not tell.
 constexpr uint64_t kRegistrationMilliseconds = 1000;
 
 constinit ForkGate registration_gate;
-constinit ForkGate pipe_gate;
 
 constinit Next<Register> next_register("__register_atfork");
-constinit Next<OpenPipe> next_popen("popen");
 // Written once, at start-up.
 constinit Register* libc_register = nullptr;
-constinit OpenPipe* libc_popen = nullptr;
-
-// Under the lock that it stands for.
-constinit bool has_locked_streams = false;
 
 // Later, dlsym might wait for a thread in dlopen that waits for our caller.
-[[gnu::constructor]] void find_next_definitions() {
-  next_register.get();
-  next_popen.get();
-}
-
-template <class Function, class... Arguments>
-auto call_inside(ForkGate& gate, Function* function, Arguments... arguments) {
-  const ForkGate::Visit visit(gate);
-  return function(arguments...);
-}
+[[gnu::constructor]] void find_next_register() { next_register.get(); }
 
 void take_locks() {
   // A lone thread needs no lock, and may be in a signal handler that interrupted it with one held.
   if (__libc_single_threaded != 0) return mode().prepare_fork();
-  // popen needs the list of streams. The holder of either may wait for a thread in dlopen, whose
-  // constructors may register handlers.
-  pipe_gate.close(ForkGate::kForEver);
-  _IO_list_lock();
-  has_locked_streams = true;
+  // The holder of that lock may wait for a thread in dlopen, whose constructors may register
+  // handlers.
+  lock_streams_for_fork();
   registration_gate.close(kRegistrationMilliseconds);
   mode().prepare_fork();
   // Attaching may allocate, which may take the site lock.
@@ -96,16 +74,13 @@ void finish_fork() {
   site::site_lock.unlock_after_fork();
   mode().finish_fork(kIsChild);
   registration_gate.open(kIsChild);
-  if (std::exchange(has_locked_streams, false)) kIsChild ? _IO_list_resetlock() : _IO_list_unlock();
-  pipe_gate.open(kIsChild);
+  unlock_streams_after_fork(kIsChild);
 }
 
+// It does not go on to the next definition: that may be an interposer's which looks in libc.
 int register_in_libc(ForkHandler prepare, ForkHandler parent, ForkHandler child, void* module) {
-  return call_inside(registration_gate, libc_register, prepare, parent, child, module);
-}
-
-FILE* popen_in_libc(const char* command, const char* type) {
-  return call_inside(pipe_gate, libc_popen, command, type);
+  const ForkGate::Visit visit(registration_gate);
+  return libc_register(prepare, parent, child, module);
 }
 
 }  // namespace
@@ -114,12 +89,10 @@ void register_fork_handlers() {
   libc_pthread_atfork(prepare_fork, finish_fork<false>, finish_fork<true>);
 }
 
-// These do not go on to the next definition: that may be an interposer's which looks in libc.
 void gate_libc_functions(const DynamicSymbols& libc) {
   libc_register = pointer_to<Register>(libc.address_of_definition("__register_atfork"));
-  libc_popen = pointer_to<OpenPipe>(libc.address_of_definition("popen"));
   libc.redirect("__register_atfork", address_of(register_in_libc));
-  libc.redirect("popen", address_of(popen_in_libc));
+  redirect_popen(libc);
 }
 
 }  // namespace cling
@@ -130,10 +103,7 @@ CLING_INTERPOSER int __register_atfork(ForkHandler prepare, ForkHandler parent, 
                                        void* module) {
   using namespace cling;
   mode();
-  return call_inside(registration_gate, next_register.get(), prepare, parent, child, module);
-}
-
-// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
-CLING_INTERPOSER FILE* popen(const char* command, const char* type) {
-  return cling::call_inside(cling::pipe_gate, cling::next_popen.get(), command, type);
+  Register* const next = next_register.get();
+  const os::ForkGate::Visit visit(registration_gate);
+  return next(prepare, parent, child, module);
 }

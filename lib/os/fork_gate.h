@@ -23,8 +23,6 @@ class ForkGate {
     const ForkGate* outer_;
   };
 
-  static constexpr uint64_t kForEver = UINT64_MAX;
-
   // Keeps other threads out, and waits for those inside to leave, or for about this long.
   void close(uint64_t milliseconds);
   // Does nothing without close().

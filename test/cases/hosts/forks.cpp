@@ -51,6 +51,29 @@ CASE(popen_beside_fork) {
   }
 }
 
+// fflush(NULL) holds the list of streams while it calls a stream's own function.
+CASE(popen_and_fork_under_a_flush) {
+  static void (*inside)();
+  static void (*beside)();
+  const auto write = [](void*, const char*, size_t size) {
+    const pthread_t thread = start([](void*) -> void* { return beside(), nullptr; });
+    pthread_detach(thread);
+    usleep(100'000);
+    inside();
+    return static_cast<ssize_t>(size);
+  };
+  for (const bool forks_inside : {false, true}) {
+    inside = forks_inside ? fork_and_wait : open_pipe;
+    beside = forks_inside ? [] { open_pipe(), is_done = true; }
+                          : +[] { fork_and_wait(), is_done = true; };
+    is_done = false;
+    FILE* stream = fopencookie(nullptr, "w", {nullptr, write, nullptr, nullptr});
+    fputc('x', stream);
+    CHECK(fflush(nullptr) == 0 && fclose(stream) == 0, "cannot flush");
+    while (!is_done) usleep(1000);
+  }
+}
+
 CASE(many_threads_fork_and_popen) {
   pthread_t threads[100];
   for (pthread_t& thread : threads) thread = start(fork_and_open_pipes);
