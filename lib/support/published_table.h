@@ -55,8 +55,10 @@ class alignas(os::kCacheLineSize) PublishedTable {
   static constexpr size_t kSlotsPerEntry = 2;
   static constexpr size_t kSmallestCapacity = 512;
 
-  // Every bit of the key reaches the top bytes of the product, and the swap brings those down.
-  static size_t spread(uint64_t key) { return __builtin_bswap64(key * 0x9e3779b97f4a7c15U); }
+  // Every bit of the key must reach all of the product's top bytes, which the swap brings down.
+  static size_t spread(uint64_t key) {
+    return __builtin_bswap64((key ^ key >> 32) * 0x9e3779b97f4a7c15U);
+  }
 
   static Entry& claim(std::span<Entry> array, uint64_t key) {
     size_t index = spread(key) / sizeof(Entry);
