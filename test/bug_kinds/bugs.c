@@ -10,17 +10,23 @@ enum { kSmall = 40, kPage = 4096, kBig = 1 << 20, kWave = 1000, kWaves = 200, kS
 // These are globals so that every mode can see the dangling pointer, and no compiler can.
 char* volatile victim;
 char* volatile wave[kWave];
+volatile size_t wave_size;
 volatile char sink;
 
 __attribute__((noinline)) static void allocate(char* volatile* out, size_t size) {
   *out = malloc(size);
 }
 
-// The site of every victim and of every wave. Without a result of its own it would seem to return
-// an object, and its callers would become part of the site.
-__attribute__((noinline)) size_t fill_wave(size_t size, size_t count) {
-  for (size_t i = 0; i < count; i++) allocate(&wave[i], size);
+// The site of every victim and of every wave. If it took the size as a parameter, or had no result
+// of its own, it would seem a wrapper, and its callers would become part of the site.
+__attribute__((noinline)) size_t allocate_wave(size_t count) {
+  for (size_t i = 0; i < count; i++) allocate(&wave[i], wave_size);
   return count;
+}
+
+static void fill_wave(size_t size, size_t count) {
+  wave_size = size;
+  allocate_wave(count);
 }
 
 static void free_wave(size_t count) {

@@ -44,7 +44,7 @@ int main(int argc, char** argv) {
     free(kept);
     free(kept);  // twice
   }
-  for (size_t size = 24; size < 400; size += 24) free(deep_wrapper(size, 8 + argc));
+  for (size_t size = 24; size < 400; size += 24) free(deep_wrapper(size, 40 + argc));
   for (int i = 0; i < 7 + argc; ++i) grow_arena();
   return 0;
 }
