@@ -99,6 +99,24 @@ std::optional<int> ThreadList::next() {
 
 uintptr_t main_stack_top() { return address_of(__libc_stack_end); }
 
+// pthread_getattr_np allocates, and makes a system call that sandboxes forbid. But glibc puts a
+// thread's descriptor at the top of its stack, and keeps the stack's start and size in it, side by
+// side, at an offset that differs between versions.
+Extent stack_of_later_thread() {
+  constexpr size_t kWordsOfDescriptor = 256;
+  constexpr size_t kMostAboveDescriptor = 16 * kKiB;
+  const uintptr_t descriptor = thread_identity();
+  const std::span words(pointer_to<const uintptr_t>(descriptor), kWordsOfDescriptor);
+  for (size_t index = 0; index + 1 < words.size(); ++index) {
+    const uintptr_t begin = words[index];
+    const uintptr_t above = begin + words[index + 1] - descriptor;
+    const bool fits = above >= words.size_bytes() && above <= kMostAboveDescriptor;
+    if (fits && begin != 0 && begin < descriptor && words[index + 1] < begin)
+      return {begin, descriptor};
+  }
+  return {};
+}
+
 uint64_t nanoseconds() {
   timespec now{};
   clock_gettime(CLOCK_MONOTONIC, &now);

@@ -10,6 +10,8 @@
 #include <optional>
 #include <span>
 
+#include "os/extent.h"
+
 #include "os/proc_file.h"
 
 namespace cling::os {
@@ -53,6 +55,8 @@ class ThreadList {
 
 // The highest address that the first thread's frames use.
 uintptr_t main_stack_top();
+// The calling thread's stack, with any guard at its bottom. Empty if it is not known.
+Extent stack_of_later_thread();
 
 uint64_t nanoseconds();
 

@@ -19,6 +19,7 @@ class Prefixes {
       ++used_;
     }
     entries_[prefix].key = key;
+    ++count_;
     return prefix;
   }
 
@@ -40,7 +41,12 @@ class Prefixes {
   }
 
   // Its chain stays known until the next add(), by when no route that is set may refer to it.
-  void remove(Prefix prefix) { entries_[prefix].next_free = std::exchange(free_, prefix); }
+  void remove(Prefix prefix) {
+    entries_[prefix].next_free = std::exchange(free_, prefix);
+    --count_;
+  }
+
+  size_t count() const { return count_; }
 
   // Whether any address in the chain of this route key lies in `code`.
   bool passes_through(uint64_t key, Extent code) const {
@@ -63,6 +69,7 @@ class Prefixes {
   SparseArray<Entry, kPrefixLimit> entries_;
   Prefix free_ = kEmptyPrefix;
   Prefix used_ = 0;
+  Prefix count_ = 0;
 };
 
 }  // namespace cling::site

@@ -6,6 +6,7 @@
 #include "site/facts.h"
 #include "site/prefixes.h"
 #include "site/routes.h"
+#include "site/unwind_entry.h"
 #include "site/verdict.h"
 #include "support/options.h"
 
@@ -33,6 +34,17 @@ Way way_of(const Route* route, size_t size) {
   if (route->exact_size == size)
     if (const Site site = route->exact_site) return {site, {}};
   return {route->site, route->step};
+}
+
+// A wrong rule takes any word for a return address, and each would become a pool. Those in a module
+// may, and the first few others, since a coroutine's stack can start with any constant.
+uintptr_t tame(CodeReader& code, Prefix prefix, uintptr_t address) {
+  constexpr uint32_t kMostStrays = 256;
+  static constinit std::atomic<uint32_t> strays = 0;
+  if (routes.find(route_key(prefix, address)) != nullptr ||
+      find_unwind_entry(address).description != nullptr || can_be_return_address(code, address))
+    return address;
+  return strays < kMostStrays && ++strays <= kMostStrays ? address : kUnreadable;
 }
 
 // The functions from here to learn() need the site lock.
@@ -98,6 +110,7 @@ Way learn(uint64_t key, Chain chain, size_t size, Verdict verdict, Site named = 
   identity->refines = named;
   if (named) identity->name = sites[named].identity.name;
   if (!verdict.name.empty()) identity->name = verdict.name;
+  if (prefixes.count() >= verdict.most_prefixes) verdict.rule = {};
   if (verdict.rule) {
     if (const Prefix prefix = prefixes.add(key); prefix != kEmptyPrefix) {
       // This retires the pool of a call that seemed constant.
@@ -145,8 +158,8 @@ Site resolve(Frame caller, size_t size, SizeArgument argument, Prefix first) {
       way = learn(key, chain, size, verdict, origin.named);
     }
     if (!way.step) return way.site;
-    address = way.step.take(caller);
     prefix = way.step.prefix();
+    address = tame(code, prefix, way.step.take(caller));
   }
 }
 

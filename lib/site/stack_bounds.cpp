@@ -22,23 +22,26 @@ constexpr size_t kLongestReach = 16 * kMiB;
 
 // Written before there is a second thread.
 constinit uintptr_t first_thread = 0;
-// Nothing below this is on the thread's own stack.
-constinit thread_local uintptr_t lowest_possible = 0;
+// Nothing below this is on the first thread's stack. Only that thread uses it.
+constinit uintptr_t lowest_possible = 0;
+constinit thread_local bool has_looked = false;
 // Hashes of steps. A lost update costs one more question.
 constinit std::array<Relaxed<uint64_t>, 8192> proven_steps{};
 
-// A stack is its thread's own if no gap or guard parts it from that thread's highest frame. libc
-// puts a new thread's descriptor just above that.
+// The first thread's stack grows, and the kernel keeps a gap below it.
 void extend_own_stack(uintptr_t stack_pointer) {
   if (first_thread == 0) return;
-  if (own_stack.end == 0) {
-    const uintptr_t thread = os::thread_identity();
-    const uintptr_t top = align_up(thread == first_thread ? os::main_stack_top() : thread, kPage);
+  if (os::thread_identity() != first_thread) {
+    if (!std::exchange(has_looked, true)) own_stack = os::stack_of_later_thread();
+    return;
+  }
+  if (!std::exchange(has_looked, true)) {
+    const uintptr_t top = align_up(os::main_stack_top(), kPage);
     own_stack = {top, top};
   }
   const uintptr_t lowest = align_down(stack_pointer - 1, kPage);
   if (lowest < lowest_possible || own_stack.begin - lowest > kLongestReach) return;
-  // Upward, because a question about the page below the first thread's stack would grow it.
+  // Upward, because a question about the page below the stack would grow it.
   for (uintptr_t page = lowest + kPage; page < own_stack.begin; page += kPage) {
     if (os::is_readable(page)) continue;
     lowest_possible = page;
@@ -52,13 +55,13 @@ uint64_t hash_of(FrameRule rule, Frame frame) {
   return hash_step(place, rule.is_fixed() ? 0 : frame.frame_pointer) | 1;
 }
 
-bool is_real_call(uintptr_t return_address) {
-  CodeReader code;
-  return find_unwind_entry(return_address).description != nullptr &&
-         follows_call(code, return_address);
-}
-
 }  // namespace
+
+bool can_be_return_address(CodeReader& code, uintptr_t address) {
+  const bool is_code =
+      find_unwind_entry(address).description != nullptr || !code.bytes_before(address, 1).empty();
+  return is_code && follows_call(code, address);
+}
 
 void note_first_thread() { first_thread = os::thread_identity(); }
 
@@ -76,8 +79,9 @@ bool step_with_care(FrameRule rule, Frame& frame, Ask ask) {
     has_asked = true;
     return os::is_readable(page);
   });
-  if (has_stepped && has_asked && ask == Ask::kUnlessProven && is_real_call(frame.return_address()))
-    proven = hash;
+  if (has_stepped && has_asked && ask == Ask::kUnlessProven) {
+    if (CodeReader code; can_be_return_address(code, frame.return_address())) proven = hash;
+  }
   return has_stepped;
 }
 

@@ -5,6 +5,7 @@
 
 #include "os/extent.h"
 #include "os/processor.h"
+#include "site/code_reader.h"
 #include "site/frame.h"
 
 namespace cling::site {
@@ -14,6 +15,9 @@ extern constinit thread_local Extent own_stack;
 
 // The first thread's stack is found in another way than the rest. Call it on that thread.
 void note_first_thread();
+
+// Whether `address` follows a call, in a module or in generated code that can be read.
+bool can_be_return_address(CodeReader& code, uintptr_t address);
 
 // The end of the page that holds a live frame's return address.
 inline uintptr_t page_end_of(Frame frame) {

@@ -14,9 +14,18 @@ namespace {
 
 using Kind = SiteIdentity::Kind;
 
-// For a chain that goes on although its last function has no say in the size. In an interpreter
-// every function returns objects, and longer chains would only divide one type among more pools.
-constexpr size_t kLongestPlainChain = 12;
+// How far a chain may go on. The number of chains can grow exponentially with their length, so
+// those past kShortChain must leave prefixes for the others.
+struct Room {
+  size_t longest_chain;
+  size_t most_prefixes;
+};
+
+constexpr size_t kShortChain = 6;
+constexpr Room kFullRoom{kLongestChain, 65536};
+// For a function that has no say in the size. In an interpreter every function returns objects,
+// and longer chains would only divide one type among more pools.
+constexpr Room kPlainRoom{12, 8192};
 // The most bytes of a function that does little but pass a request on.
 constexpr size_t kThinFunction = 160;
 
@@ -58,11 +67,15 @@ ArgumentSet size_arguments(CodeReader& code, Chain chain, SizeArgument argument)
   return passed;
 }
 
-// Recursion by more than one call could make more chains than there are pools.
+// Recursion by several calls could make more chains than there are pools. A function that calls
+// itself from one place, as to try again, may still be a wrapper.
 bool has_come_round(Chain chain) {
-  const auto repeats = std::find_if(chain.rbegin(), chain.rend(),
-                                    [&](uintptr_t address) { return address != chain.back(); });
-  return std::find(repeats, chain.rend(), chain.back()) != chain.rend();
+  const auto outer = std::find_if(chain.rbegin(), chain.rend(),
+                                  [&](uintptr_t address) { return address != chain.back(); });
+  const Extent function = function_of(chain.back());
+  const auto is_in_function = [&](uintptr_t address) { return function.contains(address - 1); };
+  return std::find(outer, chain.rend(), chain.back()) != chain.rend() ||
+         std::count_if(outer, chain.rend(), is_in_function) > 1;
 }
 
 // Whether the last function gets the pointer as a result, and may hand it on as one.
@@ -74,16 +87,17 @@ bool may_return_pointer(CodeReader& code, Chain chain) {
 Verdict judge_last_frame(CodeReader& code, Chain chain, const ChainMarks& marks, size_t size,
                          SizeArgument argument, bool may_be_constant) {
   const uintptr_t address = chain.back();
-  const auto wrapper = [&](size_t longest_chain) {
-    const bool has_room = chain.size() < longest_chain && !has_come_round(chain);
-    return Verdict{Kind::kUnresolved, has_room ? frame_rule_of(code, address) : FrameRule()};
+  const auto wrapper = [&](Room room) -> Verdict {
+    if (chain.size() >= room.longest_chain || has_come_round(chain)) return {Kind::kUnresolved};
+    return {Kind::kUnresolved, frame_rule_of(code, address),
+            chain.size() < kShortChain ? SIZE_MAX : room.most_prefixes};
   };
-  if (marks.ends_in_wrapper) return wrapper(kLongestChain);
+  if (marks.ends_in_wrapper) return wrapper(kFullRoom);
   if (marks.ends_in_first_frame) {
     const bool is_constant = may_be_constant && passes_constant_size(code, address, size, argument);
-    return is_constant ? Verdict{Kind::kConstant} : wrapper(kLongestChain);
+    return is_constant ? Verdict{Kind::kConstant} : wrapper(kFullRoom);
   }
-  if (is_go_code(address)) return wrapper(kLongestPlainChain);
+  if (is_go_code(address)) return wrapper(kPlainRoom);
 
   const auto is_constant_in = [&](ArgumentSet arguments) {
     return may_be_constant && passes_constant_size_in(code, address, size, arguments);
@@ -91,10 +105,10 @@ Verdict judge_last_frame(CodeReader& code, Chain chain, const ChainMarks& marks,
   const ArgumentSet passed = size_arguments(code, chain, argument);
   if (std::has_single_bit(passed) && is_constant_in(passed)) return {Kind::kConstant};
   const ArgumentSet sources = size_sources(code, chain, chain.size() - 1, passed);
-  if ((sources & kAllArguments) != 0) return wrapper(kLongestChain);
+  if ((sources & kAllArguments) != 0) return wrapper(kFullRoom);
   if (is_constant_in(passed != 0 ? passed : kAllArguments)) return {Kind::kConstant};
-  if (sources == kBehindArgument) return wrapper(kLongestChain);
-  return may_return_pointer(code, chain) ? wrapper(kLongestPlainChain) : Verdict{Kind::kChain};
+  if (sources == kBehindArgument) return wrapper(kFullRoom);
+  return may_return_pointer(code, chain) ? wrapper(kPlainRoom) : Verdict{Kind::kChain};
 }
 
 }  // namespace

@@ -20,6 +20,8 @@ using Chain = std::span<const uintptr_t>;
 struct Verdict {
   SiteIdentity::Kind kind;
   FrameRule rule = {};
+  // With this many prefixes in use, the rule is not worth one more, and the chain ends.
+  size_t most_prefixes = SIZE_MAX;
   // The type that the plugin saw a call of the chain ask for.
   std::string_view name = {};
 };

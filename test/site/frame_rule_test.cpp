@@ -9,8 +9,11 @@
 #include <array>
 #include <csignal>
 #include <functional>
+#include <thread>
 #include <vector>
 
+#include "os/pages.h"
+#include "os/threads.h"
 #include "site/code.h"
 #include "site/stack.h"
 #include "site/unwind_row.h"
@@ -206,6 +209,21 @@ TEST(Stack, CaptureAgreesWithGccsUnwinder) {
   // The second time, the rules come from the cache.
   through_frames_of_every_kind();
   through_frames_of_every_kind();
+}
+
+TEST(Stack, ALaterThreadsBoundsAreLibcs) {
+  std::thread([] {
+    pthread_attr_t attributes;
+    void* bottom = nullptr;
+    size_t size = 0;
+    ASSERT_EQ(pthread_getattr_np(pthread_self(), &attributes), 0);
+    pthread_attr_getstack(&attributes, &bottom, &size);
+    pthread_attr_destroy(&attributes);
+    const Extent stack = os::stack_of_later_thread();
+    EXPECT_TRUE(stack.contains(address_of(&size)));
+    EXPECT_EQ(stack.begin + os::page_size(), address_of(bottom));
+    EXPECT_LE(stack.end, address_of(bottom) + size);
+  }).join();
 }
 
 TEST(Stack, CaptureEndsAtCodeWithoutARule) {

@@ -1,6 +1,7 @@
 // From a call to a site, with the routes that cache the answer.
 
 #include <array>
+#include <random>
 #include <set>
 #include <thread>
 
@@ -93,21 +94,44 @@ TEST(Sites, ChainEndsUnresolvedAtItsLimit) {
   EXPECT_EQ(identity_of(from<1>(kTooDeep)).kind, Kind::kUnresolved);
 }
 
-// Each bit of the path picks one of two calls.
-uint32_t path = 0;
+// Each digit of the path picks one of sixteen calls. With several copies, they call each other.
+uint64_t path = 0;
+std::atomic<int> last_call = 0;
+template <int kCopies, int kCopy = 0>
 OPAQUE void* descend(size_t size) {
-  if (path <= 1) return allocate(size);
-  if (std::exchange(path, path / 2) % 2 == 0) return descend(size);
-  return descend(size + 1);
+  if (path == 0) return allocate(size);
+  const auto digit = static_cast<int>(std::exchange(path, path / 16) % 16);
+  void* result = nullptr;
+  [&]<int... kDigit>(std::integer_sequence<int, kDigit...>) __attribute__((always_inline)) {
+    ((digit == kDigit &&
+      (result = descend<kCopies, kDigit % kCopies>(size), last_call = kDigit, true)) ||
+     ...);
+  }(std::make_integer_sequence<int, 16>());
+  return result;
+}
+
+size_t pools_of_random_descents(void* (*function)(size_t), size_t count) {
+  std::mt19937_64 random(1);
+  std::set<void*> pools;
+  while (count-- > 0) {
+    path = random();
+    pools.insert(from<1>(function));
+  }
+  return pools.size();
 }
 
 TEST(Sites, RecursionMakesFewPools) {
-  std::set<void*> pools;
-  for (uint32_t next = 1024; next < 2048; ++next) {
-    path = next;
-    pools.insert(from<1>(descend));
-  }
-  EXPECT_LT(pools.size(), 200U);
+  EXPECT_LT(pools_of_random_descents(descend<1>, 20'000), 1000U);
+}
+
+TEST(Sites, LongChainsLeaveRoomForShortOnes) {
+  // In a process of its own, since it uses up the room for long chains.
+  const auto exhaust = [] {
+    pools_of_random_descents(descend<4>, 200'000);
+    const bool are_apart = from<8>(wrapper<3>) != from<9>(wrapper<3>);
+    _exit(are_apart && sites.overflow_count() == 0 ? EXIT_SUCCESS : EXIT_FAILURE);
+  };
+  EXPECT_EXIT(exhaust(), testing::ExitedWithCode(EXIT_SUCCESS), "");
 }
 
 TEST(Sites, FrameWithoutARuleLeavesThePoolUnresolved) {

@@ -43,8 +43,9 @@ bool loads_stack_pointer_before(CodeReader& code, uintptr_t return_address) {
   constexpr size_t kWindow = 48;
   for (uintptr_t address = return_address - kWindow; address < return_address; ++address) {
     const std::optional<Effect> effect = effect_at(code, address);
-    if (effect && effect->kind == Effect::Kind::kCopy && effect->target.registers == kRsp)
-      return true;
+    // Few other bytes look like the prefix of an instruction on 64 bits.
+    const bool is_wide = effect && (*pointer_to<const uint8_t>(address) & 0xf8) == 0x48;
+    if (is_wide && (effect->target.registers & kRsp) != 0) return true;
   }
   return false;
 }

@@ -68,7 +68,7 @@ class Paths {
   CodeReader& code_;
   size_t budget_;
   bool is_complete_ = true;
-  std::array<Path, 24> deferred_;
+  std::array<Path, 20> deferred_;
   size_t deferred_count_ = 0;
   std::array<uint32_t, 128> seen_;
   size_t seen_count_ = 0;

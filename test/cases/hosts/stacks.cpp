@@ -1,4 +1,5 @@
 // Stacks that a program has switched to by hand, of which its unwind tables know nothing.
+#include <pthread.h>
 #include <sys/mman.h>
 
 #include <algorithm>
@@ -72,6 +73,13 @@ void allocate_at_the_top() {
   for (size_t size = 10; size < 1000; size += 30) allocate_on(top, size);
 }
 
+void outlive_neighbour(char* top) {
+  for (const int protection : {PROT_READ | PROT_WRITE, PROT_NONE}) {
+    CHECK(mprotect(top, kFence, protection) == 0, "setup: cannot protect the neighbour");
+    for (size_t size = 10; size < 1000; size += 30) allocate_on(top, size);
+  }
+}
+
 }  // namespace
 
 CASE(stack_switched_by_hand) { allocate_at_the_top(); }
@@ -87,10 +95,30 @@ CASE(stack_switched_by_hand_after_a_roomy_one) {
     allocate_on(top - above / 16 * 16, 100 + above % 1000);
 }
 
-CASE(stack_switched_by_hand_loses_its_neighbour) {
+CASE(stack_switched_by_hand_loses_its_neighbour) { outlive_neighbour(make_stack() - kFence); }
+
+// Nothing parts the thread's own stack from the two below it.
+CASE(stack_switched_by_hand_beside_an_unguarded_one) {
+  static char* bottom = make_stack() - 2 * kFence;
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstack(&attributes, bottom, 2 * kFence);
+  const auto body = [](void*) -> void* { return outlive_neighbour(bottom - kFence), nullptr; };
+  pthread_t thread = 0;
+  CHECK(pthread_create(&thread, &attributes, body, nullptr) == 0, "setup: no thread");
+  pthread_join(thread, nullptr);
+}
+
+CASE(stack_switched_by_hand_below_changing_data) {
   char* top = make_stack() - kFence;
-  for (const int protection : {PROT_READ | PROT_WRITE, PROT_NONE}) {
-    CHECK(mprotect(top, kFence, protection) == 0, "setup: cannot protect the neighbour");
-    for (size_t size = 10; size < 1000; size += 30) allocate_on(top, size);
-  }
+  const auto churn = [&](size_t first, size_t last) {
+    for (size_t value = first; value < last; value++) {
+      std::fill_n(reinterpret_cast<size_t*>(top + 4 * KIB), 8, value);
+      free(must(switch_and_jump_back(20 + value % 8, wrapper, top)));
+    }
+  };
+  churn(0, 20'000);
+  const size_t before = rss();
+  churn(20'000, 80'000);
+  CHECK(rss() < before + 24 * MIB, "RSS grew from %zu to %zu KiB", before / KIB, rss() / KIB);
 }
