@@ -25,17 +25,24 @@ char** arguments;
   fail("setup: cannot restart");
 }
 
+thread_local size_t wanted_size;
+
 OPAQUE void allocate_into(char*& object, size_t size) {
   object = static_cast<char*>(must(malloc(size)));
 }
 
+// If it took the size as a parameter, or had no result of its own, it would seem a wrapper, and its
+// callers would become part of the site.
+OPAQUE size_t the_site(std::span<char*> objects) {
+  for (char*& object : objects) allocate_into(object, hide_size(wanted_size));
+  return hide_size(objects.size());
+}
+
 }  // namespace
 
-// Without a result of its own it would seem to return an object, and its callers would become part
-// of the site.
-OPAQUE size_t allocate_each(std::span<char*> objects, size_t size) {
-  for (char*& object : objects) allocate_into(object, size);
-  return objects.size();
+size_t allocate_each(std::span<char*> objects, size_t size) {
+  wanted_size = size;
+  return the_site(objects);
 }
 
 char* allocate(size_t size) {
