@@ -121,7 +121,7 @@ AddressSpace::Grant AddressSpace::take(size_t size, size_t alignment, Density de
   Stream& stream = is_dense ? dense_ : sparse_;
   if (!has_room(stream, size, alignment)) {
     const size_t step = align_down(
-        std::clamp(reserved_ / 4, kSmallestReservation, kLargestReservation), os::kHugePageSize);
+        std::clamp(reserved_ / 8, kSmallestReservation, kLargestReservation), os::kHugePageSize);
     if (size + alignment > step / 2) return take_alone();
     if (!renew(stream, step, size, is_dense ? os::kHugePageSize : alignment)) {
       if (is_dense) return take(size, alignment, Density::kSparse);
