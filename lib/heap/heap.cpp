@@ -1,11 +1,15 @@
 #include "heap/heap.h"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 
 #include "heap/address_space.h"
 #include "heap/central.h"
 #include "heap/contents.h"
+#include "site/sites.h"
+#include "support/hash.h"
+#include "support/relaxed.h"
 
 namespace cling::heap {
 namespace {
@@ -21,14 +25,34 @@ size_t slot_size_for(const Request& request) {
 constexpr size_t kSmallestSampledRange = os::kHugePageSize;
 constexpr int kClassesThatTell = 12;
 
+// A container that grows has a site for each caller that makes it grow, so sites whose chains start
+// with the same two calls are a family. These are the bins that were last found filled, by family.
+// Any thread changes them, and a lost update costs only page faults.
+constinit std::array<Relaxed<BinKey>, 64> last_filled{};
+
+uint64_t family_of(Site site) {
+  const auto chain = site::sites[site].identity.chain;
+  return chain.size() < 2 ? site.id() : hash_step(hash_step(0, chain[0].offset), chain[1].offset);
+}
+
+Relaxed<BinKey>& last_filled_of(Site site) {
+  return last_filled[family_of(site) % last_filled.size()];
+}
+
 bool is_likely_to_be_filled(const ThreadHeap& heap, const Bucket& range) {
   if (range.slot_size() < kSmallestSampledRange) return false;
+  const BinKey kin = last_filled_of(range.site());
+  bool follows_kin = false;
   SizeClass size_class = range.key.size_class();
   for (int count = 0; count < kClassesThatTell; ++count, size_class = size_class.previous()) {
     const Bin::Use use = heap.find_bin({range.site(), size_class}).use;
     if (use != Bin::Use::kUnknown) return use == Bin::Use::kFilled;
+    follows_kin |= kin.site() && kin.size_class() == size_class;
   }
-  return false;
+  if (!follows_kin || family_of(kin.site()) != family_of(range.site())) return false;
+  // Another site's evidence serves for one range.
+  last_filled_of(range.site()) = BinKey();
+  return true;
 }
 
 void* allocate_range(ThreadHeap& heap, const Request& request, size_t capacity) {
@@ -84,6 +108,7 @@ void sample_range(const Bucket& bucket) {
   if (bucket.slot_size() < kSmallestSampledRange || bin.use != Bin::Use::kUnknown) return;
   const bool is_filled = looks_filled(Extent::at(bucket.base, bucket.slot_size()));
   bin.use = is_filled ? Bin::Use::kFilled : Bin::Use::kSparse;
+  last_filled_of(bucket.site()) = is_filled ? bin.key : BinKey();
 }
 
 Bin* bin_for(ThreadHeap& heap, const Request& request) {

@@ -150,6 +150,22 @@ CASE(sparse_buffers_stay_sparse) {
   CHECK(peak_rss() < 64 * MIB, "%zu MiB became resident", peak_rss() / MIB);
 }
 
+OPAQUE static void grow_table(void** table, size_t size) {
+  site_0(table, 1, size);
+  hide(table);
+}
+
+// These two callers' chains start alike, and only the first fills its tables.
+CASE(sparse_tables_stay_sparse_beside_a_filled_one) {
+  grow_table(blocks, hide_size(4 * MIB));
+  free(paint(blocks[0], 4 * MIB, 1));
+  for (size_t i = 0; i < hide_size(50); i++) {
+    grow_table(&blocks[i], hide_size(16 * MIB));
+    for (size_t at = 0; at < 16 * MIB; at += MIB) ((char*)blocks[i])[at] = 1;
+  }
+  CHECK(peak_rss() < 64 * MIB, "%zu MiB became resident", peak_rss() / MIB);
+}
+
 // The budget is in CPU time, so that a busy machine does not decide the outcome.
 CASE(realloc_grows_to_1_gib) {
   const size_t step = 64 * KIB;
