@@ -58,6 +58,8 @@ void grow(ThreadHeap& heap) {
   {
     const os::Hold hold(heap.lock());
     heap.routes = RouteView({entries, count});
+    for (const CachedRoute& entry : old.entries())
+      if (entry.key != 0) heap.routes.place_for(entry.key, 0).copy_from(entry);
   }
   if (old.has_table())
     os::discard(Extent::at(address_of(old.entries().data()), old.entries().size_bytes()));

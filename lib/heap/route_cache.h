@@ -5,6 +5,7 @@
 #include <atomic>
 #include <cstdint>
 #include <span>
+#include <tuple>
 
 #include "heap/bin.h"
 #include "os/processor.h"
@@ -22,6 +23,13 @@ struct CachedRoute {
     return {step ? Site() : site(), size == exact_size};
   }
   Site site() const { return Site(onward); }
+
+  // Into a table that is no smaller, where a step's guess is wrong and harmless.
+  void copy_from(const CachedRoute& other) {
+    key = other.key.load();
+    std::tie(bin, step, onward, exact_size, takes_any_size) =
+        std::tie(other.bin, other.step, other.onward, other.exact_size, other.takes_any_size);
+  }
 
   std::atomic<uint64_t> key;
   // For `exact_size`. It has no slots where the fast path is off.

@@ -22,9 +22,9 @@ bool passes_constant_size(CodeReader& reader, uintptr_t return_address, size_t s
 bool passes_constant_size_in(CodeReader& reader, uintptr_t return_address, size_t size,
                              ArgumentSet arguments);
 
-// Whether the function can return the pointer that the call gave it, perhaps with an offset.
-enum class Returns : uint8_t { kNo, kYes, kCannotTell };
-Returns returns_pointer(CodeReader& code, uintptr_t return_address);
+// Whether the function can return the pointer that the call gave it, perhaps with an offset. True
+// also if some path cannot be followed to its end.
+bool may_return_pointer(CodeReader& code, uintptr_t return_address);
 
 // What the call's arguments are made of.
 ArgumentFlow trace_arguments(CodeReader& code, uintptr_t return_address);
@@ -36,7 +36,7 @@ uintptr_t find_callee(CodeReader& code, uintptr_t return_address);
 FrameRule learn_frame_rule(CodeReader& code, uintptr_t return_address);
 
 // False in the middle of a frame, as at the start of a function's cold part.
-bool is_function_entry(uintptr_t address);
+bool is_function_entry(CodeReader& code, uintptr_t address);
 
 // Go's code has no unwind tables and a calling convention of its own, but keeps frame pointers.
 bool is_go_code(uintptr_t return_address);

@@ -65,9 +65,9 @@ FrameRule frame_rule_of(CodeReader& code, uintptr_t return_address) {
   return FrameRule(recall(return_address, kFrameRule, learn));
 }
 
-Returns returning_of(CodeReader& code, uintptr_t return_address) {
-  const auto learn = [&] { return static_cast<uint64_t>(returns_pointer(code, return_address)); };
-  return static_cast<Returns>(recall(return_address, kReturning, learn));
+bool is_returning(CodeReader& code, uintptr_t return_address) {
+  const auto learn = [&] { return may_return_pointer(code, return_address) ? 1 : 0; };
+  return recall(return_address, kReturning, learn) != 0;
 }
 
 ArgumentFlow argument_flow_of(CodeReader& code, uintptr_t return_address) {

@@ -12,7 +12,7 @@ extern constinit os::Lock site_lock;
 
 // These read the code the first time, outside the lock, and remember the answer.
 FrameRule frame_rule_of(CodeReader& code, uintptr_t return_address);
-Returns returning_of(CodeReader& code, uintptr_t return_address);
+bool is_returning(CodeReader& code, uintptr_t return_address);
 ArgumentFlow argument_flow_of(CodeReader& code, uintptr_t return_address);
 // Zero if a register names it.
 uintptr_t callee_of(CodeReader& code, uintptr_t return_address);

@@ -79,9 +79,9 @@ bool has_come_round(Chain chain) {
 }
 
 // Whether the last function gets the pointer as a result, and may hand it on as one.
-bool may_return_pointer(CodeReader& code, Chain chain) {
-  return std::ranges::none_of(
-      chain.last(2), [&](uintptr_t call) { return returning_of(code, call) == Returns::kNo; });
+bool passes_pointer_on(CodeReader& code, Chain chain) {
+  return std::ranges::all_of(chain.last(2),
+                             [&](uintptr_t call) { return is_returning(code, call); });
 }
 
 Verdict judge_last_frame(CodeReader& code, Chain chain, const ChainMarks& marks, size_t size,
@@ -108,7 +108,7 @@ Verdict judge_last_frame(CodeReader& code, Chain chain, const ChainMarks& marks,
   if ((sources & kAllArguments) != 0) return wrapper(kFullRoom);
   if (is_constant_in(passed != 0 ? passed : kAllArguments)) return {Kind::kConstant};
   if (sources == kBehindArgument) return wrapper(kFullRoom);
-  return may_return_pointer(code, chain) ? wrapper(kPlainRoom) : Verdict{Kind::kChain};
+  return passes_pointer_on(code, chain) ? wrapper(kPlainRoom) : Verdict{Kind::kChain};
 }
 
 }  // namespace

@@ -164,7 +164,7 @@ TEST(FrameRule, TakesLittleStackWhateverTheFunction) {
     CodeReader code;
     learn_frame_rule(code, frame.return_address());
     trace_arguments(code, frame.return_address());
-    returns_pointer(code, frame.return_address());
+    may_return_pointer(code, frame.return_address());
   };
   // This program binds its symbols lazily, which takes stack the first time.
   plain_frame(act);

@@ -8,14 +8,13 @@
 namespace cling::site {
 namespace {
 
-Returns returns(uintptr_t address) {
+bool returns(uintptr_t address) {
   CodeReader code;
-  return returns_pointer(code, address);
+  return may_return_pointer(code, address);
 }
 
-#define EXPECT_RETURNS(code) EXPECT_EQ(returns(AFTER_CALL(code)), Returns::kYes)
-#define EXPECT_KEEPS(code) EXPECT_EQ(returns(AFTER_CALL(code)), Returns::kNo)
-#define EXPECT_DOUBT(code) EXPECT_EQ(returns(AFTER_CALL(code)), Returns::kCannotTell)
+#define EXPECT_RETURNS(code) EXPECT_TRUE(returns(AFTER_CALL(code)))
+#define EXPECT_KEEPS(code) EXPECT_FALSE(returns(AFTER_CALL(code)))
 
 TEST(ReturnsPointer, InTheResultRegister) {
   EXPECT_RETURNS("add rsp, 8; ret");
@@ -74,34 +73,33 @@ TEST(ReturnsPointer, NotPastATrap) {
   EXPECT_KEEPS("int3; ret");
 }
 
-TEST(ReturnsPointer, CannotTellPastAnUnknownJumpOrInLongCode) {
-  EXPECT_DOUBT("jmp rcx; ret");
+TEST(ReturnsPointer, IsAssumedPastAnUnknownJumpOrInLongCode) {
+  EXPECT_RETURNS("jmp rcx; ret");
   EXPECT_KEEPS("2: push rax; jmp 2b");
-  EXPECT_RETURNS(".fill 511, 1, 0x90; ret");
-  EXPECT_DOUBT(".fill 512, 1, 0x90; ret");
+  EXPECT_KEEPS(".fill 510, 1, 0x90; xor eax, eax; ret");
+  EXPECT_RETURNS(".fill 512, 1, 0x90; xor eax, eax; ret");
 }
 
 TEST(ReturnsPointer, StaysWithinReadablePages) {
   const LonelyPage page;
-  LonelyPage::write(page.end() - 1, {0xc3});
-  EXPECT_EQ(returns(page.end() - 1), Returns::kYes);
+  LonelyPage::write(page.end() - 2, {0x31, 0xc0});
+  EXPECT_FALSE(returns(page.end() - 2));
   LonelyPage::write(page.end() - 2, {0x48, 0x89});
-  EXPECT_EQ(returns(page.end() - 2), Returns::kCannotTell);
-  EXPECT_EQ(returns(page.end()), Returns::kCannotTell);
-  EXPECT_EQ(returns(0), Returns::kCannotTell);
+  EXPECT_TRUE(returns(page.end() - 2));
+  EXPECT_TRUE(returns(page.end()));
+  EXPECT_TRUE(returns(0));
 }
 
 TEST(ReturnsPointer, SurvivesRandomBytes) {
   const LonelyPage page;
   std::mt19937 random(1);
-  size_t wrappers = 0;
+  size_t keepers = 0;
   for (int round = 0; round < 4; ++round) {
     for (uintptr_t at = page.begin(); at < page.end(); ++at)
       LonelyPage::write(at, {static_cast<uint8_t>(random())});
-    for (uintptr_t at = page.begin(); at < page.end(); ++at)
-      wrappers += returns(at) == Returns::kYes;
+    for (uintptr_t at = page.begin(); at < page.end(); ++at) keepers += !returns(at);
   }
-  EXPECT_GT(wrappers, 0U);
+  EXPECT_GT(keepers, 0U);
 }
 
 }  // namespace

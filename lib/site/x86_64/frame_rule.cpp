@@ -80,7 +80,11 @@ FrameRule learn_frame_rule(CodeReader& code, uintptr_t return_address) {
   return has_switched ? FrameRule() : rule;
 }
 
-bool is_function_entry(uintptr_t address) {
+bool is_function_entry(CodeReader& code, uintptr_t address) {
+  // Most start with a push, which saves a page fault in the tables.
+  const std::optional<Effect> first = effect_at(code, address);
+  if (first && first->kind == Effect::Kind::kPush && (first->source.registers & kCalleeSaved) != 0)
+    return true;
   const std::optional<UnwindRow> row = find_unwind_row(address, kFramePointer);
   return row && row->top == Where{kSum, kStackPointer, kWord};
 }

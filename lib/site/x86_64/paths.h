@@ -7,8 +7,10 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <utility>
 
 #include "site/x86_64/effect.h"
+#include "support/hash.h"
 
 namespace cling::site {
 
@@ -22,13 +24,12 @@ class Paths {
   };
 
   // `budget` is the number of instructions that all paths together may take.
-  // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): the counts say what is set.
+  // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): the count says what is set.
   Paths(CodeReader& code, size_t budget) : code_(code), budget_(budget) {}
 
   // Whether every path has been followed to its end.
   bool is_complete() const { return is_complete_; }
   void limit_budget(size_t budget) { budget_ = std::min(budget_, budget); }
-  void note_gap() { is_complete_ = false; }
 
   // The path's next instruction, which it moves past. Nothing if the path must end.
   std::optional<Effect> advance(Path& path) {
@@ -47,11 +48,10 @@ class Paths {
 
   // False if the search has branched to this address before, in the same state.
   bool visit(uintptr_t address, const State& state) {
-    const auto mark = static_cast<uint32_t>(address * 0x9e3779b1U) ^ state.summary();
-    const auto seen_end = seen_.begin() + seen_count_;
-    if (std::find(seen_.begin(), seen_end, mark) != seen_end) return false;
-    if (seen_count_ < seen_.size()) seen_[seen_count_++] = mark;
-    return true;
+    // A mark that another has displaced only makes the search repeat itself, within its budget.
+    const uint64_t hash = hash_step(hash_step(0, address), state.summary());
+    const auto mark = static_cast<uint32_t>(hash >> 24) | 1;
+    return std::exchange(seen_[hash >> 57], mark) != mark;
   }
 
   void defer(uintptr_t address, const State& state) {
@@ -65,13 +65,14 @@ class Paths {
   }
 
  private:
+  void note_gap() { is_complete_ = false; }
+
   CodeReader& code_;
   size_t budget_;
   bool is_complete_ = true;
   std::array<Path, 20> deferred_;
   size_t deferred_count_ = 0;
-  std::array<uint32_t, 128> seen_;
-  size_t seen_count_ = 0;
+  std::array<uint32_t, 128> seen_{};
 };
 
 }  // namespace cling::site

@@ -21,10 +21,10 @@ class Search {
  public:
   explicit Search(CodeReader& code) : code_(code), paths_(code, kInstructionBudget) {}
 
-  Returns run(uintptr_t return_address) {
+  bool run(uintptr_t return_address) {
     for (std::optional<Path> path = Path{return_address, {}}; path; path = paths_.take_deferred())
-      if (follow(*path)) return Returns::kYes;
-    return paths_.is_complete() ? Returns::kNo : Returns::kCannotTell;
+      if (follow(*path) || !paths_.is_complete()) return true;
+    return false;
   }
 
  private:
@@ -61,7 +61,7 @@ class Search {
           holders.apply_call(gets_pointer_back(*effect, path));
           break;
         case Kind::kJump:
-          if (effect->way == Effect::Way::kUnknown) paths_.note_gap();
+          if (effect->way == Effect::Way::kUnknown) return true;
           if (effect->way != Effect::Way::kDirect) return gets_pointer_back(*effect, path);
           if (!paths_.visit(destination, holders)) return false;
           address = destination;
@@ -84,7 +84,7 @@ class Search {
 
 }  // namespace
 
-Returns returns_pointer(CodeReader& code, uintptr_t return_address) {
+bool may_return_pointer(CodeReader& code, uintptr_t return_address) {
   return Search(code).run(return_address);
 }
 

@@ -106,7 +106,7 @@ ArgumentFlow trace_arguments(CodeReader& code, uintptr_t return_address) {
   const Extent function = find_unwind_entry(return_address - 1).function;
   if (function.empty()) return kUnknownFlow;
   if (return_address - function.begin > kFurthestCall) return {};
-  if (!is_function_entry(function.begin)) return kUnknownFlow;
+  if (!is_function_entry(code, function.begin)) return kUnknownFlow;
   return Search(code, function, return_address).run();
 }
 
