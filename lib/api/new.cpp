@@ -129,6 +129,9 @@ CLING_REPLACEABLE void* operator new(size_t size) {
 }
 
 CLING_REPLACEABLE void* operator new(size_t size, align_val_t alignment) {
+  // Containers such as LLVM's pass their alignment whatever it is.
+  if (static_cast<size_t>(alignment) <= cling::heap::kMinimumAlignment)
+    return cling::allocate_fast<cling::new_slowly>(size);
   const cling::Frame caller = CLING_CALLER();
   return cling::allocate_or_throw(cling::destination_for_new(caller, size), size,
                                   static_cast<size_t>(alignment), caller.return_address());
