@@ -62,7 +62,7 @@ Marks ArgumentSources::marks_of_call() const {
   return marks_in(taken != 0 ? taken : kRdi | kRsi) & kAllArguments & ~shared_->pointers;
 }
 
-std::optional<int32_t> ArgumentSources::offset_of(Place place) const {
+std::optional<int32_t> ArgumentSources::offset_of(const Place& place) const {
   if (place.base == kRsp) return plus(stack_pointer_, place.offset);
   if (place.base == kRbp && frame_pointer_ != 0) return plus(frame_pointer_, place.offset);
   return std::nullopt;
@@ -83,14 +83,14 @@ void ArgumentSources::write_words(int32_t offset, unsigned count, Marks marks) {
   }
 }
 
-void ArgumentSources::note_access(Place place) {
+void ArgumentSources::note_access(const Place& place) {
   const Marks base = marks_in(place.base);
   const auto argument = static_cast<ArgumentSet>(base);
   if (place.index == 0 && (base & ~kSources) == kUnchanged && std::has_single_bit(argument))
     shared_->pointers |= argument;
 }
 
-Marks ArgumentSources::read(Place place, unsigned words) {
+Marks ArgumentSources::read(const Place& place, unsigned words) {
   const Marks marks = marks_in(place.registers);
   if ((place.base | place.index) == 0) return marks;
   if (const std::optional<int32_t> offset = offset_of(place))
@@ -100,7 +100,7 @@ Marks ArgumentSources::read(Place place, unsigned words) {
   return marks | ((address & kLocal) != 0 ? address & kSources : behind(address));
 }
 
-void ArgumentSources::write(Place place, Marks marks, unsigned words) {
+void ArgumentSources::write(const Place& place, Marks marks, unsigned words) {
   if (const std::optional<int32_t> offset = offset_of(place)) {
     write_words(*offset, words, marks);
   } else if (place.base != 0) {
@@ -127,7 +127,7 @@ void ArgumentSources::take_address(const Effect& effect) {
   write(effect.target, computed(base | (effect.amount > 1 ? scaled(index) : index)));
 }
 
-void ArgumentSources::apply(const Effect& effect) {
+[[gnu::flatten]] void ArgumentSources::apply(const Effect& effect) {
   const unsigned words = effect.more_words + 1U;
   switch (effect.kind) {
     case Kind::kCopy:

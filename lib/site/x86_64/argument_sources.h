@@ -41,12 +41,12 @@ class ArgumentSources {
   Marks marks_in(RegisterSet registers) const;
   Marks marks_of_call() const;
   // From the return address, if the place is in this function's frame or above it.
-  std::optional<int32_t> offset_of(Place place) const;
+  std::optional<int32_t> offset_of(const Place& place) const;
   Marks read_words(int32_t offset, unsigned count) const;
   void write_words(int32_t offset, unsigned count, Marks marks);
-  void note_access(Place place);
-  Marks read(Place place, unsigned words = 1);
-  void write(Place place, Marks marks, unsigned words = 1);
+  void note_access(const Place& place);
+  Marks read(const Place& place, unsigned words = 1);
+  void write(const Place& place, Marks marks, unsigned words = 1);
   void take_address(const Effect& effect);
 
   // These have no initial values, so that a search pays only for the paths that it has.

@@ -33,12 +33,9 @@ class Paths {
 
   // The path's next instruction, which it moves past. Nothing if the path must end.
   std::optional<Effect> advance(Path& path) {
-    std::optional<Effect> effect;
-    if (budget_ > 0) {
-      --budget_;
-      effect = effect_at(code_, path.address);
-    }
+    std::optional<Effect> effect = budget_ > 0 ? effect_at(code_, path.address) : std::nullopt;
     if (effect) {
+      --budget_;
       path.address += effect->length;
     } else {
       note_gap();

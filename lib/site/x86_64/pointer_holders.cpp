@@ -4,12 +4,12 @@
 
 namespace cling::site {
 
-PointerHolders::Word PointerHolders::word_at(Place place) const {
+PointerHolders::Word PointerHolders::word_at(const Place& place) const {
   return {place.base,
           static_cast<int32_t>(place.offset + (place.base == kRsp ? stack_offset_ : 0))};
 }
 
-bool PointerHolders::holds(Place place) const {
+bool PointerHolders::holds(const Place& place) const {
   if (place.base == 0 || place.index != 0) return in(place.registers);
   return std::count(words_.begin(), words_.begin() + word_count_, word_at(place)) != 0;
 }
@@ -20,7 +20,7 @@ void PointerHolders::forget_words(Predicate predicate) {
       std::remove_if(words_.begin(), words_.begin() + word_count_, predicate) - words_.begin());
 }
 
-void PointerHolders::assign(Place place, bool is_pointer) {
+void PointerHolders::assign(const Place& place, bool is_pointer) {
   registers_ = is_pointer ? registers_ | place.registers : registers_ & ~place.registers;
   if (word_count_ == 0 && !is_pointer) return;
   const Word word = place.index == 0 ? word_at(place) : Word{};
@@ -30,7 +30,7 @@ void PointerHolders::assign(Place place, bool is_pointer) {
     words_[word_count_++] = word;
 }
 
-void PointerHolders::apply(const Effect& effect) {
+[[gnu::flatten]] void PointerHolders::apply(const Effect& effect) {
   constexpr Place kTop{0, kRsp};
   constexpr uint32_t kWord = 8;
   const bool source_is_pointer = holds(effect.source);

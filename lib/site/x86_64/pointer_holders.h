@@ -13,7 +13,7 @@ class PointerHolders {
  public:
   bool empty() const { return registers_ == 0 && word_count_ == 0; }
   bool in(RegisterSet registers) const { return (registers_ & registers) != 0; }
-  bool holds(Place place) const;
+  bool holds(const Place& place) const;
   uint32_t summary() const { return registers_ | uint32_t{word_count_} << 16; }
 
   // Follows an instruction that does not branch.
@@ -29,8 +29,8 @@ class PointerHolders {
   };
 
   // Measures a word at rsp from where rsp was at the return address.
-  Word word_at(Place place) const;
-  void assign(Place place, bool is_pointer);
+  Word word_at(const Place& place) const;
+  void assign(const Place& place, bool is_pointer);
   template <class Predicate>
   void forget_words(Predicate predicate);
 
