@@ -31,7 +31,7 @@ constinit OpenPipe* libc_popen = nullptr;
 
 // It grows only under the lock on the list of streams.
 constinit std::atomic<uint32_t> calls = 0;
-// A signal handler may fork in the middle of a call.
+// Another library's popen may call libc's, or fork.
 constinit thread_local uint32_t own_calls = 0;
 constinit std::atomic<uint32_t> waiting_forks = 0;
 constinit thread_local bool has_locked_streams = false;
@@ -40,7 +40,7 @@ constinit thread_local bool has_locked_streams = false;
 [[gnu::constructor]] void find_next_popen() { next_popen.get(); }
 
 FILE* call_apart_from_fork(OpenPipe* open_pipe, const char* command, const char* type) {
-  for (int waits = 0; waits < kMillisecondsToGiveWay; ++waits) {
+  for (int waits = 0; own_calls == 0 && waits < kMillisecondsToGiveWay; ++waits) {
     const uint32_t forks = waiting_forks;
     if (forks == 0) break;
     os::wait_a_millisecond_while(waiting_forks, forks);
@@ -65,10 +65,12 @@ FILE* popen_in_libc(const char* command, const char* type) {
 
 void lock_streams_for_fork() {
   ++waiting_forks;
+  // Two forks from inside popen must not wait for each other.
+  calls -= own_calls;
   _IO_list_lock();
   for (int idle = 0; idle < kMillisecondsToFinish;) {
     const uint32_t seen = calls;
-    if (seen <= own_calls) break;
+    if (seen == 0) break;
     _IO_list_unlock();
     os::wait_a_millisecond_while(calls, seen);
     _IO_list_lock();
@@ -80,7 +82,10 @@ void lock_streams_for_fork() {
 
 void unlock_streams_after_fork(bool is_child) {
   if (!std::exchange(has_locked_streams, false)) return;
-  if (!is_child) return _IO_list_unlock();
+  if (!is_child) {
+    calls += own_calls;
+    return _IO_list_unlock();
+  }
   calls = own_calls;
   waiting_forks = 0;
   _IO_list_resetlock();
@@ -95,9 +100,5 @@ void redirect_popen(const DynamicSymbols& libc) {
 
 // NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
 CLING_INTERPOSER FILE* popen(const char* command, const char* type) {
-  using namespace cling;
-  OpenPipe* const next = next_popen.get();
-  // Another library's popen may itself fork. If it looks for libc's, it finds popen_in_libc.
-  if (libc_popen != nullptr && next != libc_popen) return next(command, type);
-  return call_apart_from_fork(next, command, type);
+  return cling::call_apart_from_fork(cling::next_popen.get(), command, type);
 }

@@ -15,6 +15,12 @@ def program(build):
     return build("cc", library)
 
 
+def test_forks_from_inside_popen_do_not_wait_for_each_other(run, build):
+    library = build("cc", "forking_popen.c", "-shared", "-fPIC")
+    program = build("cc", library)
+    assert run(program).returncode == 0
+
+
 def test_popen_has_its_gate_for_callers_that_look_in_libc_first(run):
     script = """if True:
         from ctypes import *
