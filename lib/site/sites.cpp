@@ -44,7 +44,9 @@ uintptr_t tame(CodeReader& code, Prefix prefix, uintptr_t address) {
   if (routes.find(route_key(prefix, address)) != nullptr ||
       find_unwind_entry(address).description != nullptr || can_be_return_address(code, address))
     return address;
-  return strays < kMostStrays && ++strays <= kMostStrays ? address : kUnreadable;
+  if (strays >= kMostStrays) return kUnreadable;
+  ++strays;
+  return address;
 }
 
 // The functions from here to learn() need the site lock.

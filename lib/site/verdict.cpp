@@ -74,8 +74,9 @@ bool has_come_round(Chain chain) {
                                   [&](uintptr_t address) { return address != chain.back(); });
   const Extent function = function_of(chain.back());
   const auto is_in_function = [&](uintptr_t address) { return function.contains(address - 1); };
-  return std::find(outer, chain.rend(), chain.back()) != chain.rend() ||
-         std::count_if(outer, chain.rend(), is_in_function) > 1;
+  if (std::find(outer, chain.rend(), chain.back()) != chain.rend()) return true;
+  // Without unwind tables, all of Go's code seems one function.
+  return std::count_if(outer, chain.rend(), is_in_function) > 1 && !is_go_code(chain.back());
 }
 
 // Whether the last function gets the pointer as a result, and may hand it on as one.
