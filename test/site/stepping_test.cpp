@@ -112,6 +112,8 @@ struct Library {
   bool keeps_frame_pointers = false;
 };
 
+std::ostream& operator<<(std::ostream& out, const Library& library) { return out << library.label; }
+
 class Stepping : public testing::TestWithParam<Library> {};
 
 TEST_P(Stepping, AgreesWithLibunwindAtEveryCall) {
@@ -144,7 +146,7 @@ INSTANTIATE_TEST_SUITE_P(Debian, Stepping,
                                          Library{"java",
                                                  "/usr/lib/jvm/default-java/lib/server/libjvm.so",
                                                  100'000, true}),
-                         [](const auto& it) { return it.param.label; });
+                         testing::PrintToStringParamName());
 
 }  // namespace
 }  // namespace cling::site
