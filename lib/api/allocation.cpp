@@ -6,7 +6,6 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "api/foreign.h"
 #include "site/sites.h"
 
 namespace cling {

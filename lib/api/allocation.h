@@ -129,6 +129,9 @@ void* allocate(site::Destination destination, size_t size,
 void* allocate_bypassed(size_t size, size_t alignment = heap::kMinimumAlignment,
                         bool is_zeroed = false);
 
+// Whether `object` may be from the process's malloc, when that is not ours.
+bool is_foreign(const void* object);
+
 // As realloc does for an object that is not null.
 void* reallocate(void* object, size_t size);
 

@@ -7,7 +7,6 @@
 
 #include "api/allocation.h"
 #include "api/export.h"
-#include "api/foreign.h"
 
 namespace cling::extension {
 
