@@ -14,8 +14,6 @@ extern constinit BitmapWord no_slots;
 
 // Only the owning thread uses the cursor and changes `current`. Its heap's lock guards the lists.
 struct Bin {
-  enum class Use : uint8_t { kUnknown, kSparse, kFilled };
-
   // Relaxed: no other thread writes the word while its bucket is current.
   [[gnu::always_inline]] uint64_t free_slots() const {
     return word->load(std::memory_order_relaxed);
@@ -67,8 +65,6 @@ struct Bin {
   uint32_t blocks_taken = 0;
   uint16_t starter_refills = 0;
   uint8_t starters_taken = 0;
-  // How the program treats its big ranges.
-  Use use = Use::kUnknown;
 };
 
 }  // namespace cling::heap

@@ -5,7 +5,7 @@
 #include <cstring>
 
 #include "heap/block_map.h"
-#include "os/pages.h"
+#include "heap/huge_pages.h"
 #include "os/processor.h"
 #include "support/meta_heap.h"
 #include "support/published_table.h"
@@ -85,10 +85,10 @@ void discard(std::span<Bucket* const> sorted) {
   Extent run;
   for (const Bucket* bucket : sorted) {
     const Extent extent = bucket->extent();
-    if (extent.begin != run.end) os::discard(std::exchange(run, extent));
+    if (extent.begin != run.end) return_pages(std::exchange(run, extent));
     run.end = extent.end;
   }
-  os::discard(run);
+  return_pages(run);
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "heap/address_space.h"
+#include "heap/huge_pages.h"
 #include "os/pages.h"
 #include "os/processor.h"
 
@@ -32,7 +33,7 @@ void copy(uintptr_t target, Extent source) {
 
 void move_piece(uintptr_t target, Extent source) {
   const Extent pages = Extent::at(target, source.size());
-  if (looks_filled(source) || !os::discard(pages)) {
+  if (looks_filled(source) || !return_pages(pages)) {
     fetch_pages(pages);
     copy(target, source);
   } else {
@@ -41,7 +42,7 @@ void move_piece(uintptr_t target, Extent source) {
       if (!is_zero(part)) copy(target + done, part);
     }
   }
-  os::discard(source);
+  return_pages(source);
 }
 
 [[gnu::noinline]] void move_piecewise(uintptr_t target, Extent source) {
@@ -70,7 +71,7 @@ void zero_again(Extent range, size_t size, bool has_pages) {
   const bool overwrites =
       has_pages && size <= kLargestWipe &&
       (size < kSmallestSampledWipe || has_data_at(Extent::at(range.begin, size), 37));
-  if (overwrites || !os::discard(range)) std::memset(pointer_to(range.begin), 0, size);
+  if (overwrites || !return_pages(range)) std::memset(pointer_to(range.begin), 0, size);
 }
 
 void move_contents(void* target, void* source, size_t size) {

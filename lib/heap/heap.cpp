@@ -1,15 +1,11 @@
 #include "heap/heap.h"
 
 #include <algorithm>
-#include <array>
 #include <cstring>
 
-#include "heap/address_space.h"
 #include "heap/central.h"
 #include "heap/contents.h"
-#include "site/sites.h"
-#include "support/hash.h"
-#include "support/relaxed.h"
+#include "heap/huge_pages.h"
 
 namespace cling::heap {
 namespace {
@@ -21,40 +17,6 @@ size_t slot_size_for(const Request& request) {
                   std::max(request.alignment, kMinimumAlignment));
 }
 
-// Smaller ranges are not sampled, and a smaller class says little about this one.
-constexpr size_t kSmallestSampledRange = os::kHugePageSize;
-constexpr int kClassesThatTell = 12;
-
-// A container that grows has a site for each caller that makes it grow, so sites whose chains start
-// with the same two calls are a family. These are the bins that were last found filled, by family.
-// Any thread changes them, and a lost update costs only page faults.
-constinit std::array<Relaxed<BinKey>, 64> last_filled{};
-
-uint64_t family_of(Site site) {
-  const auto chain = site::sites[site].identity.chain;
-  return chain.size() < 2 ? site.id() : hash_step(hash_step(0, chain[0].offset), chain[1].offset);
-}
-
-Relaxed<BinKey>& last_filled_of(Site site) {
-  return last_filled[family_of(site) % last_filled.size()];
-}
-
-bool is_likely_to_be_filled(const ThreadHeap& heap, const Bucket& range) {
-  if (range.slot_size() < kSmallestSampledRange) return false;
-  const BinKey kin = last_filled_of(range.site());
-  bool follows_kin = false;
-  SizeClass size_class = range.key.size_class();
-  for (int count = 0; count < kClassesThatTell; ++count, size_class = size_class.previous()) {
-    const Bin::Use use = heap.find_bin({range.site(), size_class}).use;
-    if (use != Bin::Use::kUnknown) return use == Bin::Use::kFilled;
-    follows_kin |= kin.site() && kin.size_class() == size_class;
-  }
-  if (!follows_kin || family_of(kin.site()) != family_of(range.site())) return false;
-  // Another site's evidence serves for one range.
-  last_filled_of(range.site()) = BinKey();
-  return true;
-}
-
 void* allocate_range(ThreadHeap& heap, const Request& request, size_t capacity) {
   using enum ThreadHeap::Contents;
   const size_t size = std::max<size_t>(request.size, 1);
@@ -62,8 +24,7 @@ void* allocate_range(ThreadHeap& heap, const Request& request, size_t capacity) 
       request.site, size, std::max({size, capacity, kLargestSlot + 1}), request.alignment);
   if (range == nullptr) return nullptr;
   if (request.is_zeroed && contents != kZero) zero_again(range->extent(), size, contents == kDirty);
-  if (contents != kDirty && is_likely_to_be_filled(heap, *range))
-    expect_filling(Extent::at(range->base, std::max(size, capacity)));
+  note_new_range(*range, capacity, contents == kDirty);
   threads::tick();
   return pointer_to(range->base);
 }
@@ -79,6 +40,7 @@ void* try_allocate(ThreadHeap& heap, const Request& request, size_t capacity) {
 
 [[gnu::noinline]] void release_remotely(void* object) {
   const Slot slot = live_slot(object, Operation::kFree);
+  if (slot.bucket->is_range()) sample_range(*slot.bucket);
   if (!slot.bucket->free_remotely(slot.index)) return;
   ThreadHeap::refile_remotely(*slot.bucket);
   threads::tick();
@@ -102,14 +64,6 @@ bool resize_in_place(Bucket& bucket, size_t size) {
 }
 
 }  // namespace
-
-void sample_range(const Bucket& bucket) {
-  Bin& bin = *bucket.bin;
-  if (bucket.slot_size() < kSmallestSampledRange || bin.use != Bin::Use::kUnknown) return;
-  const bool is_filled = looks_filled(Extent::at(bucket.base, bucket.slot_size()));
-  bin.use = is_filled ? Bin::Use::kFilled : Bin::Use::kSparse;
-  last_filled_of(bucket.site()) = is_filled ? bin.key : BinKey();
-}
 
 Bin* bin_for(ThreadHeap& heap, const Request& request) {
   const size_t size = slot_size_for(request);

@@ -33,10 +33,6 @@ bool could_reuse_serve(size_t size, size_t alignment);
 // The bin that allocate() takes a slot from; null for a range, or if memory is exhausted.
 Bin* bin_for(ThreadHeap& heap, const Request& request);
 
-// The first big range of each class to be freed shows whether its site fills what it asks for. For
-// the range's owner. A mode that takes the pages away before release() calls this first.
-void sample_range(const Bucket& bucket);
-
 // Reports anything but a live object.
 void release(void* object);
 

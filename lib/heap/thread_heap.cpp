@@ -5,6 +5,7 @@
 
 #include "heap/bucket_plan.h"
 #include "heap/central.h"
+#include "heap/huge_pages.h"
 #include "os/pages.h"
 
 namespace cling::heap {
@@ -168,7 +169,7 @@ void ThreadHeap::resize_range(Bucket& bucket, size_t size) {
   ThreadHeap& heap = *bucket.bin.load()->heap;
   const os::Hold hold(heap.lock_);
   if (returns_tail) {
-    os::discard({bucket.base + usable, bucket.extent().end});
+    return_pages({bucket.base + usable, bucket.extent().end});
     heap.retention_.deactivate(bucket.resident_bytes() - usable);
     bucket.resident_grains = grains_for(size);
   }
@@ -256,7 +257,7 @@ bool ThreadHeap::trim(bool give_up_cursors) {
          bucket = bin.partial.after(*bucket)) {
       bucket->for_each_free_run([&](Extent run) {
         run = run.inner(os::page_size());
-        has_returned |= !run.empty() && os::discard(run);
+        has_returned |= !run.empty() && return_pages(run);
       });
     }
   });

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "heap/huge_pages.h"
 #include "modes/hardened/candidates.h"
 #include "modes/hardened/objects.h"
 #include "modes/hardened/thread_state.h"
@@ -115,7 +116,7 @@ void release(Bucket& bucket, void* object) {
     report_bad_pointer(object, Operation::kFree);
   check_canary(bucket, *record);
   const size_t size = record->size;
-  if (bucket.bin.load()->heap == heap::this_thread.own) heap::sample_range(bucket);
+  heap::sample_range(bucket);
   if (has_canary(bucket, *record)) Canary::erase(bucket.base + size);
   if (options.zero_on_free == true) wipe(Extent::at(bucket.base, size));
 
