@@ -15,6 +15,9 @@ target_link_libraries(microbenchmarks PRIVATE benchmark::benchmark_main)
 
 add_executable(many_threads micro/many_threads.cpp micro/sites.cpp)
 
+add_executable(footprint footprint/latency.cpp footprint/threaded.cpp footprint/unusual.cpp
+                         footprint/workload.cpp)
+
 add_executable(layout hardened/layout.cpp)
 
 add_library(isolation_probe MODULE isolation/probe.cpp isolation/return_watch.cpp)
@@ -25,6 +28,7 @@ add_executable(alias_cost detect/alias_cost.cpp)
 target_link_libraries(alias_cost PRIVATE cling benchmark::benchmark_main)
 
 add_custom_target(benchmarks)
-add_dependencies(benchmarks alias_cost isolation_probe layout many_threads measure microbenchmarks)
+add_dependencies(benchmarks alias_cost footprint isolation_probe layout many_threads measure
+                 microbenchmarks)
 
 add_subdirectory(quarantine)

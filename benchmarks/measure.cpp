@@ -15,6 +15,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <fstream>
+#include <sstream>
 #include <string>
 
 namespace {
@@ -29,13 +30,46 @@ long read_kib(pid_t pid, const char* file, const std::string& field) {
   return 0;
 }
 
+// RSS leaves out the unmapped part of a huge page, which the kernel holds until it splits the page.
+// Only the whole machine has a count of those, from Linux 6.12.
+long partly_mapped_kib() {
+  std::ifstream stream(
+      "/sys/kernel/mm/transparent_hugepage/hugepages-2048kB/stats/nr_anon_partially_mapped");
+  long count = 0;
+  stream >> count;
+  return count * 2048;
+}
+
+double mib(long kib) { return kib / 1024.0; }
+
+// Memory over time, as pairs of seconds and MiB.
+class Timeline {
+ public:
+  void sample(pid_t pid) {
+    // In this order, no sample sees the pages that are half gone while the process exits.
+    long partly_mapped = partly_mapped_kib();
+    long rss = read_kib(pid, "status", "VmRSS:");
+    if (rss == 0) return;
+    of_others_ = std::min(of_others_, partly_mapped);
+    std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - begin_;
+    json_ << ", [" << elapsed.count() << ", " << mib(rss + partly_mapped - of_others_) << "]";
+  }
+
+  std::string json() const { return "[[0, 0]" + json_.str() + "]"; }
+
+ private:
+  std::chrono::steady_clock::time_point begin_ = std::chrono::steady_clock::now();
+  long of_others_ = partly_mapped_kib();
+  std::ostringstream json_;
+};
+
 struct Peaks {
   long page_tables = 0;
   long address_space = 0;
   long pss = 0;
 };
 
-Peaks sample_until_exit(pid_t pid, bool with_pss) {
+Peaks sample_until_exit(pid_t pid, bool with_pss, Timeline* timeline) {
   pollfd exited = {static_cast<int>(syscall(SYS_pidfd_open, pid, 0)), POLLIN, 0};
   if (exited.fd < 0) err(EXIT_FAILURE, "pidfd_open");
   Peaks peaks;
@@ -43,6 +77,7 @@ Peaks sample_until_exit(pid_t pid, bool with_pss) {
     peaks.page_tables = std::max(peaks.page_tables, read_kib(pid, "status", "VmPTE:"));
     peaks.address_space = std::max(peaks.address_space, read_kib(pid, "status", "VmPeak:"));
     if (with_pss) peaks.pss = std::max(peaks.pss, read_kib(pid, "smaps_rollup", "Pss:"));
+    if (timeline) timeline->sample(pid);
   }
   return peaks;
 }
@@ -58,18 +93,21 @@ pid_t start(char** arguments) {
 }
 
 double seconds(timeval time) { return time.tv_sec + time.tv_usec / 1e6; }
-double mib(long kib) { return kib / 1024.0; }
 
 }  // namespace
 
 int main(int argc, char** argv) {
   bool with_pss = argc > 1 && std::strcmp(argv[1], "--pss") == 0;
-  if (argc < 3 + with_pss) errx(2, "usage: measure [--pss] FILE [NAME=VALUE]... PROGRAM [ARG]...");
-  const char* path = argv[1 + with_pss];
+  bool traces = argc > 1 && std::strcmp(argv[1], "--trace") == 0;
+  int first = with_pss || traces ? 2 : 1;
+  if (argc < first + 2)
+    errx(2, "usage: measure [--pss | --trace] FILE [NAME=VALUE]... PROGRAM [ARG]...");
+  const char* path = argv[first];
 
+  Timeline timeline;
   auto begin = std::chrono::steady_clock::now();
-  pid_t pid = start(argv + 2 + with_pss);
-  Peaks peaks = sample_until_exit(pid, with_pss);
+  pid_t pid = start(argv + first + 1);
+  Peaks peaks = sample_until_exit(pid, with_pss, traces ? &timeline : nullptr);
   int status;
   rusage usage;
   if (wait4(pid, &status, 0, &usage) != pid) err(EXIT_FAILURE, "wait4");
@@ -82,6 +120,7 @@ int main(int argc, char** argv) {
       << ", \"page_tables\": " << mib(peaks.page_tables)
       << ", \"address_space\": " << mib(peaks.address_space);
   if (with_pss) out << ", \"pss\": " << mib(peaks.pss + peaks.page_tables);
+  if (traces) out << ", \"timeline\": " << timeline.json();
   if (!(out << "}\n").flush()) err(EXIT_FAILURE, "%s", path);
   return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
 }

@@ -17,6 +17,7 @@ import re
 import sys
 import tempfile
 from dataclasses import asdict
+from functools import cache
 from pathlib import Path
 
 from . import rounds, tables, targets
@@ -47,14 +48,15 @@ def parse_arguments() -> argparse.Namespace:
     add = parser.add_argument
     add("-s", "--suites", nargs="+", choices=SUITES, default=SUITES, metavar="SUITE",
         help="%(choices)s (all)")  # fmt: skip
-    add("-a", "--allocators", nargs="+", default=DEFAULT, metavar="NAME", help=" ".join(DEFAULT))
+    add("-a", "--allocators", nargs="+", metavar="NAME",
+        help=f"for most suites: {' '.join(DEFAULT)}")  # fmt: skip
     add("-w", "--workloads", nargs="+", metavar="NAME", help="only the cases with these names")
     add("-f", "--filter", type=pattern, default="", metavar="REGEX", help="only matching cases")
-    add("-r", "--repeats", type=positive, default=5, metavar="N", help="runs of each case (5)")
+    add("-r", "--repeats", type=positive, metavar="N", help="runs of each case (5 for most suites)")
     add("-m", "--metrics", nargs="+", choices=metrics, metavar="METRIC",
         help="print only these tables: %(choices)s")  # fmt: skip
     add("-o", "--output", type=Path, metavar="DIR",
-        help="for results.json, results.md and chart.svg (results/ in the build tree)")  # fmt: skip
+        help="for results.json, results.md and charts (results/ in the build tree)")  # fmt: skip
     add("--pss", action="store_true", help="also measure PSS, in an extra run")
     add("--share-core", action="store_true",
         help="run the allocators at once on one core, and compare processor time")  # fmt: skip
@@ -120,11 +122,15 @@ def report(results: Results, folder: Path, metrics: list[str] | None) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "results.json").write_text(json.dumps(document, indent=1) + "\n")
     (folder / "results.md").write_text(tables.markdown(results, verdicts, None))
-    if "programs" in results.suites and len(results.allocators("programs")) > 1:
+    compares_programs = "programs" in results.suites and len(results.allocators("programs")) > 1
+    if compares_programs or results.timelines:
         # Matplotlib takes longer to load than many runs take.
         from . import chart
 
-        chart.draw(results, folder / "chart.svg")
+        if compares_programs:
+            chart.draw(results, folder / "chart.svg")
+        for suite in results.timelines:
+            chart.draw_timelines(results, suite, folder / f"{suite}.svg")
     print(tables.markdown(results, verdicts, metrics))
     print(f"The results are in {folder}", file=sys.stderr)
 
@@ -133,10 +139,15 @@ def main() -> None:
     args = parse_arguments()
     build = Path(os.environ["CLING_BUILD"]).resolve()
     folder = args.output or build / "results"
+    find = cache(find_allocator)
     results = Results()
     if args.add and (folder / "results.json").exists():
         results = Results(json.loads((folder / "results.json").read_text())["suites"])
-    allocators = [find_allocator(name, build) for name in dict.fromkeys(args.allocators)]
+    allocators = {
+        suite: [find(name, build) for name in dict.fromkeys(args.allocators or it.allocators)]
+        for suite, it in SUITES.items()
+        if suite in args.suites
+    }
     with tempfile.TemporaryDirectory() as scratch:
         settings = Settings(build, Path(scratch), args.pss, args.quick)
         if not settings.program("measure").exists():
@@ -146,11 +157,14 @@ def main() -> None:
             if sys.stderr.isatty():
                 print(f"{suite}: {case.name}", file=sys.stderr)
             variants = [Allocator(name, options=f"sites={name}") for name in SUITES[suite].variants]
-            repeats = 1 if variants else args.repeats
+            repeats = 1 if variants else args.repeats or SUITES[suite].repeats
             shares = args.share_core and case.is_one_thread
             arrange = rounds.on_one_core if shares else rounds.in_turn
-            runs = arrange(case, variants or allocators, repeats)
-            results.add(suite, case.name, collect(case, runs, reference))
+            runs = list(arrange(case, variants or allocators[suite], repeats))
+            results.add(suite, case.name, collect(case, iter(runs), reference))
+            for allocator, run in runs:
+                if run.timeline:
+                    results.add_timeline(suite, case.name, allocator.name, run.timeline)
     report(results, folder, args.metrics)
 
 

@@ -1,14 +1,22 @@
-"""The real programs' time and memory as an SVG chart."""
+"""The real programs' time and memory, and memory over time, as SVG charts."""
 
+import math
 import statistics
 from pathlib import Path
 
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
-from .model import Results
+from .model import Results, Timeline
 
 PANELS = {"time": "Time", "rss": "Peak RSS"}
+LINES = {"glibc": "#8a9099", "jemalloc": "#e0a030", "cling": "#3b82c4"}
+POINTS = 200
+
+
+def save(figure: Figure, path: Path) -> None:
+    with rc_context({"svg.fonttype": "none", "svg.hashsalt": "cling"}):
+        figure.savefig(path, metadata={"Date": None, "Creator": None})
 
 
 def draw(results: Results, path: Path) -> None:
@@ -30,5 +38,33 @@ def draw(results: Results, path: Path) -> None:
         axes.spines[["top", "right"]].set_visible(False)
     panels[0].invert_yaxis()
     figure.supxlabel("Bars are geometric means; each dot is one program.", fontsize=9)
-    with rc_context({"svg.fonttype": "none", "svg.hashsalt": "cling"}):
-        figure.savefig(path, metadata={"Date": None, "Creator": None})
+    save(figure, path)
+
+
+def thinned(timeline: Timeline) -> Timeline:
+    """Keep the highest sample of each stretch, so that no peak is lost."""
+    step = math.ceil(len(timeline) / POINTS)
+    stretches = (timeline[first : first + step] for first in range(0, len(timeline), step))
+    return [*(max(it, key=lambda sample: sample[1]) for it in stretches), timeline[-1]]
+
+
+def draw_timelines(results: Results, suite: str, path: Path) -> None:
+    """A panel for each case, and a line for each allocator."""
+    cases, limits = results.timelines[suite], results.allowances(suite)
+    columns = min(len(cases), 4)
+    rows = math.ceil(len(cases) / columns)
+    figure = Figure(figsize=(max(3.2 * columns, 7), 2.1 * rows + 0.9), layout="constrained")
+    for index, (case, timelines) in enumerate(cases.items()):
+        axes = figure.add_subplot(rows, columns, index + 1)
+        for name, timeline in timelines.items():
+            seconds, mib = zip(*thinned(timeline), strict=True)
+            axes.plot(seconds, mib, label=name, color=LINES.get(name), linewidth=1.2)
+        if case in limits:
+            axes.axhline(limits[case], label="target", color="#222222", linestyle=":", linewidth=1)
+        axes.set_ylim(bottom=0)
+        axes.set_title(case, fontsize=10)
+        axes.spines[["top", "right"]].set_visible(False)
+    figure.axes[0].legend(fontsize=8, frameon=False)
+    figure.supxlabel("Seconds", fontsize=9)
+    figure.supylabel("Memory held, MiB", fontsize=9)
+    save(figure, path)

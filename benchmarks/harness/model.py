@@ -8,6 +8,8 @@ from pathlib import Path
 from .allocators import Allocator
 
 Metrics = dict[str, float]
+# Pairs of seconds and MiB.
+Timeline = list[tuple[float, float]]
 # By case, then by allocator.
 Samples = dict[str, dict[str, list[Metrics]]]
 
@@ -27,6 +29,7 @@ class Settings:
 class Run:
     metrics: Metrics
     output: bytes = b""
+    timeline: Timeline = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -51,11 +54,16 @@ class Results:
     """The samples of each suite."""
 
     suites: dict[str, Samples] = field(default_factory=dict)
+    # By suite, case and allocator, from the last round. Only the charts keep them.
+    timelines: dict[str, dict[str, dict[str, Timeline]]] = field(default_factory=dict)
 
     def add(self, suite: str, case: str, samples: dict[str, list[Metrics]]) -> None:
         known = self.suites.setdefault(suite, {}).setdefault(case, {})
         for allocator, runs in samples.items():
             known.setdefault(allocator, []).extend(runs)
+
+    def add_timeline(self, suite: str, case: str, allocator: str, timeline: Timeline) -> None:
+        self.timelines.setdefault(suite, {}).setdefault(case, {})[allocator] = timeline
 
     def values(self, suite: str, metric: str, allocator: str) -> dict[str, float]:
         """One figure per case."""
@@ -69,6 +77,11 @@ class Results:
         base = self.values(suite, metric, baseline)
         values = self.values(suite, metric, allocator)
         return {case: value / base[case] for case, value in values.items() if base.get(case)}
+
+    def allowances(self, suite: str) -> dict[str, float]:
+        """The memory that Cling may hold in each case, if both peers ran it."""
+        glibc, jemalloc = (self.values(suite, "held", name) for name in ("glibc", "jemalloc"))
+        return {it: 1.25 * min(glibc[it], jemalloc[it]) + 24 for it in glibc if it in jemalloc}
 
     def scaling(self, allocator: str) -> dict[str, float]:
         """Each microbenchmark's cost at ten times the scale, relative to its cost at one."""

@@ -9,7 +9,7 @@ from typing import IO
 
 from .allocators import ENVIRONMENT, Allocator
 from .errors import BenchmarkError
-from .model import Metrics, Run, Settings
+from .model import Run, Settings
 
 Command = Sequence[str | Path]
 
@@ -40,6 +40,7 @@ def measure(
     command: Command,
     variables: Mapping[str, str] | None = None,
     cwd: Path | None = None,
+    traces: bool = False,
 ) -> Run:
     report = settings.scratch / f"measure-{threading.get_ident()}.json"
     setup = assignments({**allocator.variables, **(variables or {})})
@@ -47,10 +48,10 @@ def measure(
     def run(*flags: str) -> Run:
         launcher: Command = [settings.program("measure"), *flags, report, *setup]
         output = output_of([*launcher, *allocator.launcher, *command], cwd)
-        metrics: Metrics = json.loads(report.read_text())
-        return Run(metrics, output)
+        metrics = json.loads(report.read_text())
+        return Run(metrics, output, metrics.pop("timeline", []))
 
-    timed = run()
+    timed = run("--trace") if traces else run()
     if settings.pss:
         # Reading PSS walks the page tables and slows the program, so it gets a run of its own.
         timed.metrics["pss"] = run("--pss").metrics["pss"]

@@ -4,7 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from . import isolation, micro, programs, servers, startup
+from . import footprint, isolation, micro, programs, servers, startup
+from .allocators import DEFAULT, PEERS
 from .model import Case, Settings
 
 
@@ -17,6 +18,9 @@ class Suite:
     baseline: str | None
     # A suite that counts, and does not time, runs once, under these and no others.
     variants: tuple[str, ...] = ()
+    # These two hold unless the command line names others.
+    allocators: tuple[str, ...] = tuple(DEFAULT)
+    repeats: int = 5
 
 
 MEMORY = {
@@ -34,6 +38,22 @@ ISOLATION = {
     "sharing": "origins that share a pool",
     "unmarked": "origins that share a pool that is not marked unresolved",
 }
+FOOTPRINT = {
+    "held": "memory held, MiB",
+    "rss": MEMORY["rss"],
+    "address_space": MEMORY["address_space"],
+    "call_time": "time of the calls, ms",
+}
+LATENCY = {
+    prefix + metric: f"{what}, {title}"
+    for prefix, what in {"": "malloc", "written_": "malloc and the first write"}.items()
+    for metric, title in {
+        "p999": "99.9th percentile, µs",
+        "worst": "worst, µs",
+        "slow": "number over 1 ms",
+    }.items()
+}
+SIDE_BY_SIDE = ("glibc", "jemalloc", "cling")
 
 SUITES = {
     "programs": Suite(partial(programs.cases, programs.PROGRAMS), PROGRAM, "glibc"),
@@ -42,5 +62,12 @@ SUITES = {
     "startup": Suite(startup.cases, {"time": "time, ms"}, None),
     "micro": Suite(micro.cases, {"time": "processor time per operation, ns"}, "jemalloc"),
     "threads": Suite(micro.thread_cases, MEMORY, "jemalloc"),
+    "footprint": Suite(footprint.cases, FOOTPRINT, None, allocators=SIDE_BY_SIDE, repeats=1),
+    "latency": Suite(
+        footprint.latency_cases,
+        LATENCY,
+        None,
+        allocators=("glibc", *PEERS, "cling", "cling:huge_pages=0"),
+    ),
     "isolation": Suite(isolation.cases, ISOLATION, None, ("unwind", "caller")),
 }

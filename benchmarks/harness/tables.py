@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from tabulate import tabulate
 
+from .allocators import PEERS
 from .model import Results
 from .suites import SUITES
 from .targets import Verdict
@@ -33,6 +34,20 @@ def relative(ratios: dict[str, float]) -> dict[str, str]:
     return {case: f"{ratio:.2f}x" for case, ratio in ratios.items()}
 
 
+def against_allowances(results: Results, suite: str) -> dict[str, dict[str, str]]:
+    """A column for the target, and a mark on each figure above it but for the peers'."""
+    limits = results.allowances(suite)
+    columns = {
+        name: {
+            case: number(value) + (" MISSED" if value > limits.get(case, value) else "")
+            for case, value in results.values(suite, "held", name).items()
+        }
+        for name in results.allocators(suite)
+        if name != "glibc" and name not in PEERS
+    }
+    return columns | {"target": absolute(limits)} if limits else {}
+
+
 def suite_tables(results: Results, suite: str, metrics: Sequence[str] | None) -> Iterator[str]:
     allocators, baseline = results.allocators(suite), SUITES[suite].baseline
     for metric, title in SUITES[suite].tables.items():
@@ -42,8 +57,10 @@ def suite_tables(results: Results, suite: str, metrics: Sequence[str] | None) ->
             else absolute(results.values(suite, metric, name))
             for name in allocators
         }
+        if metric == "held":
+            columns |= against_allowances(results, suite)
         if any(columns.values()) and (metrics is None or metric in metrics):
-            yield table(f"{suite}: {title}", ["", *allocators], by_case(columns))
+            yield table(f"{suite}: {title}", ["", *columns], by_case(columns))
     if suite == "micro" and results.scaling(allocators[0]):
         rows = by_case({name: relative(results.scaling(name)) for name in allocators})
         yield table("micro: time at scale 10, relative to scale 1", ["", *allocators], rows)

@@ -58,12 +58,24 @@ def sharing(results: Results, allocator: str) -> dict[str, float]:
     return {"all": 100 * sum(shared.values()) / sum(origins.values())} if origins else {}
 
 
+def within_allowance(suite: str) -> Target:
+    def figures(results: Results, allocator: str) -> dict[str, float]:
+        held, limits = results.values(suite, "held", allocator), results.allowances(suite)
+        return {case: held[case] / limits[case] for case in held if case in limits}
+
+    return Target("cling", f"{suite}: worst memory / (1.25 x better peer + 24 MiB)", figures, 1.0)
+
+
+def slow_calls(results: Results, allocator: str) -> dict[str, float]:
+    return results.values("latency", "slow", allocator)
+
+
 TARGETS = [
     Target("unwind", "isolation: % of origins that share a pool", sharing, 2.0),
     mean("cling", "time", "jemalloc", 0.97),
     mean("cling", "time", "cling:sites=caller", 1.06),
-    mean("cling", "rss", "glibc", 1.10),
-    each("programs", "rss", "glibc", 1.35),
+    mean("cling", "rss", "glibc", 1.03),
+    each("programs", "rss", "glibc", 1.15),
     each("programs", "time", "glibc", 1.10),
     each("cycles", "time", "glibc", 1.10),
     each("servers", "time", "jemalloc", 1 / 0.98),
@@ -73,6 +85,8 @@ TARGETS = [
     each("micro", "time", "scudo", 1.0),
     Target("cling", "micro: worst time at scale 10 / scale 1", Results.scaling, 1.5),
     each("threads", "rss", "jemalloc", 2.0),
+    within_allowance("footprint"),
+    Target("cling:huge_pages=0", "latency: calls over 1 ms", slow_calls, 0),
     mean("cling:mode=hardened", "time", "glibc", 1.05),
     mean("cling:mode=hardened", "rss", "glibc", 1.30),
     mean("cling:mode=quarantine", "time", "glibc", 1.25),

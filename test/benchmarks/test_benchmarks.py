@@ -18,6 +18,7 @@ SELECTIONS = {
     "programs": ["--workloads", "xslt", "--allocators", "glibc", "cling", "--pss", "--share-core"],
     "micro": ["--filter", "scale:1(/|$)|size:16$", "--allocators", "cling"],
     "startup": [],
+    "footprint": ["--filter", "/base|generated_code"],
     "isolation": ["--workloads", "xslt"],
 }
 
