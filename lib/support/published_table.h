@@ -43,7 +43,7 @@ class alignas(os::kCacheLineSize) PublishedTable {
   // For writers. The entry for `key`, clear if it is new; null if the meta-heap is exhausted.
   Entry* find_or_add(uint64_t key) {
     if (Entry* entry = find(key)) return entry;
-    if (used_ >= entries().size() / kSlotsPerEntry && !rebuild()) return nullptr;
+    if (used_ >= room_in(entries().size()) && !rebuild()) return nullptr;
     ++used_;
     return &claim(entries(), key);
   }
@@ -52,8 +52,10 @@ class alignas(os::kCacheLineSize) PublishedTable {
   std::span<Entry> entries() const { return {entries_.load(), offset_mask_ / sizeof(Entry) + 1}; }
 
  private:
-  static constexpr size_t kSlotsPerEntry = 2;
   static constexpr size_t kSmallestCapacity = 512;
+
+  // Every page of an array is resident, and the readers that cannot wait have caches.
+  static constexpr size_t room_in(size_t capacity) { return capacity * 3 / 4; }
 
   // Every bit of the key must reach all of the product's top bytes, which the swap brings down.
   static size_t spread(uint64_t key) {
@@ -74,7 +76,7 @@ class alignas(os::kCacheLineSize) PublishedTable {
     size_t count = 0;
     for (const Entry& entry : old) count += entry.is_set() ? 1 : 0;
     size_t capacity = old.size() < kSmallestCapacity ? kSmallestCapacity : old.size();
-    if (count > capacity / kSlotsPerEntry / 2) capacity *= 2;
+    if (count > room_in(capacity) / 2) capacity *= 2;
 
     Entry* array = meta_heap::create_zeroed_array<Entry>(capacity, os::kCacheLineSize);
     if (array == nullptr) return false;
