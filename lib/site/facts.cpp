@@ -50,9 +50,11 @@ uint64_t recall(uintptr_t address, Question question, Learn learn) {
   };
   if (const uint64_t kept = kept_in(table.find(address))) return kept - 1;
   const uint64_t answer = learn();
+  // Generated code can change, and has no end of addresses.
+  if (!is_in_module(address)) return answer;
   const os::Hold hold(site_lock);
   // Only a module that is tracked has its facts forgotten when it goes.
-  Facts* facts = address != 0 && locate(address) ? table.find_or_add(address) : nullptr;
+  Facts* facts = locate(address) ? table.find_or_add(address) : nullptr;
   if (facts != nullptr && kept_in(facts) == 0)
     facts->answers[question.word] = facts->answers[question.word] | (answer + 1) << question.shift;
   return answer;

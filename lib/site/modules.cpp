@@ -168,6 +168,11 @@ std::span<const std::byte> build_id_at(uintptr_t address) {
   return find_build_id(segments_of(object), object.dlfo_link_map->l_addr);
 }
 
+bool is_in_module(uintptr_t address) {
+  dl_find_object object;
+  return _dl_find_object(pointer_to(address), &object) == 0;
+}
+
 bool are_in_one_module(uintptr_t first, uintptr_t second) {
   dl_find_object one;
   dl_find_object other;

@@ -42,6 +42,7 @@ const Module& module_of(uint32_t number);
 std::span<const std::byte> build_id_at(uintptr_t address);
 
 // These take no lock either.
+bool is_in_module(uintptr_t address);
 bool are_in_one_module(uintptr_t first, uintptr_t second);
 // False until some address of a module with Go code has been located.
 bool is_in_go_module(uintptr_t address);

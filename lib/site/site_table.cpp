@@ -64,10 +64,12 @@ Site SiteTable::intern(const SiteIdentity& identity, size_t first_size) {
 Site SiteTable::intern_overflow(const SiteIdentity& identity) {
   SiteIdentity shared;
   shared.kind = SiteIdentity::Kind::kOverflow;
+  shared.is_generated = identity.is_generated;
+  if (shared.is_generated) shared.name = kGeneratedName;
   SiteIdentity by_first_address = shared;
   by_first_address.chain = identity.chain.first(identity.chain.empty() ? 0 : 1);
-  // The last number is kept for the pool of last resort.
-  const Site site = find_or_add(by_first_address, kUnknownSize, kSiteCapacity - 1);
+  // The last two numbers are kept for the pools of last resort.
+  const Site site = find_or_add(by_first_address, kUnknownSize, kSiteCapacity - 2);
   return site ? site : find_or_add(shared, kUnknownSize, kSiteCapacity);
 }
 

@@ -16,10 +16,12 @@ namespace cling::site {
 inline constexpr size_t kLongestChain = 32;
 // Past this many pools, new sites share one overflow pool for each first address.
 inline constexpr uint32_t kPoolLimit = 1U << 20;
-// Past this many in all, they share a single one.
+// Past this many in all, they share a single one. Generated code has overflow pools of its own.
 inline constexpr uint32_t kSiteCapacity = kPoolLimit + (1U << 16);
 // In place of a first size, for a site that is made before its first allocation.
 inline constexpr size_t kUnknownSize = 0;
+// The name of an overflow pool for generated code.
+inline constexpr std::string_view kGeneratedName = "generated code";
 
 // What makes a site the site that it is. Two are the same only if all of this is.
 struct SiteIdentity {
@@ -28,23 +30,25 @@ struct SiteIdentity {
     kConstant,    // The same, up to a call with a constant size. It serves that size alone.
     kUnresolved,  // The chain ends where a wrapper may still hide its callers.
     kNamed,       // A type or a site from the compiler, or a pool that the program named.
-    kOverflow,    // Shared by the sites that came after the limit on pools.
+    kOverflow,    // Shared by the sites that came after a limit.
     kEverything,  // The one pool of sites=none.
   };
 
   Kind kind = Kind::kChain;
+  // Whether its outermost call lies outside every module.
+  bool is_generated = false;
   // The site whose pool this one divides further, by `tag` or by its chain, if any.
   Site refines;
   // Innermost first.
   std::span<const Location> chain;
-  // A compiler's hash or token, or the size of a constant site.
+  // A compiler's hash or token, the size of a constant site, or a stand-in.
   uint64_t tag = 0;
   // For reports. May be empty.
   std::string_view name;
 
   bool operator==(const SiteIdentity& other) const {
-    return kind == other.kind && refines == other.refines && tag == other.tag &&
-           name == other.name && std::ranges::equal(chain, other.chain);
+    return kind == other.kind && is_generated == other.is_generated && refines == other.refines &&
+           tag == other.tag && name == other.name && std::ranges::equal(chain, other.chain);
   }
 };
 

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "site/facts.h"
+#include "site/generated_code.h"
 #include "site/prefixes.h"
 #include "site/routes.h"
 #include "site/unwind_entry.h"
@@ -38,15 +39,32 @@ Way way_of(const Route* route, size_t size) {
 
 // A wrong rule takes any word for a return address, and each would become a pool. Those in a module
 // may, and the first few others, since a coroutine's stack can start with any constant.
-uintptr_t tame(CodeReader& code, Prefix prefix, uintptr_t address) {
+uintptr_t tame_stray(uintptr_t word) {
   constexpr uint32_t kMostStrays = 256;
   static constinit std::atomic<uint32_t> strays = 0;
-  if (routes.find(route_key(prefix, address)) != nullptr ||
-      find_unwind_entry(address).description != nullptr || can_be_return_address(code, address))
-    return address;
   if (strays >= kMostStrays) return kUnreadable;
   ++strays;
-  return address;
+  return word;
+}
+
+// What a chain has in place of `address`, so that there is a bound on routes and pools.
+uintptr_t tame(CodeReader& code, Prefix prefix, uintptr_t address, bool is_first) {
+  if (is_stand_in(address)) return kUnreadable;
+  if (routes.find(route_key(prefix, address)) != nullptr) return address;
+  if (is_in_module(address)) {
+    const bool is_sound = is_first || find_unwind_entry(address).description != nullptr ||
+                          can_be_return_address(code, address);
+    return is_sound ? address : tame_stray(address);
+  }
+  const bool is_sound = is_first || is_generated_call(code, address);
+  return is_sound ? address_or_stand_in(address, is_first) : tame_stray(address);
+}
+
+Verdict verdict_on(CodeReader& code, Chain chain, size_t size, SizeArgument argument,
+                   bool may_be_constant) {
+  if (is_stand_in(chain.back())) return {.kind = Kind::kOverflow, .name = kGeneratedName};
+  if (options.sites != Sites::kUnwind) return {Kind::kChain};
+  return judge(code, chain, size, argument, may_be_constant);
 }
 
 // The functions from here to learn() need the site lock.
@@ -112,6 +130,13 @@ Way learn(uint64_t key, Chain chain, size_t size, Verdict verdict, Site named = 
   identity->refines = named;
   if (named) identity->name = sites[named].identity.name;
   if (!verdict.name.empty()) identity->name = verdict.name;
+  identity->is_generated =
+      key != route_key(kExplicitPrefix, chain.back()) && identity->chain.back().module == 0;
+  if (verdict.kind == Kind::kOverflow) {
+    identity->kind = Kind::kOverflow;
+    identity->tag = chain.back();
+    identity->chain = identity->chain.first(chain.size() - 1);
+  }
   if (prefixes.count() >= verdict.most_prefixes) verdict.rule = {};
   if (verdict.rule) {
     if (const Prefix prefix = prefixes.add(key); prefix != kEmptyPrefix) {
@@ -146,7 +171,7 @@ Site resolve(Frame caller, size_t size, SizeArgument argument, Prefix first) {
   Prefix prefix = first;
   uintptr_t address = caller.return_address();
   for (size_t length = 1;; ++length) {
-    addresses[length - 1] = address & kAddressMask;
+    addresses[length - 1] = tame(code, prefix, address & kAddressMask, length == 1);
     const Chain chain(addresses.data(), length);
     const uint64_t key = route_key(prefix, chain.back());
     Way way = way_of(routes.find(key), size);
@@ -154,14 +179,12 @@ Site resolve(Frame caller, size_t size, SizeArgument argument, Prefix first) {
     for (const bool may_be_constant : {true, false}) {
       if (way) break;
       if (may_be_constant && length == 1 && origin.is_wrapper) continue;
-      const Verdict verdict = options.sites == Sites::kUnwind
-                                  ? judge(code, chain, size, argument, may_be_constant)
-                                  : Verdict{Kind::kChain};
+      const Verdict verdict = verdict_on(code, chain, size, argument, may_be_constant);
       way = learn(key, chain, size, verdict, origin.named);
     }
     if (!way.step) return way.site;
     prefix = way.step.prefix();
-    address = tame(code, prefix, way.step.take(caller));
+    address = way.step.take(caller);
   }
 }
 

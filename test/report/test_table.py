@@ -70,6 +70,15 @@ def test_judges_a_pool_by_its_kind_and_sizes(shop, kind, sizes, is_weak):
     assert ("weak spot" in table(shop).stdout) == is_weak
 
 
+def test_tells_generated_code_from_the_limit_on_pools(shop):
+    def share_one_pool(profile):
+        shared = {"kind": "overflow", "name": "generated code", "frames": []}
+        profile["pools"] = [profile["pools"][0] | shared]
+
+    shop.edit(share_one_pool)
+    assert re.findall("weak spot: (.*)", table(shop).stdout) == ["pool that generated code shares"]
+
+
 @pytest.mark.parametrize(("setting", "advised"), [("pymalloc", True), ("malloc", False)])
 def test_advises_python_to_use_malloc_unless_it_does(tmp_path, setting, advised):
     profile = tmp_path / "profile.json"

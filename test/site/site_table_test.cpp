@@ -70,13 +70,17 @@ TEST(SiteTable, PastTheLimitNewSitesShareByFirstAddressAndNeverJoinAnOldPool) {
   EXPECT_EQ(table->overflow_count(), 2U);
 }
 
-TEST(SiteTable, PastTheOverflowPoolsOnePoolServesTheRest) {
+TEST(SiteTable, PastTheOverflowPoolsOnePoolServesCompiledCodeAndOneGenerated) {
   const auto table = std::make_unique<SiteTable>(0);
   constexpr uint32_t kOverflowPools = kSiteCapacity - kPoolLimit;
-  for (uint32_t id = 1; id < kOverflowPools; ++id)
+  for (uint32_t id = 1; id < kOverflowPools - 1; ++id)
     ASSERT_EQ(table->intern(chain({id}), 16).id(), id);
-  for (const uint64_t offset : {1U << 20, 1U << 21})
-    EXPECT_EQ(table->intern(chain({offset}), 16).id(), kOverflowPools);
+  for (const uint64_t offset : {1U << 20, 1U << 21}) {
+    SiteIdentity identity = chain({offset});
+    EXPECT_EQ(table->intern(identity, 16).id(), kOverflowPools - 1);
+    identity.is_generated = true;
+    EXPECT_EQ(table->intern(identity, 16).id(), kOverflowPools);
+  }
   EXPECT_EQ(table->count(), kOverflowPools);
 }
 

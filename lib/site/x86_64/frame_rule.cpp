@@ -67,6 +67,7 @@ bool loads_stack_pointer_after(CodeReader& code, uintptr_t address, Extent funct
 }  // namespace
 
 FrameRule learn_frame_rule(CodeReader& code, uintptr_t return_address) {
+  if (!is_in_module(return_address - 1)) return {};
   // The bottom of a coroutine's stack holds a function's start, under its neighbour's rules.
   if (!follows_call(code, return_address)) return {};
   // Inside the call, which may be the last instruction of its function.

@@ -24,6 +24,10 @@ OVERFLOW_ADVICE = (
     "Use mode=quarantine, which does not depend on sites, or rebuild with the Clang plugin, "
     "which needs one pool for each type."
 )
+GENERATED_ADVICE = (
+    "Use mode=quarantine, which does not depend on sites, or have the generated code allocate "
+    "from a pool for each type with cling_pool_malloc."
+)
 NO_SITE_ADVICE = "Remove sites=none from CLING_OPTIONS, or use mode=quarantine."
 CHUNK_ADVICE = (
     "If the program divides these chunks into objects itself, Cling sees neither their allocation "
@@ -72,6 +76,8 @@ def _examine(pool: Pool, totals: Usage) -> WeakSpot | None:
     )
     if pool.kind == "everything":
         return WeakSpot("One pool for every site", mixture, NO_SITE_ADVICE, pool)
+    if pool.kind == "overflow" and pool.name == "generated code":
+        return WeakSpot("Pool that generated code shares", mixture, GENERATED_ADVICE, pool)
     if pool.kind == "overflow":
         return WeakSpot("Shared pool past the limit on pools", mixture, OVERFLOW_ADVICE, pool)
     if pool.kind == "unresolved" and len(pool.sizes) >= MANY_SIZES:
