@@ -5,6 +5,7 @@
 #include "heap/address_space.h"
 #include "heap/block_map.h"
 #include "os/pages.h"
+#include "support/meta_heap.h"
 
 namespace cling::heap {
 namespace {
@@ -13,7 +14,7 @@ namespace {
 constexpr size_t kMostRecords = 16384;
 
 uintptr_t skip_blocks(Extent blocks, bool are_owned) {
-  while (!blocks.empty() && (block_map.find(blocks.begin) != nullptr) == are_owned)
+  while (!blocks.empty() && block_map.is_clear(blocks.begin) != are_owned)
     blocks.begin += kBlockSize;
   return std::min(blocks.begin, blocks.end);
 }
@@ -21,29 +22,29 @@ uintptr_t skip_blocks(Extent blocks, bool are_owned) {
 }  // namespace
 
 void AddressSpace::unmap_unowned() {
+  const os::Hold hold(meta_heap::lock());
   for (Reservation* it = newest_; it != nullptr; it = it->older)
-    if (!it->mapped.empty()) unmap_unowned(*it);
+    if (!it->mapped.empty()) unmap_unowned(*it, hold);
 }
 
-void AddressSpace::unmap_unowned(Reservation& reservation) {
-  const Stream& stream = sparse_.reservation == &reservation ? sparse_ : dense_;
-  const bool is_in_use = stream.reservation == &reservation;
-  const uintptr_t end = is_in_use ? stream.next : reservation.extent.end;
+void AddressSpace::unmap_unowned(Reservation& reservation, const os::Hold& hold) {
+  const bool is_in_use = sparse_ == &reservation || dense_ == &reservation;
+  const uintptr_t end = is_in_use ? reservation.next.load() : reservation.extent.end;
   uintptr_t at = reservation.extent.begin;
   do {
     const uintptr_t begin = skip_blocks({at, end}, true);
     at = skip_blocks({begin, end}, false);
     const bool is_tail = at == end && !is_in_use;
     if (begin != at || (is_tail && reservation.extent.empty()))
-      cut(reservation, {begin, at}, is_tail);
+      cut(reservation, {begin, at}, is_tail, hold);
   } while (at != end);
 }
 
 // The record keeps what lies above the hole, because a stream may go on there.
-void AddressSpace::cut(Reservation& reservation, Extent hole, bool is_tail) {
+void AddressSpace::cut(Reservation& reservation, Extent hole, bool is_tail, const os::Hold& hold) {
   const Extent below{reservation.extent.begin, hole.begin};
   const bool splits = !below.empty() && !is_tail;
-  if (splits && (record_count_ >= kMostRecords || !make_spare_record())) return;
+  if (splits && (record_count_ >= kMostRecords || !make_spare_record(hold))) return;
   if (below.empty()) hole.begin = reservation.mapped.begin;
   if (is_tail) hole.end = reservation.mapped.end;
   if (!os::unmap(hole)) return;

@@ -1,6 +1,7 @@
 #include "heap/address_space.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "heap/block_map.h"
 #include "os/pages.h"
@@ -11,8 +12,6 @@
 namespace cling::heap {
 namespace {
 
-constexpr size_t kSmallestReservation = 8 * kMiB;
-constexpr size_t kLargestReservation = 256 * kMiB;
 constexpr size_t kOpeningStep = 2 * kMiB;
 // Until there is this much dense memory, the unused end of a huge page would be much of it.
 constexpr size_t kDenseEnoughForHugePages = 4 * kMiB;
@@ -22,54 +21,140 @@ constexpr size_t kMostHugeRanges = 1024;
 
 constinit std::atomic<size_t> huge_ranges = 0;
 
+// mlockall counts even closed addresses against a limit that is usually 8 MiB, so steps start
+// small.
+size_t next_step(size_t reserved) {
+  const size_t early = std::clamp(reserved / 2, 256 * kKiB, 8 * kMiB);
+  return std::bit_floor(std::clamp(reserved / 8, early, 256 * kMiB));
+}
+
+// Opens `closed` as far as `needed`, and somewhat beyond. Returns how far, or zero.
+uintptr_t open_up_to(Extent closed, uintptr_t needed) {
+  // After mlockall(MCL_FUTURE), whatever is opened gets its pages at once.
+  const size_t step = os::is_locked(closed) ? 64 * kKiB : kOpeningStep;
+  const uintptr_t end = std::min(align_up(needed, step), closed.end);
+  return os::open({closed.begin, end}) ? end : 0;
+}
+
 }  // namespace
 
-bool AddressSpace::has_room(const Stream& stream, size_t size, size_t alignment) {
-  return stream.reservation != nullptr &&
-         align_up(stream.next, alignment) + size <= stream.reservation->extent.end;
-}
-
-Extent AddressSpace::advance(Stream& stream, size_t size, size_t alignment) {
-  Reservation& reservation = *stream.reservation;
-  const Extent blocks = Extent::at(align_up(stream.next, alignment), size);
-  if (blocks.end > reservation.open_end) {
-    const uintptr_t end = std::min(align_up(blocks.end, kOpeningStep), reservation.extent.end);
-    if (!os::open({reservation.open_end, end})) return {};
-    reservation.open_end = end;
+AddressSpace::Grant AddressSpace::take(size_t size, size_t alignment, Density density) {
+  if (!options.recover_addresses) {
+    const Grant grant =
+        bump(density == Density::kDense ? dense_ : sparse_, size, alignment, density);
+    if (!grant.blocks.empty()) return grant;
   }
-  stream.next = blocks.end;
-  stream.taken += size;
-  return blocks;
+  const os::Hold hold(meta_heap::lock());
+  const Grant grant = grow_and_take(size, alignment, density, hold);
+  if (options.recover_addresses) block_map.claim(grant.blocks);
+  return grant;
 }
 
-Extent AddressSpace::look_ahead(Stream& stream, Extent blocks) {
-  if (blocks.end <= stream.fetched_end) return {};
-  const bool is_huge = options.huge_pages && stream.taken >= kDenseEnoughForHugePages;
-  const uintptr_t end = align_up(blocks.end, is_huge ? os::kHugePageSize : kSmallFetch);
-  const Extent ahead{stream.fetched_end, std::min(end, stream.reservation->open_end.load())};
-  stream.fetched_end = ahead.end;
-  return ahead;
+// Gives only what is open.
+AddressSpace::Grant AddressSpace::bump(Reservation* reservation, size_t size, size_t alignment,
+                                       Density density) {
+  if (reservation == nullptr) return {};
+  for (uintptr_t next = reservation->next;;) {
+    const Extent blocks = Extent::at(align_up(next, alignment), size);
+    if (blocks.end > reservation->open_end) return {};
+    if (reservation->next.compare_exchange_weak(next, blocks.end))
+      return {blocks, density == Density::kDense ? look_ahead(*reservation, blocks) : Extent{}};
+  }
 }
 
-size_t AddressSpace::unused(const Stream& stream) {
-  const Reservation* reservation = stream.reservation;
+Extent AddressSpace::look_ahead(Reservation& reservation, Extent blocks) {
+  for (uintptr_t begin = reservation.fetched_end; begin < blocks.end;) {
+    const bool is_huge = options.huge_pages && fetched_ >= kDenseEnoughForHugePages &&
+                         align_up(begin, os::kHugePageSize) < blocks.end;
+    const uintptr_t end = std::min(align_up(blocks.end, is_huge ? os::kHugePageSize : kSmallFetch),
+                                   reservation.open_end.load());
+    if (!reservation.fetched_end.compare_exchange_weak(begin, end)) continue;
+    fetched_ += end - begin;
+    return {begin, end};
+  }
+  return {};
+}
+
+// Other threads may take what this one opens, and then it goes round again.
+AddressSpace::Grant AddressSpace::grow_and_take(size_t size, size_t alignment, Density density,
+                                                const os::Hold& hold) {
+  Stream& stream = density == Density::kDense ? dense_ : sparse_;
+  for (;;) {
+    Reservation* reservation = stream;
+    if (const Grant grant = bump(reservation, size, alignment, density); !grant.blocks.empty())
+      return grant;
+    if (reservation != nullptr) {
+      const uintptr_t needed = align_up(reservation->next, alignment) + size;
+      if (needed <= reservation->extent.end) {
+        const uintptr_t end = open_up_to({reservation->open_end, reservation->extent.end}, needed);
+        if (end == 0) return {};
+        reservation->open_end = end;
+        continue;
+      }
+    }
+
+    const size_t step = next_step(reserved_);
+    if (size + alignment > step / 2) return take_alone(size, alignment, hold);
+    const bool holds_huge_pages = density == Density::kDense && step >= 2 * os::kHugePageSize;
+    if (renew(stream, step, size, holds_huge_pages ? os::kHugePageSize : alignment, hold)) continue;
+    if (density == Density::kDense) return grow_and_take(size, alignment, Density::kSparse, hold);
+    size_t attempt = step / 4;
+    while (attempt >= size && !renew(stream, attempt, size, alignment, hold)) attempt /= 4;
+    if (attempt < size) return take_alone(size, alignment, hold);
+  }
+}
+
+AddressSpace::Grant AddressSpace::take_alone(size_t size, size_t alignment, const os::Hold& hold) {
+  Stream own = nullptr;
+  // Under an address limit, what the streams hold in reserve may make the difference.
+  if (!renew(own, size, size, alignment, hold) &&
+      os::could_map_after_unmapping(size, alignment, unused(sparse_) + unused(dense_))) {
+    trim_unused(sparse_);
+    trim_unused(dense_);
+    renew(own, size, size, alignment, hold);
+  }
+  return bump(own, size, alignment, Density::kSparse);
+}
+
+// Moves the stream to a new reservation, with its first `size` bytes open.
+bool AddressSpace::renew(Stream& stream, size_t reservation_size, size_t size, size_t alignment,
+                         const os::Hold& hold) {
+  if (!make_spare_record(hold)) return false;
+  const Extent extent = os::reserve(reservation_size, alignment);
+  if (extent.empty()) return false;
+  // Where huge pages are the default, they would double the memory of sparse pools.
+  os::forbid_huge_pages(extent);
+  const uintptr_t open_end = open_up_to(extent, extent.begin + size);
+  if (open_end == 0 || !block_map.cover(extent, hold)) {
+    os::cancel_reservation(extent);
+    return false;
+  }
+
+  trim_unused(stream);
+  stream = add_record(extent, open_end, os::with_guards(extent));
+  reserved_ += os::with_guards(extent).size();
+  return true;
+}
+
+size_t AddressSpace::unused(const Reservation* reservation) {
   return reservation == nullptr ? 0 : reservation->extent.end - reservation->open_end;
 }
 
-void AddressSpace::trim_unused(Stream& stream) {
-  if (stream.reservation == nullptr) return;
-  Reservation& reservation = *stream.reservation;
-  const uintptr_t end = reservation.open_end;
-  os::shorten_reservation(reservation.extent, end);
-  reserved_ -= reservation.extent.end - end;
-  reservation.mapped.end -= reservation.extent.end - end;
-  reservation.extent.end = end;
+void AddressSpace::trim_unused(Reservation* reservation) {
+  if (unused(reservation) == 0) return;
+  const Extent rest{reservation->open_end + os::page_size(), reservation->mapped.end};
+  // The page before the rest stays as a guard.
+  if (!os::unmap(rest)) return;
+  reserved_ -= rest.size();
+  reservation->mapped.end = rest.begin;
+  reservation->extent.end = reservation->open_end;
 }
 
-bool AddressSpace::make_spare_record() {
+bool AddressSpace::make_spare_record(const os::Hold& hold) {
   if (spare_ != nullptr) return true;
-  spare_ = meta_heap::create<Reservation>();
-  if (spare_ == nullptr) return false;
+  void* memory = meta_heap::allocate(sizeof(Reservation), alignof(Reservation), hold);
+  if (memory == nullptr) return false;
+  spare_ = new (memory) Reservation{};
   spare_->older = newest_;
   newest_ = spare_;
   return true;
@@ -81,57 +166,10 @@ AddressSpace::Reservation* AddressSpace::add_record(Extent extent, uintptr_t ope
   Reservation* reservation = std::exchange(spare_, spare_->next_spare);
   reservation->extent = extent;
   reservation->mapped = mapped;
+  reservation->next = reservation->fetched_end = extent.begin;
   reservation->open_end = open_end;
   ++record_count_;
   return reservation;
-}
-
-// Moves the stream to a new reservation, with its first `size` bytes open.
-bool AddressSpace::renew(Stream& stream, size_t reservation_size, size_t size, size_t alignment) {
-  const Extent extent = make_spare_record() ? os::reserve(reservation_size + alignment) : Extent{};
-  if (extent.empty()) return false;
-  // Where huge pages are the default, they would double the memory of sparse pools.
-  os::forbid_huge_pages(extent);
-  const uintptr_t start = align_up(extent.begin, alignment);
-  const uintptr_t open_end = std::min(align_up(start + size, kOpeningStep), extent.end);
-  if (!os::open({start, open_end}) || !block_map.cover(extent)) {
-    os::cancel_reservation(extent);
-    return false;
-  }
-
-  trim_unused(stream);
-  Reservation* reservation = add_record({start, extent.end}, open_end, os::with_guards(extent));
-  reserved_ += reservation->mapped.size();
-  stream = {reservation, start, start, stream.taken};
-  return true;
-}
-
-AddressSpace::Grant AddressSpace::take(size_t size, size_t alignment, Density density) {
-  const auto take_alone = [&]() -> Grant {
-    Stream own;
-    if (renew(own, size, size, alignment)) return {advance(own, size, alignment), {}};
-    // Under an address limit, what the streams hold in reserve may make the difference.
-    if (!os::could_map_after_unmapping(size, alignment, unused(sparse_) + unused(dense_)))
-      return {};
-    trim_unused(sparse_);
-    trim_unused(dense_);
-    return {renew(own, size, size, alignment) ? advance(own, size, alignment) : Extent{}, {}};
-  };
-  const bool is_dense = density == Density::kDense;
-  Stream& stream = is_dense ? dense_ : sparse_;
-  if (!has_room(stream, size, alignment)) {
-    const size_t step = align_down(
-        std::clamp(reserved_ / 8, kSmallestReservation, kLargestReservation), os::kHugePageSize);
-    if (size + alignment > step / 2) return take_alone();
-    if (!renew(stream, step, size, is_dense ? os::kHugePageSize : alignment)) {
-      if (is_dense) return take(size, alignment, Density::kSparse);
-      size_t attempt = step / 4;
-      while (attempt >= size && !renew(stream, attempt, size, alignment)) attempt /= 4;
-      if (attempt < size) return take_alone();
-    }
-  }
-  const Extent blocks = advance(stream, size, alignment);
-  return {blocks, is_dense ? look_ahead(stream, blocks) : Extent{}};
 }
 
 void AddressSpace::for_each_extent(Callback<void(Extent)> visit) const {

@@ -6,6 +6,8 @@
 #include <cstdint>
 
 #include "heap/bucket.h"
+#include "os/lock.h"
+#include "os/processor.h"
 
 namespace cling::heap {
 
@@ -13,15 +15,15 @@ namespace cling::heap {
 inline constexpr size_t kStarterStride = 128;
 
 // A two-level table with one entry for each block. An entry never changes its meaning for a live
-// object. Writers hold the central lock.
+// object. Threads may write the entries of different blocks at once.
 class BlockMap {
  public:
-  // Null outside the heap. Bits above the 48th are ignored, and a starter run that is not carved
+  // Null outside the heap. Bits above the 47th are ignored, and a starter run that is not carved
   // yet has no slots, so the caller still checks the address against the bucket.
   [[gnu::always_inline]] Bucket* find(uintptr_t address) const {
     // Pairs with the store that publishes a descriptor.
     const uintptr_t entry = entry_for(address).load(std::memory_order_acquire);
-    if (entry == 0) [[unlikely]]
+    if (static_cast<intptr_t>(entry) <= 0) [[unlikely]]
       return nullptr;
     const uintptr_t descriptor = (entry & ~kShiftMask) + run_offset(address, entry & kShiftMask);
     if (descriptor == 0) __builtin_unreachable();
@@ -29,12 +31,15 @@ class BlockMap {
   }
 
   // Makes the leaves for `extent`. False if the meta-heap is exhausted.
-  [[nodiscard]] bool cover(Extent extent);
+  [[nodiscard]] bool cover(Extent extent, const os::Hold& of_meta_heap);
 
   // For blocks that are covered. Descriptors are aligned to 64 bytes.
   void assign(Extent blocks, Bucket* bucket);
   void assign_starters(uintptr_t block, unsigned run_shift, void* descriptors);
   void clear(Extent blocks);
+  // A claimed block has no bucket yet, and is not clear either.
+  void claim(Extent blocks);
+  bool is_clear(uintptr_t block) const { return entry_for(block) == 0; }
 
  private:
   // An entry holds a shift in its low bits, so that the same arithmetic, with no branch, picks one
@@ -42,36 +47,43 @@ class BlockMap {
   // that arithmetic adds for the start of the block.
   using Entry = std::atomic<uintptr_t>;
   static constexpr uintptr_t kShiftMask = 63;
-  static constexpr unsigned kLeafShift = 32;
+  // An entry with this bit leads to no bucket.
+  static constexpr uintptr_t kNoBucket = uintptr_t{1} << 63;
+  // This makes the root and one leaf as small as they can be, which mlockall counts in full.
+  static constexpr unsigned kLeafShift = 30;
+  static constexpr size_t kLeafLength = size_t{1} << (kLeafShift - kBlockShift);
+  static constexpr size_t kRootLength = size_t{1} << (os::kAddressBits - kLeafShift);
+  static_assert(kLeafLength <= kRootLength);
   static constexpr unsigned kWholeBucketShift = 16;
 
   static size_t run_offset(uintptr_t address, unsigned shift) {
     return (size_t{static_cast<uint16_t>(address)} >> shift) * kStarterStride;
   }
-  static size_t root_index(uintptr_t address) {
-    return static_cast<uint16_t>(address >> kLeafShift);
-  }
+  static size_t root_index(uintptr_t address) { return (address >> kLeafShift) % kRootLength; }
   static size_t leaf_index(uintptr_t address) {
-    return static_cast<uint32_t>(address) >> kBlockShift;
+    auto shifted = static_cast<uint32_t>(address << (32 - kLeafShift));
+    // Otherwise the compiler makes a shift and a mask of it, which is one instruction more.
+    asm("" : "+r"(shifted));
+    return shifted >> (32 - kLeafShift + kBlockShift);
   }
   [[gnu::always_inline]] Entry& entry_for(uintptr_t address) const {
     // Pairs with the store that publishes a leaf.
     const size_t distance = root_[root_index(address)].load(std::memory_order_acquire);
-    auto* leaf = pointer_to<Entry>(address_of(&empty_leaf_) + distance);
+    auto* leaf = pointer_to<Entry>(address_of(&root_) + distance * sizeof(Entry));
     // Otherwise the compiler regroups the sum, into one instruction more.
     asm("" : "+r"(leaf));
     return leaf[leaf_index(address)];
   }
-  void store(uintptr_t block, uintptr_t entry);
+  void store(Extent blocks, uintptr_t entry);
 
-  // The distance from the empty leaf to each leaf, so that a missing one needs no test.
-  std::array<std::atomic<size_t>, size_t{1} << 16> root_{};
-  std::array<Entry, size_t{1} << (kLeafShift - kBlockShift)> empty_leaf_{};
+  // The distance from here to each leaf, in entries, so that a missing leaf needs no test: the root
+  // itself stands in for it. A distance therefore has kNoBucket set, which the scaling drops.
+  std::array<Entry, kRootLength> root_{};
 };
 
 extern constinit BlockMap block_map;
 
-// Bounds on the upper 32 bits of every covered address. Written under the central lock.
+// Bounds on the upper 32 bits of every covered address. Written under the meta-heap's lock.
 struct alignas(uintptr_t) UpperHalves {
   Relaxed<uint16_t> first = UINT16_MAX;
   Relaxed<uint16_t> last = 0;

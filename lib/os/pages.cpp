@@ -13,20 +13,31 @@
 namespace cling::os {
 namespace {
 
-bool advise(Extent pages, int advice) {
-  return pages.empty() || system_call(SYS_madvise, pages.begin, pages.size(), advice) == 0;
+// MADV_DONTNEED_LOCKED, which older headers lack.
+constexpr int kDiscardLocked = 24;
+
+// Zero, or the negated error number.
+long advise(Extent pages, int advice) {
+  return pages.empty() ? 0 : system_call(SYS_madvise, pages.begin, pages.size(), advice);
 }
 
 }  // namespace
 
 size_t page_size() { return static_cast<size_t>(getpagesize()); }
 
-Extent reserve(size_t size) {
+Extent reserve(size_t size, size_t alignment) {
   const size_t guard = page_size();
   size = align_up(size, guard);
-  const long start = system_call(SYS_mmap, 0, size + 2 * guard, PROT_NONE,
-                                 MAP_PRIVATE | MAP_ANONYMOUS, static_cast<uintptr_t>(-1), 0);
-  return start < 0 ? Extent{} : Extent::at(static_cast<uintptr_t>(start) + guard, size);
+  alignment = align_up(alignment, guard);
+  const size_t length = size + alignment + guard;
+  const long start = system_call(SYS_mmap, 0, length, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS,
+                                 static_cast<uintptr_t>(-1), 0);
+  if (start < 0) return {};
+  const Extent all = Extent::at(static_cast<uintptr_t>(start), length);
+  const Extent reservation = Extent::at(align_up(all.begin + guard, alignment), size);
+  unmap({all.begin, reservation.begin - guard});
+  unmap({reservation.end + guard, all.end});
+  return reservation;
 }
 
 Extent with_guards(Extent reservation) {
@@ -38,10 +49,6 @@ bool unmap(Extent pages) {
 }
 
 void cancel_reservation(Extent reservation) { unmap(with_guards(reservation)); }
-
-void shorten_reservation(Extent reservation, uintptr_t new_end) {
-  unmap({new_end + page_size(), reservation.end + page_size()});
-}
 
 bool open(Extent pages) {
   return system_call(SYS_mprotect, pages.begin, pages.size(), PROT_READ | PROT_WRITE) == 0;
@@ -64,7 +71,13 @@ bool protect(Extent pages, Permissions permissions) {
 
 bool discard(Extent extent) {
   const Extent pages = extent.inner(page_size());
-  return advise(pages, MADV_DONTNEED) && pages.size() == extent.size();
+  long result = advise(pages, MADV_DONTNEED);
+  if (result == -EINVAL) result = advise(pages, kDiscardLocked);
+  return result == 0 && pages.size() == extent.size();
+}
+
+bool is_locked(Extent pages) {
+  return advise(Extent::at(pages.begin, page_size()), MADV_DONTNEED) == -EINVAL;
 }
 
 void populate(Extent extent) { advise(extent.inner(page_size()), MADV_POPULATE_WRITE); }

@@ -13,7 +13,7 @@ size_t page_size();
 
 // Inaccessible addresses between two guard pages, or an empty extent. The guards also keep the
 // kernel from merging reservations into one mapping, which fork refuses once it outgrows memory.
-Extent reserve(size_t size);
+Extent reserve(size_t size, size_t alignment = 1);
 
 // All that reserve() mapped for it.
 Extent with_guards(Extent reservation);
@@ -23,9 +23,6 @@ bool unmap(Extent pages);
 
 // Gives up a reservation, guards included, of which no address was ever used.
 void cancel_reservation(Extent reservation);
-
-// Gives up the unused addresses of a reservation from `new_end` on, and keeps a guard there.
-void shorten_reservation(Extent reservation, uintptr_t new_end);
 
 // Makes reserved pages readable and writable. The kernel's overcommit policy may refuse.
 [[nodiscard]] bool open(Extent pages);
@@ -42,8 +39,11 @@ struct Permissions {
 bool protect(Extent pages, Permissions permissions);
 
 // Returns the physical pages that lie wholly within `extent` and keeps the addresses. True only if
-// all of `extent` now reads as zero: locked pages stay as they are.
+// all of `extent` now reads as zero: before Linux 5.18, locked pages stay as they are.
 bool discard(Extent extent);
+
+// Whether mlock or mlockall applies to the first of these pages, which it may discard.
+bool is_locked(Extent pages);
 
 // Hints that a kernel or a sandbox may refuse; pages then arrive one fault at a time.
 void populate(Extent extent);

@@ -9,51 +9,64 @@ namespace cling::meta_heap {
 namespace {
 
 // Mappings grow with the meta-heap, so that there are few and a small process pays for little.
-constexpr size_t kSmallestMapping = 3 * kMiB;
+constexpr size_t kSmallestMapping = 256 * kKiB;
 constexpr size_t kLargestMapping = 64 * kMiB;
 
 // Stands at the start of each mapping.
 struct Mapping {
   Extent extent;
   const Mapping* older;
+  std::atomic<uintptr_t> next;
 };
 
-constinit os::Lock state_lock;
-// Written under `state_lock`.
-constinit std::atomic<const Mapping*> newest_mapping = nullptr;
-constinit Extent unused;
-constinit size_t used = 0;
+constinit os::Lock mapping_lock;
+// Written under `mapping_lock`.
+constinit std::atomic<const Mapping*> newest = nullptr;
+constinit std::atomic<Mapping*> current = nullptr;
+constinit size_t mapped = 0;
 
-Extent map(size_t size) {
-  const Extent extent = os::reserve(size);
-  if (extent.empty()) return {};
-  if (!os::open(extent)) {
-    os::cancel_reservation(extent);
-    return {};
+void* take_from(Mapping* mapping, size_t size, size_t alignment) {
+  if (mapping == nullptr) return nullptr;
+  for (uintptr_t next = mapping->next;;) {
+    const uintptr_t start = align_up(next, alignment);
+    if (start + size > mapping->extent.end) return nullptr;
+    if (mapping->next.compare_exchange_weak(next, start + size)) return pointer_to(start);
   }
-  os::forbid_huge_pages(extent);
-  newest_mapping = new (pointer_to(extent.begin)) Mapping{extent, newest_mapping};
-  return {extent.begin + sizeof(Mapping), extent.end};
 }
 
-bool make_room(size_t size) {
-  const size_t needed = size + sizeof(Mapping);
-  Extent extent = map(std::max(needed, std::clamp(used / 4, kSmallestMapping, kLargestMapping)));
-  if (extent.empty()) extent = map(std::max(needed, 64 * kKiB));
-  if (extent.empty()) return false;
-  unused = extent;
-  return true;
+Mapping* map(size_t size) {
+  const Extent extent = os::reserve(size);
+  if (extent.empty()) return nullptr;
+  os::forbid_huge_pages(extent);
+  if (!os::open(extent)) {
+    os::cancel_reservation(extent);
+    return nullptr;
+  }
+  mapped += extent.size();
+  auto* mapping =
+      new (pointer_to(extent.begin)) Mapping{extent, newest, extent.begin + sizeof(Mapping)};
+  newest = mapping;
+  return mapping;
 }
 
 }  // namespace
 
 void* allocate(size_t size, size_t alignment) {
-  const os::Hold hold(state_lock);
-  if (size + alignment > unused.size() && !make_room(size + alignment)) return nullptr;
-  const uintptr_t start = align_up(unused.begin, alignment);
-  unused.begin = start + size;
-  used += size;
-  return pointer_to(start);
+  if (void* memory = take_from(current, size, alignment)) return memory;
+  return allocate(size, alignment, os::Hold(mapping_lock));
+}
+
+void* allocate(size_t size, size_t alignment, const os::Hold& /*of_lock*/) {
+  if (void* memory = take_from(current, size, alignment)) return memory;
+  const size_t needed = sizeof(Mapping) + alignment + size;
+  const size_t step = std::clamp(mapped / 4, kSmallestMapping, kLargestMapping);
+  if (needed > step / 2) return take_from(map(needed), size, alignment);
+  Mapping* mapping = map(step);
+  if (mapping == nullptr) mapping = map(std::max(needed, 64 * kKiB));
+  // Before other threads can use it up.
+  void* memory = take_from(mapping, size, alignment);
+  if (mapping != nullptr) current = mapping;
+  return memory;
 }
 
 const char* copy_string(std::string_view text) {
@@ -63,15 +76,16 @@ const char* copy_string(std::string_view text) {
 }
 
 size_t used_bytes() {
-  const os::Hold hold(state_lock);
+  size_t used = 0;
+  for (const Mapping* it = newest; it != nullptr; it = it->older)
+    used += it->next - it->extent.begin;
   return used;
 }
 
 void for_each_mapping(Callback<void(Extent)> visit) {
-  for (const Mapping* mapping = newest_mapping; mapping != nullptr; mapping = mapping->older)
-    visit(mapping->extent);
+  for (const Mapping* it = newest; it != nullptr; it = it->older) visit(it->extent);
 }
 
-os::Lock& lock() { return state_lock; }
+os::Lock& lock() { return mapping_lock; }
 
 }  // namespace cling::meta_heap

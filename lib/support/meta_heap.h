@@ -14,8 +14,11 @@
 
 namespace cling::meta_heap {
 
-// Zeroed memory, or null.
+// Zeroed memory, or null. Any number of threads may call it at once. It takes lock() only when it
+// needs another mapping.
 void* allocate(size_t size, size_t alignment);
+// The same, for a caller that holds lock().
+void* allocate(size_t size, size_t alignment, const os::Hold& of_lock);
 
 template <class T, class... Arguments>
 T* create(Arguments&&... arguments) {
@@ -39,7 +42,8 @@ size_t used_bytes();
 // Takes no lock.
 void for_each_mapping(Callback<void(Extent)> visit);
 
-// The innermost lock of all.
+// The lock for mapping more memory, which the heap's address space takes too: the kernel makes such
+// calls take turns anyway. It is the innermost lock of all.
 os::Lock& lock();
 
 }  // namespace cling::meta_heap
