@@ -16,6 +16,7 @@ import platform
 import re
 import sys
 import tempfile
+from collections.abc import Iterator
 from dataclasses import asdict
 from functools import cache
 from pathlib import Path
@@ -57,6 +58,8 @@ def parse_arguments() -> argparse.Namespace:
         help="print only these tables: %(choices)s")  # fmt: skip
     add("-o", "--output", type=Path, metavar="DIR",
         help="for results.json, results.md and charts (results/ in the build tree)")  # fmt: skip
+    add("--duration", type=positive, metavar="SECONDS",
+        help=f"the length of the soak ({Settings.soak_seconds})")  # fmt: skip
     add("--pss", action="store_true", help="also measure PSS, in an extra run")
     add("--share-core", action="store_true",
         help="run the allocators at once on one core, and compare processor time")  # fmt: skip
@@ -67,7 +70,7 @@ def parse_arguments() -> argparse.Namespace:
     return parser.parse_args()
 
 
-def select_cases(args: argparse.Namespace, settings: Settings) -> list[tuple[str, Case]]:
+def select_cases(args: argparse.Namespace, settings: Settings) -> dict[str, list[Case]]:
     selected = [
         (suite, case)
         for suite in args.suites
@@ -77,7 +80,23 @@ def select_cases(args: argparse.Namespace, settings: Settings) -> list[tuple[str
     unknown = set(args.workloads or []) - {case.name for _, case in selected}
     if unknown or not selected:
         raise BenchmarkError(f"no case matches {', '.join(unknown) or args.filter.pattern}")
-    return selected
+    return {suite: [case for it, case in selected if it == suite] for suite, _ in selected}
+
+
+def run_suite(
+    name: str, cases: list[Case], allocators: list[Allocator], args: argparse.Namespace
+) -> Iterator[tuple[Case, rounds.Runs]]:
+    suite = SUITES[name]
+    variants = [Allocator(it, options=f"sites={it}") for it in suite.variants]
+    repeats = 1 if variants else args.repeats or suite.repeats
+    if suite.is_concurrent:
+        yield from zip(cases, rounds.all_at_once(cases, allocators, repeats), strict=True)
+        return
+    for case in cases:
+        if sys.stderr.isatty():
+            print(f"{name}: {case.name}", file=sys.stderr)
+        arrange = rounds.on_one_core if args.share_core and case.is_one_thread else rounds.in_turn
+        yield case, arrange(case, variants or allocators, repeats)
 
 
 def expected_output(case: Case, outputs: dict[Allocator, bytes], folder: Path) -> bytes:
@@ -140,6 +159,7 @@ def main() -> None:
     build = Path(os.environ["CLING_BUILD"]).resolve()
     folder = args.output or build / "results"
     find = cache(find_allocator)
+    soak_seconds = args.duration or (2 if args.quick else Settings.soak_seconds)
     results = Results()
     if args.add and (folder / "results.json").exists():
         results = Results(json.loads((folder / "results.json").read_text())["suites"])
@@ -149,22 +169,16 @@ def main() -> None:
         if suite in args.suites
     }
     with tempfile.TemporaryDirectory() as scratch:
-        settings = Settings(build, Path(scratch), args.pss, args.quick)
+        settings = Settings(build, Path(scratch), args.pss, args.quick, soak_seconds)
         if not settings.program("measure").exists():
             raise BenchmarkError(f"build the target `benchmarks` in {build} first")
         reference = args.reference or settings.scratch / "reference"
-        for suite, case in select_cases(args, settings):
-            if sys.stderr.isatty():
-                print(f"{suite}: {case.name}", file=sys.stderr)
-            variants = [Allocator(name, options=f"sites={name}") for name in SUITES[suite].variants]
-            repeats = 1 if variants else args.repeats or SUITES[suite].repeats
-            shares = args.share_core and case.is_one_thread
-            arrange = rounds.on_one_core if shares else rounds.in_turn
-            runs = list(arrange(case, variants or allocators[suite], repeats))
-            results.add(suite, case.name, collect(case, iter(runs), reference))
-            for allocator, run in runs:
-                if run.timeline:
-                    results.add_timeline(suite, case.name, allocator.name, run.timeline)
+        for suite, cases in select_cases(args, settings).items():
+            for case, runs in run_suite(suite, cases, allocators[suite], args):
+                results.add(suite, case.name, collect(case, runs, reference))
+                for allocator, run in runs:
+                    if run.timeline:
+                        results.add_timeline(suite, case.name, allocator.name, run.timeline)
     report(results, folder, args.metrics)
 
 

@@ -20,6 +20,7 @@ class Settings:
     scratch: Path
     pss: bool = False
     quick: bool = False
+    soak_seconds: int = 600
 
     def program(self, name: str) -> Path:
         return self.build / "benchmarks" / name

@@ -20,6 +20,7 @@ from .process import Command, output_of
 
 HOST = "127.0.0.1"
 START_SECONDS = 30
+MEMORY = {"rss": "VmHWM", "resident": "VmRSS", "page_tables": "VmPTE", "address_space": "VmPeak"}
 
 NGINX_CONFIGURATION = """
 daemon off;
@@ -31,7 +32,7 @@ http {{
   client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .;
   uwsgi_temp_path .; scgi_temp_path .;
   keepalive_requests 100;
-  server {{ listen {host}:{port}; root .; }}
+  server {{ listen {host}:{port}; root .; {directives} }}
 }}
 """
 
@@ -67,8 +68,14 @@ def serving(command: Command, port: int, allocator: Allocator, folder: Path) -> 
 
 def memory_of(pid: int) -> Metrics:
     kib = dict(re.findall(r"(\w+):\s+(\d+) kB", Path(f"/proc/{pid}/status").read_text()))
-    fields = {"rss": "VmHWM", "page_tables": "VmPTE", "address_space": "VmPeak"}
-    return {metric: int(kib[name]) / 1024 for metric, name in fields.items()}
+    if not kib:
+        raise BenchmarkError("the server has exited")
+    return {metric: int(kib[name]) / 1024 for metric, name in MEMORY.items()}
+
+
+def resp(words: list[str]) -> bytes:
+    """An array of strings in Redis's protocol."""
+    return "".join([f"*{len(words)}\r\n", *(f"${len(it)}\r\n{it}\r\n" for it in words)]).encode()
 
 
 def redis_requests(count: int) -> Iterator[bytes]:
@@ -87,25 +94,37 @@ def redis_requests(count: int) -> Iterator[bytes]:
     ]
     for template in choose.choices(mix, k=count):
         key, value = choose.randrange(100_000), "v" * choose.randrange(8, 200)
-        words = template.format(key=key, group=key % 500, value=value).split()
-        yield f"*{len(words)}\r\n".encode()
-        yield "".join(f"${len(word)}\r\n{word}\r\n" for word in words).encode()
+        yield resp(template.format(key=key, group=key % 500, value=value).split())
 
 
 @contextmanager
-def serving_redis(settings: Settings, allocator: Allocator) -> Iterator[tuple[int, list[str]]]:
-    """Yield the server's process ID, and the arguments that make a client reach it."""
+def serving_redis(settings: Settings, allocator: Allocator) -> Iterator[tuple[int, int]]:
+    """Yield the server's process ID, and its port."""
     port = free_port()
     command = f"redis-server --bind {HOST} --port {port} --enable-debug-command local".split()
     with serving([*command, "--save", ""], port, allocator, settings.scratch) as pid:
-        yield pid, ["-h", HOST, "-p", str(port)]
+        yield pid, port
+
+
+@contextmanager
+def serving_nginx(
+    settings: Settings, allocator: Allocator, directives: str = ""
+) -> Iterator[tuple[int, int]]:
+    """Yield the process ID and the port of a server of the scratch folder."""
+    folder, port = settings.scratch, free_port()
+    configuration = NGINX_CONFIGURATION.format(host=HOST, port=port, directives=directives)
+    (folder / "nginx.conf").write_text(configuration)
+    command: Command = ["nginx", "-p", folder, "-c", "nginx.conf", "-e", "stderr"]
+    with serving(command, port, allocator, folder) as pid:
+        yield pid, port
 
 
 def redis_clients(settings: Settings, allocator: Allocator) -> Run:
     """Fifty clients that each wait for a reply before they send again."""
     count = 200 if settings.quick else 20_000
     load = f"-n {count} -c 50 -r 100000 -d 100 -t set,get,lpush,rpop,hset --csv".split()
-    with serving_redis(settings, allocator) as (pid, address):
+    with serving_redis(settings, allocator) as (pid, port):
+        address = ["-h", HOST, "-p", str(port)]
         rows = csv.DictReader(output_of(["redis-benchmark", *address, *load]).decode().splitlines())
         times = [1e6 / float(row["rps"]) for row in rows]
         return Run({"time": statistics.mean(times)} | memory_of(pid))
@@ -117,8 +136,8 @@ def redis_pipe(settings: Settings, allocator: Allocator) -> Run:
     requests = settings.scratch / "redis-requests"
     if not requests.exists():
         requests.write_bytes(b"".join(redis_requests(count)))
-    with serving_redis(settings, allocator) as (pid, address), requests.open("rb") as stream:
-        client = ["redis-cli", *address]
+    with serving_redis(settings, allocator) as (pid, port), requests.open("rb") as stream:
+        client = ["redis-cli", "-h", HOST, "-p", str(port)]
         start = time.perf_counter()
         summary = output_of([*client, "--pipe"], stdin=stream)
         metrics = {"time": 1e6 * (time.perf_counter() - start) / count} | memory_of(pid)
@@ -126,11 +145,8 @@ def redis_pipe(settings: Settings, allocator: Allocator) -> Run:
 
 
 def nginx(settings: Settings, allocator: Allocator) -> Run:
-    folder, port = settings.scratch, free_port()
-    (folder / "index.html").write_text("<p>A line of the page.</p>\n" * 150)
-    (folder / "nginx.conf").write_text(NGINX_CONFIGURATION.format(host=HOST, port=port))
-    command: Command = ["nginx", "-p", folder, "-c", "nginx.conf", "-e", "stderr"]
-    with serving(command, port, allocator, folder) as pid:
+    (settings.scratch / "index.html").write_text("<p>A line of the page.</p>\n" * 150)
+    with serving_nginx(settings, allocator) as (pid, port):
         load = output_of(["wrk", "-t1", "-c64", "-d1s", f"http://{HOST}:{port}/"]).decode()
         rate = re.search(r"Requests/sec:\s+([\d.]+)", load)
         if not rate or "Non-2xx" in load or "Socket errors" in load:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from . import footprint, isolation, micro, programs, servers, startup
+from . import footprint, isolation, micro, programs, servers, soak, startup
 from .allocators import DEFAULT, PEERS
 from .model import Case, Settings
 
@@ -21,6 +21,8 @@ class Suite:
     # These two hold unless the command line names others.
     allocators: tuple[str, ...] = tuple(DEFAULT)
     repeats: int = 5
+    # Whether every case runs under every allocator at the same time.
+    is_concurrent: bool = False
 
 
 MEMORY = {
@@ -44,6 +46,7 @@ FOOTPRINT = {
     "address_space": MEMORY["address_space"],
     "call_time": "time of the calls, ms",
 }
+SOAK = FOOTPRINT | {"resident": "RSS at the end, MiB", "replies": "replies checked"}
 LATENCY = {
     prefix + metric: f"{what}, {title}"
     for prefix, what in {"": "malloc", "written_": "malloc and the first write"}.items()
@@ -69,5 +72,6 @@ SUITES = {
         None,
         allocators=("glibc", *PEERS, "cling", "cling:huge_pages=0"),
     ),
+    "soak": Suite(soak.cases, SOAK, None, allocators=SIDE_BY_SIDE, repeats=1, is_concurrent=True),
     "isolation": Suite(isolation.cases, ISOLATION, None, ("unwind", "caller")),
 }

@@ -86,6 +86,7 @@ TARGETS = [
     Target("cling", "micro: worst time at scale 10 / scale 1", Results.scaling, 1.5),
     each("threads", "rss", "jemalloc", 2.0),
     within_allowance("footprint"),
+    within_allowance("soak"),
     Target("cling:huge_pages=0", "latency: calls over 1 ms", slow_calls, 0),
     mean("cling:mode=hardened", "time", "glibc", 1.05),
     mean("cling:mode=hardened", "rss", "glibc", 1.30),

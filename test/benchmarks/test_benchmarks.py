@@ -1,6 +1,8 @@
 """Every benchmark suite still runs. The figures are not judged here."""
 
 import json
+import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -19,6 +21,7 @@ SELECTIONS = {
     "micro": ["--filter", "scale:1(/|$)|size:16$", "--allocators", "cling"],
     "startup": [],
     "footprint": ["--filter", "/base|generated_code"],
+    "soak": [],
     "isolation": ["--workloads", "xslt"],
 }
 
@@ -41,15 +44,73 @@ def test_suite_gives_a_table_and_samples(suite, tmp_path):
         assert "<svg" in (tmp_path / "chart.svg").read_text()
     if suite == "startup":
         assert list(cases["true"]) == DEFAULT
+    if suite in ("footprint", "soak"):
+        assert "| target" in result.stdout
+        assert f"{suite}: worst memory" in result.stdout
+        chart = (tmp_path / f"{suite}.svg").read_text()
+        assert all(f">{label}<" in chart for label in [*cases, "glibc", "jemalloc", "cling"])
+    if suite == "soak":
+        assert all(it["cling"][0]["replies"] == it["glibc"][0]["replies"] for it in cases.values())
+    if suite == "latency":
+        (small,) = cases["small"]["cling"]
+        assert 0 < small["p999"] <= small["worst"] <= small["written_worst"]
     if suite == "isolation":
         (unwind,), (caller,) = cases["xslt"]["unwind"], cases["xslt"]["caller"]
         assert unwind["sharing"] < caller["sharing"]
 
 
+def build_library(folder, source):
+    library = folder / "preloaded.so"
+    command = ["cc", "-shared", "-fPIC", "-o", library, "-xc", "-"]
+    subprocess.run(command, input=source.encode(), check=True)
+    return library
+
+
+def test_wasted_memory_misses_the_target(tmp_path):
+    library = build_library(tmp_path, "void free(void* object) {}")
+    selection = ["--workloads", "survivors/10x_time", "--allocators", "glibc", "jemalloc", library]
+    result = run(tmp_path, "--suites", "footprint", "--metrics", "held", *selection)
+    assert result.returncode == 0, result.stderr
+    assert result.stdout.count("MISSED") == 1
+
+
+def test_wrong_reply_ends_the_soak(tmp_path):
+    source = """
+        #define _GNU_SOURCE
+        #include <string.h>
+        #include <sys/syscall.h>
+        #include <unistd.h>
+        ssize_t write(int file, const void* bytes, size_t size) {
+          char* found = memmem(bytes, size, "....", 4);
+          if (found) *found = '!';
+          return syscall(SYS_write, file, bytes, size);
+        }"""
+    library = build_library(tmp_path, source)
+    result = run(tmp_path, "--suites", "soak", "--duration", "60", "--allocators", library)
+    assert result.returncode == 1
+    assert f"redis under {library}: got " in result.stderr
+
+
+def test_workload_has_the_sites_that_it_asks_for():
+    build = Path(os.environ["CLING_BUILD"])
+
+    def pools(sites):
+        numbers = f"threads=2 sites={sites} min=16 max=100 held=1 steps=2000".split()
+        result = subprocess.run(
+            [build / "benchmarks/footprint", "churn", *numbers],
+            env={"LD_PRELOAD": build / "lib/libcling.so", "CLING_OPTIONS": "stats=1"},
+            capture_output=True,
+            text=True,
+            check=True,
+        )
+        return int(re.search(r"^ *pools +(\d+)", result.stderr, re.MULTILINE)[1])
+
+    assert pools(300) - pools(100) in range(200, 210)
+
+
 def test_changed_output_fails_the_run(tmp_path):
-    library = tmp_path / "chatty.so"
     source = '#include <stdio.h>\n__attribute__((constructor)) void greet(void) { puts("hello"); }'
-    subprocess.run(["cc", "-shared", "-o", library, "-xc", "-"], input=source.encode(), check=True)
+    library = build_library(tmp_path, source)
     result = run(tmp_path, "--suites", "programs", "--workloads", "xslt", "--allocators", library)
     assert result.returncode == 1
     assert "the output of xslt changes" in result.stderr
