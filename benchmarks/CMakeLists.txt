@@ -15,8 +15,13 @@ target_link_libraries(microbenchmarks PRIVATE benchmark::benchmark_main)
 
 add_executable(many_threads micro/many_threads.cpp micro/sites.cpp)
 
-add_executable(footprint footprint/latency.cpp footprint/threaded.cpp footprint/unusual.cpp
-                         footprint/workload.cpp)
+# The black-box cases of the same name run these workloads too.
+add_library(footprint_workloads STATIC footprint/latency.cpp footprint/threaded.cpp
+                                       footprint/unusual.cpp footprint/workload.cpp)
+set_target_properties(footprint_workloads PROPERTIES POSITION_INDEPENDENT_CODE ON)
+target_include_directories(footprint_workloads INTERFACE footprint)
+add_executable(footprint footprint/main.cpp)
+target_link_libraries(footprint PRIVATE footprint_workloads)
 
 add_executable(layout hardened/layout.cpp)
 

@@ -42,6 +42,6 @@ function(discover_cases name folder library options groups exclusions timeout)
   foreach(label IN LISTS labels)
     add_test(cases/${name}/${label} ${command_${label}})
     set_tests_properties(cases/${name}/${label} PROPERTIES
-                         ENVIRONMENT "${environment}" TIMEOUT ${timeout})
+                         ENVIRONMENT "${environment}" TIMEOUT ${timeout} SKIP_RETURN_CODE 77)
   endforeach()
 endfunction()

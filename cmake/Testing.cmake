@@ -16,8 +16,8 @@ endfunction()
 #
 # Runs the black-box cases of test/cases with libcling.so preloaded and CLING_OPTIONS set, each as
 # the test cases/NAME/GROUP/CASE. The `cases` target builds their programs. The default groups are
-# contract, process, load, isolation and misuse; the others are unwinding, threads, sandbox and
-# hosts.
+# contract, process, load, isolation and misuse; the others are unwinding, threads, sandbox,
+# hosts and footprint.
 function(cling_add_cases name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "OPTIONS;TIMEOUT" "GROUPS;EXCLUDE")
   if(arg_UNPARSED_ARGUMENTS)

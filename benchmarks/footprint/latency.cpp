@@ -1,6 +1,7 @@
 // The time of single calls while a heap grows to `mib`.
 
 #include <algorithm>
+#include <cstdlib>
 #include <cstring>
 #include <string>
 #include <vector>
@@ -26,13 +27,15 @@ void latency() {
   // An allocator can leave a huge page's fault to the program, so the first write is timed too.
   std::vector<float> calls(count), with_write(count);
   for (size_t i = 0; i < count; i++) {
-    size_t site = random.below(sites), size = sizes.pick(random);
+    size_t site = i % sites, size = sizes.pick(random);
     auto start = Clock::now();
     void* object = allocate_at(site, size);
     calls[i] = seconds_since(start);
-    *static_cast<volatile char*>(object) = 1;
+    static_cast<volatile char*>(object)[size / 2] = 1;
     with_write[i] = seconds_since(start);
     std::memset(object, 1, size);
+    // A site's ranges get huge pages only once it has freed one that it filled.
+    if (i < sites) std::free(object);
   }
   report_tail("", calls);
   report_tail("written_", with_write);

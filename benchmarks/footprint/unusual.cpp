@@ -35,7 +35,7 @@ void tables() {
     for (const Tables& step : plan) {
       std::vector<char*> live(step.count);
       for (char*& table : live)
-        touch(table = must(std::calloc(1, step.size)), step.size, step.stride);
+        touch(table = checked(std::calloc(1, step.size)), step.size, step.stride);
       for (char* table : live) std::free(table);
     }
   });
@@ -58,7 +58,7 @@ void generated() {
     for (size_t i = 0; i < rounds * calls; i++) {
       auto function = reinterpret_cast<Function>(code + i % calls * sizeof kCode);
       size_t size = sizes.pick(random);
-      std::free(std::memset(must(function(size, std::malloc)), 1, size));
+      std::free(std::memset(checked(function(size, std::malloc)), 1, size));
     }
   });
 }
@@ -92,7 +92,7 @@ void aligned() {
     for (size_t step : plan) {
       for (void*& object : objects) {
         if (posix_memalign(&object, step, sizes.pick(random)) != 0) object = nullptr;
-        *must(object) = 1;
+        *checked(object) = 1;
       }
       for (void* object : objects) std::free(object);
     }
@@ -104,10 +104,10 @@ void aligned() {
 void regrow() {
   size_t from = number("from") * kMiB, to = number("to") * kMiB;
   std::vector<char*> objects(1 + number("neighbours", 1));
-  for (char*& object : objects) object = must(allocate_at(0, from));
+  for (char*& object : objects) object = checked(allocate_at(0, from));
   touch(objects[0], from, kPage);
   auto start = Clock::now();
-  const char* grown = must(std::realloc(objects[0], to));
+  const char* grown = checked(std::realloc(objects[0], to));
   report("call_time", 1e3 * seconds_since(start));
   for (size_t offset = 0; offset < from; offset += kPage)
     if (grown[offset] != 1) errx(EXIT_FAILURE, "realloc lost the byte at %zu", offset);

@@ -1,12 +1,9 @@
-// Runs one workload: `footprint SHAPE NAME=NUMBER...`. harness/footprint.py has the usual numbers.
-
 #include "workload.h"
 
 #include <err.h>
 #include <pthread.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <cmath>
 #include <cstdio>
 #include <cstdlib>
@@ -15,7 +12,7 @@
 #include <map>
 #include <memory>
 #include <set>
-#include <string>
+#include <sstream>
 #include <thread>
 #include <vector>
 
@@ -52,11 +49,11 @@ namespace {
 std::map<std::string, size_t> numbers;
 std::set<std::string> unread;
 
-void parse(const char* argument) {
-  const char* equals = std::strchr(argument, '=');
+void parse(const std::string& word) {
+  const char* equals = std::strchr(word.c_str(), '=');
   if (!equals || !equals[1] || equals[1 + std::strspn(equals + 1, "0123456789")])
-    errx(2, "'%s' is not NAME=NUMBER", argument);
-  std::string name(argument, equals);
+    errx(2, "'%s' is not NAME=NUMBER", word.c_str());
+  std::string name(word.c_str(), equals);
   numbers[name] = std::strtoul(equals + 1, nullptr, 10);
   unread.insert(name);
 }
@@ -82,24 +79,28 @@ size_t number(const char* name) {
   return value;
 }
 
+Sizes::Sizes() : min_(number("min")), max_(number("max", min_)), is_skewed_(number("skew", 0)) {
+  if (max_ < min_) errx(2, "max= is below min=");
+}
+
 size_t Sizes::pick(Random& random) const {
-  if (!is_skewed) return min + random.below(max - min + 1);
-  return min * std::pow(1.0 * max / min, random.below(kMiB) / double{kMiB});
+  if (!is_skewed_) return min_ + random.below(max_ - min_ + 1);
+  return min_ * std::pow(1.0 * max_ / min_, random.below(kMiB) / double{kMiB});
 }
 
 size_t Sizes::count_in(size_t bytes) const {
-  return bytes /
-         (is_skewed && max > min ? (max - min) / std::log(1.0 * max / min) : (min + max) / 2.0);
+  return bytes / (is_skewed_ && max_ > min_ ? (max_ - min_) / std::log(1.0 * max_ / min_)
+                                            : (min_ + max_) / 2.0);
 }
 
-char* must(void* object) {
+char* checked(void* object) {
   if (!object) errx(EXIT_FAILURE, "out of memory");
   return static_cast<char*>(object);
 }
 
 void* allocate_at(size_t site, size_t size) {
   if (site >= kSiteCount) errx(2, "there are only %zu sites", kSiteCount);
-  return must(kSizedSites[site](size));
+  return checked(kSizedSites[site](size));
 }
 
 void* filled_at(size_t site, size_t size) { return std::memset(allocate_at(site, size), 1, size); }
@@ -127,18 +128,19 @@ void run_threads_and_idle(size_t count, const std::function<void(size_t)>& work)
 
 void report(const char* metric, double value) { std::printf("%s %g\n", metric, value); }
 
-int main(int argc, char** argv) {
+void run_workload(const std::string& line) {
   const std::map<std::string, void (*)()> shapes = {
       {"churn", churn},   {"phases", phases},       {"cache", cache},
       {"bursts", bursts}, {"queue", queue},         {"short_threads", short_threads},
       {"tables", tables}, {"generated", generated}, {"aligned", aligned},
       {"drift", drift},   {"regrow", regrow},       {"latency", latency},
   };
-  if (argc < 2 || !shapes.contains(argv[1])) errx(2, "usage: footprint SHAPE [NAME=NUMBER]...");
-  std::for_each(argv + 2, argv + argc, parse);
+  std::istringstream words(line);
+  std::string shape;
+  words >> shape;
+  if (!shapes.contains(shape)) errx(2, "there is no shape called '%s'", shape.c_str());
+  for (std::string word; words >> word;) parse(word);
   use_small_stacks();
-  shapes.at(argv[1])();
-  if (!unread.empty()) errx(2, "%s takes no %s=", argv[1], unread.begin()->c_str());
-  // The last sample of memory falls in this pause.
-  usleep(50'000);
+  shapes.at(shape)();
+  if (!unread.empty()) errx(2, "%s takes no %s=", shape.c_str(), unread.begin()->c_str());
 }

@@ -5,11 +5,15 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <string>
 
 inline constexpr size_t kMiB = 1 << 20;
 inline constexpr size_t kPage = 4096;
 
-// The last NAME=NUMBER on the command line. Without a fallback it has to be there.
+// The line is `SHAPE NAME=NUMBER...`. A process runs one.
+void run_workload(const std::string& line);
+
+// The last NAME=NUMBER of the line. Without a fallback it has to be there.
 size_t number(const char* name);
 size_t number(const char* name, size_t fallback);
 
@@ -30,20 +34,23 @@ class Random {
 };
 
 // From min= to max=, evenly. With skew=1, each doubling is as likely as the next.
-struct Sizes {
-  size_t min = number("min");
-  size_t max = number("max", min);
-  bool is_skewed = number("skew", 0);
+class Sizes {
+ public:
+  Sizes();
 
   size_t pick(Random& random) const;
   size_t count_in(size_t bytes) const;
+
+ private:
+  size_t min_, max_;
+  bool is_skewed_;
 };
 
 // Each number gives another call to malloc.
 void* allocate_at(size_t site, size_t size);
 void* filled_at(size_t site, size_t size);
 // Ends the program if an allocation has failed.
-char* must(void* object);
+char* checked(void* object);
 
 // Each thread gets its index. They end together, once all have done their work.
 void run_threads(size_t count, const std::function<void(size_t)>& work);

@@ -47,6 +47,8 @@ add_case_program(contract_own_new contract/own_new.cpp $<TARGET_OBJECTS:case_own
 add_case_program(process process/control_flow.cpp process/lifetime.cpp process/resources.cpp
                  $<TARGET_OBJECTS:case_work>)
 add_case_program(load load/load.c)
+add_case_program(footprint footprint/footprint.cpp)
+target_link_libraries(cases_footprint PRIVATE footprint_workloads)
 add_case_program(isolation isolation/freed_memory.cpp isolation/sites.cpp isolation/wrappers.cpp
                  isolation/wrapper_shapes.cpp)
 add_case_program(isolation_O0 isolation/wrappers.cpp isolation/wrapper_shapes.cpp)

@@ -13,7 +13,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { kExitUsage = 2, kExitWrongAllocator = 99, kLineSize = 256 };
+enum { kExitUsage = 2, kExitSkipped = 77, kExitWrongAllocator = 99, kLineSize = 256 };
 
 static struct TestCase *cases, **cases_end = &cases;
 static char** arguments;
@@ -43,6 +43,11 @@ void fail(const char* format, ...) {
     (void)!write(STDOUT_FILENO, line, strlen(line));
   }
   _exit(EXIT_FAILURE);
+}
+
+void skip(const char* reason) {
+  dprintf(STDOUT_FILENO, "skipped: %s\n", reason);
+  _exit(kExitSkipped);
 }
 
 uint64_t next_random(uint64_t* state) {

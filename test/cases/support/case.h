@@ -45,6 +45,8 @@ struct TestCase {
 void add_case(struct TestCase* it);
 void note_check(void);
 __attribute__((noreturn, format(printf, 1, 2))) void fail(const char* format, ...);
+// For a case that needs a privilege which the process lacks.
+__attribute__((noreturn)) void skip(const char* reason);
 
 // Makes the compiler forget what it knows about a value, and assume that memory was read.
 static inline __attribute__((always_inline)) void* hide(void* p) {
