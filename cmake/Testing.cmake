@@ -12,14 +12,15 @@ function(cling_add_pytest name)
   set_tests_properties(${name} PROPERTIES ENVIRONMENT CLING_BUILD=${PROJECT_BINARY_DIR} COST 10)
 endfunction()
 
-# cling_add_cases(NAME [OPTIONS string] [GROUPS group...] [EXCLUDE glob...] [TIMEOUT seconds])
+# cling_add_cases(NAME [OPTIONS string] [GROUPS group...] [EXCLUDE glob...] [TIMEOUT seconds]
+#                 [LIBRARY target])
 #
 # Runs the black-box cases of test/cases with libcling.so preloaded and CLING_OPTIONS set, each as
 # the test cases/NAME/GROUP/CASE. The `cases` target builds their programs. The default groups are
 # contract, process, load, isolation and misuse; the others are unwinding, threads, sandbox,
 # hosts and footprint.
 function(cling_add_cases name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "OPTIONS;TIMEOUT" "GROUPS;EXCLUDE")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "OPTIONS;TIMEOUT;LIBRARY" "GROUPS;EXCLUDE")
   if(arg_UNPARSED_ARGUMENTS)
     message(FATAL_ERROR "cling_add_cases(${name}): unknown arguments ${arg_UNPARSED_ARGUMENTS}")
   endif()
@@ -29,12 +30,15 @@ function(cling_add_cases name)
   if(NOT arg_TIMEOUT)
     set(arg_TIMEOUT 120)
   endif()
+  if(NOT arg_LIBRARY)
+    set(arg_LIBRARY cling)
+  endif()
   list(GET arg_GROUPS 0 first_group)
   set(script ${CMAKE_CURRENT_BINARY_DIR}/cases-${name}-${first_group}.cmake)
   file(GENERATE OUTPUT ${script} CONTENT "
     cmake_policy(VERSION ${CMAKE_MINIMUM_REQUIRED_VERSION})
     include([[${PROJECT_SOURCE_DIR}/cmake/DiscoverCases.cmake]])
-    discover_cases(${name} [[${PROJECT_BINARY_DIR}/test/cases]] [[$<TARGET_FILE:cling>]]
+    discover_cases(${name} [[${PROJECT_BINARY_DIR}/test/cases]] [[$<TARGET_FILE:${arg_LIBRARY}>]]
                    [[${arg_OPTIONS}]] [[${arg_GROUPS}]] [[${arg_EXCLUDE}]] ${arg_TIMEOUT})\n")
   set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES ${script})
 endfunction()

@@ -47,6 +47,9 @@ class alignas(os::kCacheLineSize) ThreadHeap {
   void end_period();
   size_t hot_bytes();
 
+  // Under the lock. See validate.h.
+  void validate() const;
+
   os::Lock& lock() { return lock_; }
 
   // The owner's; it moves to a larger table under the lock. See route_cache.h.

@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include "heap/central.h"
+#include "heap/validate.h"
 #include "os/process.h"
 #include "os/thread_life.h"
 #include "site/sites.h"
@@ -136,6 +137,7 @@ void tick() {
 }
 
 bool trim() {
+  if (kDebug) validate();
   const os::Hold hold(registry_lock);
   reap(member_count);
   bool has_returned = false;

@@ -10,6 +10,7 @@
 
 #include "harness.h"
 #include "heap/census.h"
+#include "heap/validate.h"
 
 namespace cling::heap {
 namespace {
@@ -174,6 +175,7 @@ class Model : public testing::Test {
 
   // While no actor runs.
   void audit() {
+    validate();
     std::vector<const Live*> live;
     for (const Live* object : world_.mailboxes)
       if (object != nullptr) live.push_back(object);
