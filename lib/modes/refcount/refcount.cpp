@@ -53,7 +53,7 @@ class Refcount final : public RetiringMode {
     const size_t usable = unretired_slot(object, Operation::kRealloc).bucket->slot_size();
     const Extent old = Extent::at(address_of(object), usable);
     // Shrinking cannot fail, and a range that does so in place forgets its tail.
-    if (size + kGranuleSize <= usable)
+    if (size < usable && usable - size >= kGranuleSize)
       drop_from_any({old.begin + align_up(size, kGranuleSize), old.end});
     void* resized = collect_on_failure(size, heap::kMinimumAlignment, [&] {
       if (usable < kSmallestDiscard) return resize_or_copy(object, usable, size);
