@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "heap/huge_pages.h"
 #include "os/pages.h"
 
 namespace cling::guard {
@@ -32,6 +33,7 @@ Guard GuardPages::install(Extent pages) {
 
 Guard GuardPages::install_region(Extent pages) const {
   if (!has_regions(sharing_)) return Guard::kNone;
+  heap::prepare_return(pages);
   if (os::install_guard_region(pages)) return Guard::kRegion;
   os::remove_guard_region(pages);
   return Guard::kNone;
@@ -42,6 +44,7 @@ Guard GuardPages::install_protection(Extent pages) {
     --spent_;
     return Guard::kNone;
   }
+  heap::prepare_return(pages);
   if (!os::close(pages)) {
     // Where the pages span several mappings, the first ones may have changed.
     static_cast<void>(os::open(pages));

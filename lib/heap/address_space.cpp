@@ -8,6 +8,7 @@
 #include "os/processor.h"
 #include "support/meta_heap.h"
 #include "support/options.h"
+#include "support/relaxed.h"
 
 namespace cling::heap {
 namespace {
@@ -16,10 +17,8 @@ constexpr size_t kOpeningStep = 2 * kMiB;
 // Until there is this much dense memory, the unused end of a huge page would be much of it.
 constexpr size_t kDenseEnoughForHugePages = 4 * kMiB;
 constexpr size_t kSmallFetch = 128 * kKiB;
-// Each costs two of the process's mappings.
-constexpr size_t kMostHugeRanges = 1024;
 
-constinit std::atomic<size_t> huge_ranges = 0;
+constinit Relaxed<bool> is_locked = false;
 
 // mlockall counts even closed addresses against a limit that is usually 8 MiB, so steps start
 // small.
@@ -30,8 +29,8 @@ size_t next_step(size_t reserved) {
 
 // Opens `closed` as far as `needed`, and somewhat beyond. Returns how far, or zero.
 uintptr_t open_up_to(Extent closed, uintptr_t needed) {
-  // After mlockall(MCL_FUTURE), whatever is opened gets its pages at once.
-  const size_t step = os::is_locked(closed) ? 64 * kKiB : kOpeningStep;
+  is_locked = os::is_locked(closed);
+  const size_t step = is_locked ? 64 * kKiB : kOpeningStep;
   const uintptr_t end = std::min(align_up(needed, step), closed.end);
   return os::open({closed.begin, end}) ? end : 0;
 }
@@ -39,6 +38,7 @@ uintptr_t open_up_to(Extent closed, uintptr_t needed) {
 }  // namespace
 
 AddressSpace::Grant AddressSpace::take(size_t size, size_t alignment, Density density) {
+  if (size >= kSmallestMovable) alignment = std::max(alignment, os::kHugePageSize);
   if (!options.recover_addresses) {
     const Grant grant =
         bump(density == Density::kDense ? dense_ : sparse_, size, alignment, density);
@@ -177,19 +177,6 @@ void AddressSpace::for_each_extent(Callback<void(Extent)> visit) const {
     if (const uintptr_t end = it->open_end; end != 0) visit({it->extent.begin, end});
 }
 
-// Huge pages are forbidden again at once. The mapping then merges with its neighbours, and the
-// kernel does not refill pages that are discarded later.
-void fetch_pages(Extent extent) {
-  const Extent huge = options.huge_pages ? extent.inner(os::kHugePageSize) : Extent{};
-  os::allow_huge_pages(huge);
-  os::populate(extent);
-  os::forbid_huge_pages(huge);
-}
-
-void expect_filling(Extent object) {
-  const Extent huge = object.inner(os::kHugePageSize);
-  if (options.huge_pages && !huge.empty() && huge_ranges++ < kMostHugeRanges)
-    os::allow_huge_pages(huge);
-}
+bool are_new_pages_locked() { return is_locked; }
 
 }  // namespace cling::heap

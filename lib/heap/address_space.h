@@ -81,10 +81,11 @@ class AddressSpace {
   std::atomic<size_t> reserved_ = 0;
 };
 
-// Gives pages to `extent` now, as huge pages where whole ones fit. Takes no lock.
-void fetch_pages(Extent extent);
+// From this size on, blocks start where a huge page would, so that move_pages() can serve them.
+inline constexpr size_t kSmallestMovable = 32 * kMiB;
 
-// Lets an object fault in as huge pages. Takes no lock.
-void expect_filling(Extent object);
+// Whether mlockall(MCL_FUTURE) was in force when addresses were last opened. They then get pages at
+// once, so spare ones are not free.
+bool are_new_pages_locked();
 
 }  // namespace cling::heap

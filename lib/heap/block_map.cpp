@@ -12,7 +12,7 @@ constinit UpperHalves upper_halves;
 bool BlockMap::cover(Extent extent, const os::Hold& of_meta_heap) {
   for (size_t index = root_index(extent.begin); index <= root_index(extent.end - 1); ++index) {
     if (root_[index] != 0) continue;
-    void* leaf = meta_heap::allocate(kLeafLength * sizeof(Entry), alignof(Entry), of_meta_heap);
+    void* leaf = meta_heap::allocate(sizeof(Leaf), alignof(Leaf), of_meta_heap);
     if (leaf == nullptr) return false;
     root_[index] = (address_of(leaf) - address_of(&root_)) / sizeof(Entry) | kNoBucket;
   }
@@ -38,5 +38,26 @@ void BlockMap::assign_starters(uintptr_t block, unsigned run_shift, void* descri
 
 void BlockMap::clear(Extent blocks) { store(blocks, 0); }
 void BlockMap::claim(Extent blocks) { store(blocks, kNoBucket); }
+
+std::atomic<uint8_t>* BlockMap::marks_for(uintptr_t address) const {
+  const size_t distance = root_[root_index(address)];
+  if (distance == 0) return nullptr;
+  auto& marks = pointer_to<Leaf>(address_of(&root_) + distance * sizeof(Entry))->marks;
+  return &marks[address / os::kHugePageSize % marks.size()];
+}
+
+bool BlockMap::is_marked(uintptr_t address, FrameMark mark) const {
+  const std::atomic<uint8_t>* marks = marks_for(address);
+  return marks != nullptr && (*marks & mark) != 0;
+}
+
+bool BlockMap::mark(uintptr_t address, FrameMark mark) {
+  std::atomic<uint8_t>* marks = marks_for(address);
+  return marks != nullptr && (marks->fetch_or(mark) & mark) != 0;
+}
+
+bool BlockMap::unmark(uintptr_t address, FrameMark mark) {
+  return is_marked(address, mark) && (marks_for(address)->fetch_and(~mark) & mark) != 0;
+}
 
 }  // namespace cling::heap

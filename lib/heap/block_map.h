@@ -14,6 +14,18 @@ namespace cling::heap {
 // The descriptors of one block's starter runs lie this far apart.
 inline constexpr size_t kStarterStride = 128;
 
+// What huge_pages.h notes about each frame: the aligned addresses of one huge page.
+enum FrameMark : uint8_t {
+  kMayBeHuge = 1,
+  // It is in a stretch of one range that has MADV_HUGEPAGE, and it is the first frame of that.
+  kIsAdvised = 2,
+  kStartsStretch = 4,
+  // A move of pages has left a boundary between mappings at its start.
+  kIsSeam = 8,
+  // A big range starts here, and has not been sampled since it got its pages.
+  kAwaitsSample = 16,
+};
+
 // A two-level table with one entry for each block. An entry never changes its meaning for a live
 // object. Threads may write the entries of different blocks at once.
 class BlockMap {
@@ -41,6 +53,12 @@ class BlockMap {
   void claim(Extent blocks);
   bool is_clear(uintptr_t block) const { return entry_for(block) == 0; }
 
+  // For the frame that holds `address`. Each returns whether it had the mark, and an address that
+  // is not covered never has.
+  bool is_marked(uintptr_t address, FrameMark mark) const;
+  bool mark(uintptr_t address, FrameMark mark);
+  bool unmark(uintptr_t address, FrameMark mark);
+
  private:
   // An entry holds a shift in its low bits, so that the same arithmetic, with no branch, picks one
   // of a block's starter runs or a whole bucket. The rest is a descriptor's address, less what
@@ -55,6 +73,11 @@ class BlockMap {
   static constexpr size_t kRootLength = size_t{1} << (os::kAddressBits - kLeafShift);
   static_assert(kLeafLength <= kRootLength);
   static constexpr unsigned kWholeBucketShift = 16;
+
+  struct Leaf {
+    std::array<Entry, kLeafLength> entries;
+    std::array<std::atomic<uint8_t>, (size_t{1} << kLeafShift) / os::kHugePageSize> marks;
+  };
 
   static size_t run_offset(uintptr_t address, unsigned shift) {
     return (size_t{static_cast<uint16_t>(address)} >> shift) * kStarterStride;
@@ -75,6 +98,7 @@ class BlockMap {
     return leaf[leaf_index(address)];
   }
   void store(Extent blocks, uintptr_t entry);
+  std::atomic<uint8_t>* marks_for(uintptr_t address) const;
 
   // The distance from here to each leaf, in entries, so that a missing leaf needs no test: the root
   // itself stands in for it. A distance therefore has kNoBucket set, which the scaling drops.

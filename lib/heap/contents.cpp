@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "heap/address_space.h"
+#include "heap/block_map.h"
 #include "heap/huge_pages.h"
 #include "os/pages.h"
 #include "os/processor.h"
@@ -16,8 +17,7 @@ constexpr size_t kSample = 4 * kKiB;
 // them, programs count on calloc leaving pages untouched.
 constexpr size_t kSmallestSampledWipe = 256 * kKiB;
 constexpr size_t kLargestWipe = 32 * kMiB;
-// A big object moves in pieces, so that its old and new pages are not all there at once.
-constexpr size_t kSmallestPiecewiseMove = 32 * kMiB;
+// A big object is copied in pieces, so that its old and new pages are not all there at once.
 constexpr size_t kMovePiece = 4 * os::kHugePageSize;
 
 // It takes an odd page, since a sparse table is most often touched at round offsets.
@@ -31,7 +31,7 @@ void copy(uintptr_t target, Extent source) {
   std::memcpy(pointer_to(target), pointer_to(source.begin), source.size());
 }
 
-void move_piece(uintptr_t target, Extent source) {
+void copy_piece(uintptr_t target, Extent source) {
   const Extent pages = Extent::at(target, source.size());
   if (looks_filled(source) || !return_pages(pages)) {
     fetch_pages(pages);
@@ -45,13 +45,21 @@ void move_piece(uintptr_t target, Extent source) {
   return_pages(source);
 }
 
-[[gnu::noinline]] void move_piecewise(uintptr_t target, Extent source) {
+[[gnu::noinline]] void move_big_object(uintptr_t target, Extent source) {
+  sample_range(*block_map.find(source.begin));
+  const bool is_filled = looks_filled(source);
+  const Extent growth =
+      Extent::at(target + source.size(), source.size()).within(block_map.find(target)->extent());
+  const size_t moved = move_pages(target, source);
+  source.begin += moved;
+  target += moved;
   while (!source.empty()) {
     const size_t piece = std::min(source.size(), align_up(target + 1, kMovePiece) - target);
-    move_piece(target, Extent::at(source.begin, piece));
+    copy_piece(target, Extent::at(source.begin, piece));
     source.begin += piece;
     target += piece;
   }
+  if (is_filled && !are_new_pages_locked()) expect_filling(growth);
 }
 
 }  // namespace
@@ -68,15 +76,17 @@ bool looks_filled(Extent object) {
 
 // Pages that were discarded may have been locked then, or written to since.
 void zero_again(Extent range, size_t size, bool has_pages) {
-  const bool overwrites =
-      has_pages && size <= kLargestWipe &&
-      (size < kSmallestSampledWipe || has_data_at(Extent::at(range.begin, size), 37));
+  const Extent object = Extent::at(range.begin, size);
+  const bool was_used = has_pages && (size < kSmallestSampledWipe || has_data_at(object, 37));
+  const bool overwrites = was_used && size <= kLargestWipe;
+  const bool was_filled = was_used && !overwrites && looks_filled(object);
   if (overwrites || !return_pages(range)) std::memset(pointer_to(range.begin), 0, size);
+  if (was_filled) expect_filling(object);
 }
 
 void move_contents(void* target, void* source, size_t size) {
-  if (size >= kSmallestPiecewiseMove) [[unlikely]]
-    return move_piecewise(address_of(target), Extent::at(address_of(source), size));
+  if (size >= kSmallestMovable) [[unlikely]]
+    return move_big_object(address_of(target), Extent::at(address_of(source), size));
   std::memcpy(target, source, size);
 }
 

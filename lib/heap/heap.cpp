@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "heap/address_space.h"
 #include "heap/central.h"
 #include "heap/contents.h"
 #include "heap/huge_pages.h"
@@ -120,7 +121,8 @@ void* resize_or_copy(void* object, size_t size) {
   if (grows && size <= kLargestSlot)
     request.size = std::clamp(usable + usable / 4, size, kLargestSlot);
   void* moved = take_ready_slot(request);
-  if (moved == nullptr) moved = allocate_with_capacity(request, grows ? 2 * usable : 0);
+  if (moved == nullptr)
+    moved = allocate_with_capacity(request, grows && !are_new_pages_locked() ? 2 * usable : 0);
   if (moved == nullptr) return grows ? nullptr : object;
   move_contents(moved, object, std::min(size, usable));
   return moved;

@@ -1,77 +1,121 @@
 #include "heap/huge_pages.h"
 
 #include <algorithm>
-#include <array>
 
-#include "heap/address_space.h"
-#include "heap/contents.h"
+#include "heap/block_map.h"
 #include "os/pages.h"
 #include "os/processor.h"
-#include "site/sites.h"
-#include "support/hash.h"
-#include "support/relaxed.h"
+#include "support/options.h"
 
 namespace cling::heap {
 namespace {
 
-// Smaller ranges are not sampled, and a smaller class says little about this one.
-constexpr size_t kSmallestSampledRange = os::kHugePageSize;
-constexpr int kClassesThatTell = 12;
+using os::kHugePageSize;
 
-struct alignas(uint64_t) Evidence {
-  BinKey key;
-  uint32_t is_filled = 0;
-};
+// Of the 65,530 mappings that a process may have, a stretch costs two and a seam one.
+constexpr size_t kMostStretches = 1024;
+constexpr size_t kMostSeams = 2048;
+// Whoever turns huge pages off wants no long calls.
+constexpr size_t kQuickFetch = 128 * kKiB;
+// A piece needs this many spare addresses while it moves.
+constexpr size_t kLargestMove = 64 * kMiB;
 
-// Any thread changes these tables, and a lost update costs only page faults.
-constinit std::array<Relaxed<Evidence>, 512> evidence{};
-// A container that grows has a site for each caller that makes it grow, so sites whose chains start
-// with the same two calls are a family. These are the classes last found filled, by family.
-constinit std::array<Relaxed<BinKey>, 64> last_filled{};
+constinit std::atomic<size_t> stretch_count = 0;
+constinit std::atomic<size_t> seam_count = 0;
 
-Relaxed<Evidence>& evidence_of(BinKey key) {
-  return evidence[hash_step(0, key.bits()) % evidence.size()];
+// Ends the advice from this frame to the end of its stretch, so that a stretch never falls in two.
+void cut_stretch(uintptr_t frame) {
+  if (block_map.unmark(frame, kStartsStretch)) --stretch_count;
+  uintptr_t end = frame;
+  while (!block_map.is_marked(end, kStartsStretch) && block_map.unmark(end, kIsAdvised))
+    end += kHugePageSize;
+  os::forbid_huge_pages({frame, end});
 }
 
-uint64_t family_of(Site site) {
-  const auto chain = site::sites[site].identity.chain;
-  return chain.size() < 2 ? site.id() : hash_step(hash_step(0, chain[0].offset), chain[1].offset);
+void end_advice(Extent frames) {
+  for (uintptr_t frame = frames.begin; frame < frames.end; frame += kHugePageSize)
+    if (block_map.is_marked(frame, kIsAdvised)) cut_stretch(frame);
 }
 
-Relaxed<BinKey>& last_filled_of(Site site) {
-  return last_filled[family_of(site) % last_filled.size()];
+void mark_all(Extent frames, FrameMark mark) {
+  for (uintptr_t frame = frames.begin; frame < frames.end; frame += kHugePageSize)
+    block_map.mark(frame, mark);
 }
 
-bool is_likely_to_be_filled(const Bucket& range) {
-  const BinKey kin = last_filled_of(range.site());
-  bool follows_kin = false;
-  SizeClass size_class = range.key.size_class();
-  for (int count = 0; count < kClassesThatTell; ++count, size_class = size_class.previous()) {
-    const BinKey key(range.site(), size_class);
-    if (const Evidence known = evidence_of(key); known.key == key) return known.is_filled != 0;
-    follows_kin |= kin.site() && kin.size_class() == size_class;
+void set_seam(uintptr_t frame, bool is_seam) {
+  if (is_seam && !block_map.mark(frame, kIsSeam)) ++seam_count;
+  if (!is_seam && block_map.unmark(frame, kIsSeam)) --seam_count;
+}
+
+// The mappings that were at the target are gone, and those of the source have taken their place.
+void note_move(uintptr_t target, Extent source) {
+  for (size_t offset = 0; offset < source.size(); offset += kHugePageSize) {
+    const uintptr_t from = source.begin + offset;
+    if (block_map.unmark(from, kMayBeHuge)) block_map.mark(target + offset, kMayBeHuge);
+    set_seam(target + offset, offset == 0 || block_map.is_marked(from, kIsSeam));
   }
-  if (!follows_kin || family_of(kin.site()) != family_of(range.site())) return false;
-  // Another site's evidence serves for one range.
-  last_filled_of(range.site()) = BinKey();
-  return true;
+  set_seam(target + source.size(), true);
 }
 
 }  // namespace
 
-bool return_pages(Extent extent) { return os::discard(extent); }
-
-void note_new_range(const Bucket& range, size_t capacity, bool has_pages) {
-  if (!has_pages && range.slot_size() >= kSmallestSampledRange && is_likely_to_be_filled(range))
-    expect_filling(Extent::at(range.base, std::max(range.slot_size(), capacity)));
+bool return_pages(Extent extent) {
+  prepare_return(extent.inner(os::page_size()));
+  return os::discard(extent);
 }
 
-void sample_range(const Bucket& range) {
-  if (range.slot_size() < kSmallestSampledRange || evidence_of(range.key).get().key == range.key)
-    return;
-  const bool is_filled = looks_filled(Extent::at(range.base, range.slot_size()));
-  evidence_of(range.key) = {range.key, is_filled};
-  last_filled_of(range.site()) = is_filled ? range.key : BinKey();
+void prepare_return(Extent pages) {
+  const Extent frames = pages.outer(kHugePageSize);
+  end_advice(frames);
+  for (uintptr_t frame = frames.begin; frame < frames.end; frame += kHugePageSize) {
+    const Extent part = pages.within(Extent::at(frame, kHugePageSize));
+    if (block_map.unmark(frame, kMayBeHuge) && part.size() < kHugePageSize)
+      os::split_huge_page(part.begin);
+  }
+}
+
+// Huge pages are forbidden again at once. The mapping then merges with its neighbours, and the
+// kernel does not refill pages that are discarded later.
+void fetch_pages(Extent extent) {
+  if (!options.huge_pages)
+    return os::populate(extent.within(Extent::at(extent.begin, kQuickFetch)));
+  const Extent huge = extent.inner(kHugePageSize);
+  end_advice(huge);
+  mark_all(huge, kMayBeHuge);
+  os::allow_huge_pages(huge);
+  os::populate(extent);
+  os::forbid_huge_pages(huge);
+}
+
+void expect_filling(Extent extent) {
+  const Extent huge = extent.inner(kHugePageSize);
+  if (!options.huge_pages || huge.empty()) return;
+  end_advice(huge);
+  if (stretch_count >= kMostStretches) return;
+  ++stretch_count;
+  // First, so that the stretch before this one never seems to go on here.
+  block_map.mark(huge.begin, kStartsStretch);
+  mark_all(huge, kIsAdvised);
+  mark_all(huge, kMayBeHuge);
+  os::allow_huge_pages(huge);
+}
+
+size_t move_pages(uintptr_t target, Extent source) {
+  // The last byte stays, so that the frame after the last that moves is the target's too.
+  const size_t size = align_down(source.size() - 1, kHugePageSize);
+  if ((target | source.begin) % kHugePageSize != 0 || seam_count >= kMostSeams) return 0;
+  end_advice(Extent::at(source.begin, size));
+  end_advice(Extent::at(target, size));
+  size_t done = 0;
+  // A piece must lie within one mapping, so the steps shrink around a seam.
+  for (size_t step = kLargestMove; done < size && step >= kHugePageSize;) {
+    const size_t piece = std::min(step, size - done);
+    const bool has_moved = os::move_pages(target + done, Extent::at(source.begin + done, piece));
+    if (has_moved) done += piece;
+    step = has_moved ? std::min(2 * step, kLargestMove) : step / 2;
+  }
+  if (done > 0) note_move(target, Extent::at(source.begin, done));
+  return done;
 }
 
 }  // namespace cling::heap

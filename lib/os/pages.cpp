@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <cstring>
 #include <ctime>
 
 #include "os/processor.h"
@@ -83,6 +84,28 @@ bool is_locked(Extent pages) {
 void populate(Extent extent) { advise(extent.inner(page_size()), MADV_POPULATE_WRITE); }
 void allow_huge_pages(Extent pages) { advise(pages, MADV_HUGEPAGE); }
 void forbid_huge_pages(Extent pages) { advise(pages, MADV_NOHUGEPAGE); }
+void split_huge_page(uintptr_t page) { advise(Extent::at(page, page_size()), MADV_COLD); }
+
+// A move to a fixed address unmaps that first, and may fail after. So the pages stop on the way at
+// an address of the kernel's choice. That step meets every limit, and the second needs nothing
+// more.
+bool move_pages(uintptr_t target, Extent source) {
+  const size_t size = source.size();
+  // Both fail on locked pages, which a move would unlock.
+  if (advise(Extent::at(target, size), MADV_DONTNEED) != 0 ||
+      advise(Extent::at(source.begin, kHugePageSize), MADV_COLD) != 0)
+    return false;
+  const long stop =
+      system_call(SYS_mremap, source.begin, size, size, MREMAP_MAYMOVE | MREMAP_DONTUNMAP);
+  if (stop < 0) return false;
+  const Extent pages = Extent::at(static_cast<uintptr_t>(stop), size);
+  if (system_call(SYS_mremap, pages.begin, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, target) < 0) {
+    // A sandbox has refused, or the process has too many mappings. Neither touches the target.
+    std::memcpy(pointer_to(target), pointer_to(pages.begin), size);
+    unmap(pages);
+  }
+  return true;
+}
 
 bool is_readable(uintptr_t address) {
   // The kernel loads the word to compare it. Sandboxes allow a wait, and this one cannot block.

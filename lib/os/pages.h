@@ -49,6 +49,12 @@ bool is_locked(Extent pages);
 void populate(Extent extent);
 void allow_huge_pages(Extent pages);
 void forbid_huge_pages(Extent pages);
+// Makes small pages of the huge one that holds `page`, unless it is locked or a fork shares it.
+void split_huge_page(uintptr_t page);
+
+// Moves whole huge pages' worth of pages over those at `target`, and leaves both mapped. On failure
+// `source` is intact: it may span two mappings or be locked, or the kernel be older than 5.7.
+[[nodiscard]] bool move_pages(uintptr_t target, Extent source);
 
 // Whether a load from `address` would succeed now. Execute-only pages fail.
 bool is_readable(uintptr_t address);

@@ -91,7 +91,7 @@ constexpr std::array kTable{
            "In refcount, list at exit the freed objects that are still referenced.",
            set_boolean<&Options::report_dangling>},
     Option{"huge_pages", "1", kBoolean,
-           "Ask for transparent huge pages for memory that has proved dense.",
+           "Ask for transparent huge pages for memory that has proved dense; 0 keeps calls short.",
            set_boolean<&Options::huge_pages>},
     Option{"stats", "0", kBoolean, "Print a summary on stderr at exit.",
            set_boolean<&Options::stats>},

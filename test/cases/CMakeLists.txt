@@ -54,16 +54,19 @@ add_case_program(isolation isolation/freed_memory.cpp isolation/sites.cpp isolat
 add_case_program(isolation_O0 isolation/wrappers.cpp isolation/wrapper_shapes.cpp)
 target_compile_options(cases_isolation_O0 PRIVATE -O0)
 add_case_program(isolation_own_new isolation/own_new.cpp $<TARGET_OBJECTS:case_own_new>)
+add_case_program(locked locked/locked.c)
 add_case_program(misuse misuse/misuse.c)
 add_case_program(unwinding unwinding/frames.cpp unwinding/loader.cpp $<TARGET_OBJECTS:case_work>)
 add_case_program(threads threads/threads.cpp $<TARGET_OBJECTS:case_work>)
 add_case_program(sandbox sandbox/sandbox.cpp $<TARGET_OBJECTS:case_work>)
 add_case_program(hosts hosts/exhaustion.cpp hosts/forks.cpp hosts/jemalloc.cpp hosts/replaced.cpp
                  hosts/stacks.cpp hosts/tcmalloc.cpp $<TARGET_OBJECTS:case_work>)
+target_sources(cases_hosts PRIVATE hosts/growth.cpp)
 # It replaces functions of libc.
 set_target_properties(cases_hosts PROPERTIES ENABLE_EXPORTS ON)
 
 cling_add_cases(pool GROUPS contract process load isolation misuse unwinding threads sandbox)
+cling_add_cases(pool GROUPS locked)
 
 # Correct programs run under every mode and layer.
 foreach(options mode=pool mode=hardened mode=quarantine mode=detect mode=refcount

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "heap/huge_pages.h"
 #include "os/pages.h"
 
 namespace cling::detect {
@@ -70,7 +71,7 @@ size_t OwnPages::release(const guard::Tracked& object, guard::StackId stack) {
 
   const Extent pages = pages_of(slot);
   const Guard guard = guards_.install(pages);
-  if (guard == Guard::kNone) os::discard(pages);
+  if (guard == Guard::kNone) heap::return_pages(pages);
 
   const os::Hold hold(lock_);
   if (is_small(record.size)) --small_objects_;

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "heap/contents.h"
+#include "heap/huge_pages.h"
 #include "os/pages.h"
 #include "os/process.h"
 #include "report/bad_free.h"
@@ -76,8 +77,8 @@ size_t DeadBuckets::retire_range(RetiredSlots& slots) {
     const os::Hold hold(lock_);
     revokes = can_afford(used.size());
   }
-  // Locked pages cannot be discarded.
-  if (!revokes || !os::discard(blocks)) wipe_sparsely(used);
+  // An older kernel cannot discard locked pages.
+  if (!revokes || !heap::return_pages(blocks)) wipe_sparsely(used);
   retire_wiped(slots, 0);
   if (!revokes) return used.size();
   const os::Hold hold(lock_);
@@ -112,7 +113,7 @@ bool DeadBuckets::revoke_if_dead(RetiredSlots& slots) {
   // A fault can come as soon as the guard stands.
   slots.attachment = kRevoked;
   const guard::Guard guard = guards_.install(slots.bucket.extent());
-  if (guard == guard::Guard::kNone) os::discard(slots.bucket.extent());
+  if (guard == guard::Guard::kNone) heap::return_pages(slots.bucket.extent());
   slots.attachment = kRevoked | static_cast<uintptr_t>(guard);
   return true;
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "heap/central.h"
+#include "heap/huge_pages.h"
 #include "modes/refcount/cards.h"
 #include "modes/refcount/dangling.h"
 #include "modes/refcount/freed_objects.h"
@@ -95,7 +96,7 @@ class Refcount final : public RetiringMode {
     if (words.size() >= kSmallestDiscard) [[unlikely]] {
       const Extent pages = words.inner(os::page_size());
       cards::open_counted(pages);
-      if (os::discard(pages)) {
+      if (heap::return_pages(pages)) {
         cards::drop_any_pointers({words.begin, pages.begin});
         words.begin = pages.end;
       }

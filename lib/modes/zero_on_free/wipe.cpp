@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "heap/contents.h"
+#include "heap/huge_pages.h"
 #include "os/pages.h"
 #include "report/bad_access.h"
 
@@ -17,7 +18,7 @@ void write_zeroes(Extent extent) { std::memset(pointer_to(extent.begin), 0, exte
 void wipe(Extent extent) {
   if (extent.size() < kSmallestWipeByDiscard) return write_zeroes(extent);
   const Extent pages = extent.inner(os::page_size());
-  if (!os::discard(pages)) return write_zeroes(extent);
+  if (!heap::return_pages(pages)) return write_zeroes(extent);
   write_zeroes({extent.begin, pages.begin});
   write_zeroes({pages.end, extent.end});
 }

@@ -1,0 +1,72 @@
+// Objects so large that realloc may move their pages instead of copying them.
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+#include <cerrno>
+#include <cstdlib>
+#include <fstream>
+#include <string>
+
+#include "support/seccomp.h"
+
+namespace {
+
+constexpr size_t kSize = 36 * MIB + 123;
+
+// Also checks that the kernel cannot give the old addresses to anyone else.
+char* grow(void* object, size_t old_size, size_t size) {
+  static unsigned char pages[64 * KIB];
+  const uintptr_t old_start = uintptr_t(hide(object)) & -(4 * KIB);
+  void* grown = must(realloc(object, size));
+  CHECK(is_painted(grown, old_size, old_size), "growing from %zu bytes lost data", old_size);
+  CHECK(mincore(reinterpret_cast<void*>(old_start), old_size, pages) == 0, "realloc left a hole");
+  return static_cast<char*>(paint(grown, size, size));
+}
+
+void grow_twice() {
+  void* object = paint(must(malloc(kSize)), kSize, kSize);
+  free(grow(grow(object, kSize, kSize * 3 / 2), kSize * 3 / 2, kSize * 3));
+}
+
+void refuse_mremap_with(uint32_t flag) {
+  Filter filter = {load(offsetof(seccomp_data, nr)),      skip_unless(BPF_JEQ, SYS_mremap, 3),
+                   load(offsetof(seccomp_data, args[3])), skip_unless(BPF_JSET, flag, 1),
+                   answer(SECCOMP_RET_ERRNO | EINVAL),    answer(SECCOMP_RET_ALLOW)};
+  sock_fprog program = {uint16_t(filter.size()), filter.data()};
+  CHECK(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
+            prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0,
+        "setup: cannot install the filter");
+}
+
+size_t locked_mappings() {
+  size_t count = 0;
+  std::ifstream smaps("/proc/self/smaps");
+  for (std::string line; std::getline(smaps, line);)
+    count += line.starts_with("VmFlags:") && line.find(" lo") != std::string::npos;
+  return count;
+}
+
+}  // namespace
+
+CASE(large_object_grows) { grow_twice(); }
+
+CASE(large_object_grows_on_a_kernel_that_cannot_move_it) {
+  refuse_mremap_with(MREMAP_DONTUNMAP);
+  grow_twice();
+}
+
+CASE(large_object_grows_where_fixed_moves_are_refused) {
+  refuse_mremap_with(MREMAP_FIXED);
+  grow_twice();
+}
+
+// A move would unlock the whole mapping that the pages leave.
+CASE(large_object_grows_while_partly_locked) {
+  void* object = paint(must(malloc(kSize)), kSize, kSize);
+  CHECK(mlock(object, 4 * MIB) == 0, "setup: cannot lock 4 MiB");
+  const uintptr_t start = uintptr_t(hide(object)) & -(4 * KIB);
+  char* grown = grow(object, kSize, 2 * kSize);
+  munlock(reinterpret_cast<void*>(start), 5 * MIB);
+  CHECK(locked_mappings() == 0, "the lock has moved");
+  free(grown);
+}
