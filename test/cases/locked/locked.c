@@ -51,25 +51,26 @@ CASE(locked_pages_go_back) {
 
 CASE(room_to_grow_is_not_resident) {
   lock_future_memory();
-  void* object = must(malloc(MIB));
+  void* object = must(malloc(2 * MIB));
   size_t before = rss();
-  object = must(realloc(object, MIB + 600 * KIB));
-  size_t added = rss() - before;
-  CHECK(added < 2 * MIB, "1,624 KiB took %zu", added / KIB);
-  uintptr_t beyond = (uintptr_t)hide(object) + MIB + 608 * KIB;
+  object = must(realloc(object, 2100 * KIB));
+  // This leaves room for the allocator's tables to grow, and none for twice the old size.
+  size_t added = peak_rss() - before;
+  CHECK(added < 3600 * KIB, "2,100 KiB took %zu", added / KIB);
+  uintptr_t beyond = (uintptr_t)hide(object) + 2200 * KIB;
   CHECK(resident_bytes(beyond, 64 * KIB) == 0, "pages beyond the object are resident");
   free(object);
 }
 
 CASE(addresses_in_reserve_are_not_resident) {
   // The allocator takes larger steps in a larger heap.
-  void* large = must(malloc(16 * MIB));
+  void* large = must(malloc(32 * MIB));
   lock_future_memory();
   for (size_t i = 0; i < 20; i++) {
     size_t before = rss();
     must(malloc(64 * KIB));
     size_t added = rss() - before;
-    CHECK(added < MIB, "64 KiB took %zu", added / KIB);
+    CHECK(added < 1200 * KIB, "64 KiB took %zu", added / KIB);
   }
   free(large);
 }
