@@ -27,12 +27,14 @@ size_t next_step(size_t reserved) {
   return std::bit_floor(std::clamp(reserved / 8, early, 256 * kMiB));
 }
 
-// Opens `closed` as far as `needed`, and somewhat beyond. Returns how far, or zero.
-uintptr_t open_up_to(Extent closed, uintptr_t needed) {
-  is_locked = os::is_locked(closed);
-  const size_t step = is_locked ? 64 * kKiB : kOpeningStep;
-  const uintptr_t end = std::min(align_up(needed, step), closed.end);
-  return os::open({closed.begin, end}) ? end : 0;
+// Opens the end of `reservation` from `begin` to `needed`, and somewhat beyond. Returns how far, or
+// zero. Steps grow with the heap: one that meets a fetch of huge pages may stay a mapping apart.
+uintptr_t open_more(Extent reservation, uintptr_t begin, uintptr_t needed) {
+  is_locked = os::is_locked({begin, reservation.end});
+  const size_t step =
+      is_locked ? 64 * kKiB : std::max(kOpeningStep, std::bit_floor(reservation.size() / 16));
+  const uintptr_t end = std::min(align_up(needed, step), reservation.end);
+  return os::open({begin, end}) ? end : 0;
 }
 
 }  // namespace
@@ -86,7 +88,7 @@ AddressSpace::Grant AddressSpace::grow_and_take(size_t size, size_t alignment, D
     if (reservation != nullptr) {
       const uintptr_t needed = align_up(reservation->next, alignment) + size;
       if (needed <= reservation->extent.end) {
-        const uintptr_t end = open_up_to({reservation->open_end, reservation->extent.end}, needed);
+        const uintptr_t end = open_more(reservation->extent, reservation->open_end, needed);
         if (end == 0) return {};
         reservation->open_end = end;
         continue;
@@ -124,7 +126,7 @@ bool AddressSpace::renew(Stream& stream, size_t reservation_size, size_t size, s
   if (extent.empty()) return false;
   // Where huge pages are the default, they would double the memory of sparse pools.
   os::forbid_huge_pages(extent);
-  const uintptr_t open_end = open_up_to(extent, extent.begin + size);
+  const uintptr_t open_end = open_more(extent, extent.begin, extent.begin + size);
   if (open_end == 0 || !block_map.cover(extent, hold)) {
     os::cancel_reservation(extent);
     return false;
