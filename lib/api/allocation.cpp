@@ -56,7 +56,7 @@ bool is_foreign(const void* object) {
 }
 
 void* refill_and_take(heap::Bin& bin) {
-  if (bin.slot_size == 0 || !bin.heap->refill(bin)) return nullptr;
+  if (bin.slot_size == 0 || !heap::this_thread.own->refill(bin)) return nullptr;
   return bin.take_slot(bin.free_slots());
 }
 

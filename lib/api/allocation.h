@@ -46,20 +46,30 @@ template <auto kSlow, bool kIsZeroed, class... Extra>
   return object != nullptr ? object : kSlow(size, heap::no_bin, known, caller, extra...);
 }
 
+template <auto kSlow, bool kIsZeroed, class... Extra>
+[[gnu::noinline]] void* link_and_ask_mode(size_t size, heap::CachedRoute& route, Frame caller,
+                                          Extra... extra) {
+  heap::look_for_bin(route);
+  return ask_mode<kSlow, kIsZeroed>(size, route.destination(size), caller, extra...);
+}
+
 // Apart from allocate_fast(), so that it needs no register for this.
 template <auto kSlow, bool kIsZeroed, class... Extra>
-[[gnu::noinline]] void* leave_fast_path(size_t size, heap::Bin& bin, const heap::CachedRoute* route,
+[[gnu::noinline]] void* leave_fast_path(size_t size, heap::Bin& bin, heap::CachedRoute* route,
                                         Frame caller, Extra... extra) {
   if (bin.advance()) return take_object<kIsZeroed>(bin, bin.free_slots(), size);
   const auto known = route == nullptr ? site::Destination() : route->destination(size);
-  if (known.site && &bin == &heap::no_bin)
+  if (known.site && &bin == &heap::no_bin) {
+    if (known.is_first_size && route->awaits_bin)
+      return link_and_ask_mode<kSlow, kIsZeroed>(size, *route, caller, extra...);
     return ask_mode<kSlow, kIsZeroed>(size, known, caller, extra...);
+  }
   return kSlow(size, bin, known, caller, extra...);
 }
 
 template <auto kSlow, bool kIsZeroed, Tier kTier, class... Extra>
 [[gnu::always_inline]] inline void* allocate_from(size_t size, heap::Bin& bin,
-                                                  const heap::CachedRoute* route, Extra... extra) {
+                                                  heap::CachedRoute* route, Extra... extra) {
   const uint64_t slots = bin.free_slots();
   // A request with no bin goes on to the sampling layer, which counts it.
   if (kTier == Tier::kCounted && (slots != 0 || bin.slot_size != 0)) --sample::countdown;

@@ -6,6 +6,8 @@
 #include <cstdint>
 
 #include "heap/bucket.h"
+#include "heap/bucket_plan.h"
+#include "heap/spares.h"
 
 namespace cling::heap {
 
@@ -56,15 +58,14 @@ struct Bin {
   uintptr_t word_base = 0;
 
   Bucket* current = nullptr;
-  BucketList partial;
-  BucketList hot;
-  ThreadHeap* heap = nullptr;
+  Stock stock;
   // A stronger mode's own state for this bin.
   void* attachment = nullptr;
-  // What it has asked for so far, which decides what it gets next.
-  uint32_t blocks_taken = 0;
-  uint16_t starter_refills = 0;
-  uint8_t starters_taken = 0;
+  Plan plan;
+  // It could not have a bucket, and does not ask again until it has proved busy again.
+  bool is_denied = false;
+  // It has not been used since its heap's last review.
+  bool is_parked = false;
 };
 
 }  // namespace cling::heap

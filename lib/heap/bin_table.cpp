@@ -1,6 +1,7 @@
 #include "heap/bin_table.h"
 
 #include <algorithm>
+#include <span>
 
 #include "os/pages.h"
 #include "os/processor.h"
@@ -20,7 +21,7 @@ void BinTable::insert(Bin& bin) {
 
 bool BinTable::grow() {
   const std::span<Bin*> old(bins_, mask_ + 1);
-  const size_t capacity = std::max<size_t>(32, old.size() * 4);
+  const size_t capacity = next_capacity();
   Bin** bins = meta_heap::create_zeroed_array<Bin*>(capacity, os::kCacheLineSize);
   if (bins == nullptr) return false;
   std::fill_n(bins, capacity, &no_bin);
@@ -32,21 +33,48 @@ bool BinTable::grow() {
   return true;
 }
 
+void BinTable::keep_unused(Bin& bin) {
+  bin = Bin();
+  bin.attachment = std::exchange(unused_, &bin);
+}
+
 Bin* BinTable::add(BinKey key) {
-  constexpr size_t kBatch = 8;
   static_assert(kBatch * sizeof(Bin) % os::kCacheLineSize == 0);
-  if (count_ >= mask_ / 3 && !grow()) return nullptr;
-  if (unused_.empty()) {
+  if (is_crowded() && !grow()) return nullptr;
+  if (unused_ == nullptr) {
     Bin* batch = meta_heap::create_zeroed_array<Bin>(kBatch, os::kCacheLineSize);
     if (batch == nullptr) return nullptr;
-    unused_ = {batch, kBatch};
+    for (Bin& bin : std::span(batch, kBatch)) keep_unused(bin);
   }
-  Bin* bin = new (unused_.data()) Bin;
-  unused_ = unused_.subspan(1);
+  Bin* bin = unused_;
+  unused_ = static_cast<Bin*>(std::exchange(bin->attachment, nullptr));
   bin->key = key;
   insert(*bin);
   ++count_;
   return bin;
+}
+
+size_t BinTable::cost_of_adding() const {
+  return (is_crowded() ? next_capacity() * sizeof(Bin*) : 0) +
+         (unused_ == nullptr ? kBatch * sizeof(Bin) : 0);
+}
+
+// No probe passes an empty place. So, walking on from one, a bin that is inserted afresh lands in
+// a place that has been visited.
+void BinTable::remove_if(Callback<bool(Bin&)> should_go) {
+  uint32_t index = 0;
+  while (bins_[index] != &no_bin) ++index;
+  for (uint32_t left = mask_; left > 0; --left) {
+    index += kProbeStep;
+    Bin& bin = *std::exchange(bins_[index & mask_], &no_bin);
+    if (&bin == &no_bin) continue;
+    if (should_go(bin)) {
+      keep_unused(bin);
+      --count_;
+    } else {
+      insert(bin);
+    }
+  }
 }
 
 void BinTable::for_each(Callback<void(Bin&)> visit) const {

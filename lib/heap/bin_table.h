@@ -1,6 +1,6 @@
 #pragma once
 
-#include <span>
+#include <algorithm>
 
 #include "heap/bin.h"
 
@@ -9,7 +9,7 @@ namespace cling::heap {
 // It has no key and no free slot.
 extern constinit Bin no_bin;
 
-// The bins of one heap. Its owner reads it with no lock, and adds to it under the heap's lock.
+// The bins of one heap. Its owner reads it with no lock, and changes it under the heap's lock.
 class BinTable {
  public:
   // For a key that is absent, no_bin.
@@ -25,7 +25,14 @@ class BinTable {
   // For a key that is absent. Null if the meta-heap is exhausted.
   Bin* add(BinKey key);
 
+  // What the next add() would take from the meta-heap.
+  size_t cost_of_adding() const;
+
+  // `should_go` must not look bins up. A bin that goes has no key until it is used again.
+  void remove_if(Callback<bool(Bin&)> should_go);
+
   void for_each(Callback<void(Bin&)> visit) const;
+  size_t size() const { return count_; }
 
  private:
   // Eight neighbouring classes of a site lie side by side, to share cache lines. A probe leaves
@@ -35,7 +42,13 @@ class BinTable {
     return ((key.bits() >> 3) * uint64_t{0x9e3779b97f4a7c15} >> 32) + key.bits();
   }
 
+  // Bins come in batches of whole cache lines, so that no two threads share one.
+  static constexpr size_t kBatch = 8;
+
+  bool is_crowded() const { return count_ >= mask_ / 3; }
+  size_t next_capacity() const { return std::max<size_t>(32, (mask_ + size_t{1}) * 2); }
   bool grow();
+  void keep_unused(Bin& bin);
   void insert(Bin& bin);
 
   static constinit Bin* empty_table;
@@ -43,8 +56,8 @@ class BinTable {
   Bin** bins_ = &empty_table;
   uint32_t mask_ = 0;
   uint32_t count_ = 0;
-  // Bins come in batches of whole cache lines, so that no two threads share one.
-  std::span<Bin> unused_;
+  // Linked through their attachments.
+  Bin* unused_ = nullptr;
 };
 
 }  // namespace cling::heap

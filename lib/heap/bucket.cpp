@@ -1,5 +1,6 @@
 #include "heap/bucket.h"
 
+#include "os/pages.h"
 #include "report/bad_free.h"
 
 namespace cling::heap {
@@ -23,7 +24,7 @@ void Bucket::describe(BinKey bin_key, Extent extent, size_t slot_size) {
   rotation = static_cast<uint8_t>(std::countr_zero(stride));
   inverse = inverse_of_odd(stride >> rotation);
   slot_count = static_cast<uint16_t>(is_range() ? 1 : extent.size() / slot_size);
-  state = State::kShelved;
+  state = State::kFull;
   is_pristine = true;
   CLING_ASSERT(slot_count > 0 && slot_count <= kMostSlots);
   for (size_t word = 0; word < word_count(); ++word) own_words()[word] = slots_in_word(word);
@@ -47,14 +48,33 @@ size_t Bucket::count_own_free() const {
   return count;
 }
 
-void Bucket::for_each_free_run(Callback<void(Extent)> visit) const {
-  for (size_t first = 0; first < slot_count; ++first) {
-    if (!is_free(first)) continue;
-    size_t end = first + 1;
-    while (end < slot_count && is_free(end)) ++end;
-    visit(Extent::at(address_of_slot(first), (end - first) * slot_size()));
-    first = end;
+bool Bucket::has_remote_bits() const {
+  return std::any_of(remote_words(), remote_words() + word_count(),
+                     [](const BitmapWord& word) { return word != 0; });
+}
+
+bool Bucket::are_free(size_t first, size_t end) const {
+  for (; first < end; first = align_up(first + 1, kSlotsPerWord)) {
+    const uint64_t live = ~free_slots_in_word(first / kSlotsPerWord) >> first % kSlotsPerWord;
+    if (live != 0) return first + std::countr_zero(live) >= end;
   }
+  return true;
+}
+
+void Bucket::for_each_free_run(Callback<void(Extent)> visit) const {
+  const size_t page_size = os::page_size();
+  const Extent pages = extent().inner(page_size);
+  Extent run;
+  for (uintptr_t page = pages.begin; page < pages.end; page += page_size) {
+    const size_t end = (page + page_size - 1 - base) / slot_size() + 1;
+    if (!are_free((page - base) / slot_size(), std::min<size_t>(end, slot_count))) continue;
+    if (page != run.end) {
+      if (!run.empty()) visit(run);
+      run.begin = page;
+    }
+    run.end = page + page_size;
+  }
+  if (!run.empty()) visit(run);
 }
 
 // The order here and in free_remotely() is sequentially consistent: either this sees a remote bit,
@@ -76,6 +96,25 @@ void Bucket::merge(const ThreadHeap* owner) {
   }
 }
 
+// A slot with a remote bit comes first: it was freed lately, so it has its page.
+void* Bucket::take_one_slot(bool may_write_own_bits) {
+  for (size_t word = 0; word < word_count(); ++word) {
+    const uint64_t remote = remote_words()[word];
+    const uint64_t own = own_words()[word];
+    if (remote == 0 && (own == 0 || !may_write_own_bits)) continue;
+    const size_t index = word * kSlotsPerWord + std::countr_zero(remote != 0 ? remote : own);
+    if (remote == 0) {
+      // Relaxed: handing the object to another thread orders this before its free.
+      own_words()[word].store(own & ~bit_of(index), std::memory_order_relaxed);
+    } else {
+      if ((own & bit_of(index)) != 0) report::double_free(Operation::kFree, object(index));
+      remote_words()[word] &= ~bit_of(index);
+    }
+    return pointer_to(address_of_slot(index));
+  }
+  return nullptr;
+}
+
 bool Bucket::free_remotely(size_t word, uint64_t slots) {
   uint64_t twice = free_slots_in_word(word) & slots;
   if (twice == 0) twice = remote_words()[word].fetch_or(slots) & slots;
@@ -84,7 +123,8 @@ bool Bucket::free_remotely(size_t word, uint64_t slots) {
   if (fast_owner != nullptr) fast_owner = nullptr;
 
   const State now = state;
-  if (now != State::kFull && now != State::kPartial) return false;
+  if (now != State::kFull && now != State::kPartial)
+    return now == State::kSwept || now == State::kWaiting;
   const uint64_t free = free_slots_in_word(word);
   if (now == State::kPartial)
     return free == slots_in_word(word) && !is_starter() && is_wholly_free();

@@ -13,7 +13,6 @@
 
 namespace cling::heap {
 
-struct Bin;
 class ThreadHeap;
 
 using BitmapWord = std::atomic<uint64_t>;
@@ -31,19 +30,25 @@ constexpr size_t count_bits(uint64_t bits) {
 
 // A bucket is whole blocks, or a starter run within a shared block. A range is a bucket with one
 // slot. Two bitmaps follow the descriptor in the meta-heap, and a slot is free if either has its
-// bit: the owner's, which only the owning thread writes while any slot is live, and the remote one.
+// bit: the holder's own, which nobody else writes while any slot is live, and the remote one.
 //
-// "The lock" below is that of the owner's heap, or the central one while the bucket has no owner.
+// Its holder is a thread's heap or the commons. "The lock" below is the holder's.
 struct Bucket {
   enum class State : uint8_t {
-    kCurrent,  // Its bin's cursor is on it.
-    kPartial,  // On its bin's list of buckets with free slots.
+    kCurrent,  // Slots are being handed out from it.
     kFull,     // On no list, until enough slots are free.
-    kRetired,  // A starter run that its bin has outgrown.
+    kPartial,  // It has free slots.
+    kSwept,    // The same, and its free pages have gone back.
+    kWaiting,  // The same, but only a former holder could hand out those slots.
     kHot,      // Wholly free, with its pages.
-    kShelved,  // Wholly free, with no pages and no owner.
+    kShelved,  // Wholly free, with no pages.
   };
 
+  static constexpr uint16_t kLongestCountdown = UINT16_MAX;
+
+  static constexpr size_t words_for(size_t slots) {
+    return (slots + kSlotsPerWord - 1) / kSlotsPerWord;
+  }
   // The bytes that a descriptor and its bitmaps take.
   static constexpr size_t footprint(size_t slots) {
     return sizeof(Bucket) + 2 * sizeof(BitmapWord) * words_for(slots);
@@ -57,6 +62,9 @@ struct Bucket {
   bool is_starter() const { return blocks == 0; }
   // For a range, as much as its latest object may use.
   size_t slot_size() const { return size_units * (is_range() ? kRangeGrain : 1); }
+  void set_range_size(size_t size) {
+    size_units = static_cast<uint32_t>(align_up(size, kRangeGrain) / kRangeGrain);
+  }
   // All of its blocks, or the slots of a starter run.
   Extent extent() const {
     return Extent::at(base, is_starter() ? slot_count * slot_size() : blocks * kBlockSize);
@@ -97,7 +105,8 @@ struct Bucket {
   size_t count_free() const;
   // Leaves out the remote bits.
   size_t count_own_free() const;
-  // Visits each longest run of free slots.
+  bool has_remote_bits() const;
+  // Visits each longest run of pages in which no slot is live.
   void for_each_free_run(Callback<void(Extent)> visit) const;
 
   // A full bucket comes back into use once this many of `slots` are free.
@@ -107,7 +116,10 @@ struct Bucket {
   // By the owner, or by anyone if it is wholly free. Under the lock.
   void merge(const ThreadHeap* owner);
 
-  // Frees a slot from any thread, or reports a double free. True if the owner should refile it.
+  // Hands out one slot without a merge, or gives null. Under the lock.
+  void* take_one_slot(bool may_write_own_bits);
+
+  // Frees a slot from any thread, or reports a double free. True if the bucket should be refiled.
   [[nodiscard]] bool free_remotely(size_t index) {
     return free_remotely(index / kSlotsPerWord, bit_of(index));
   }
@@ -117,9 +129,15 @@ struct Bucket {
   // From now on every free takes the slow path.
   void watch();
 
-  // Written under the lock. Null while shelved.
-  std::atomic<Bin*> bin;
-  // Under the lock: its place in a list of its bin or a shelf, and in a queue of its heap.
+  // Null for the commons. It changes only under the locks of both the old and the new holder.
+  std::atomic<ThreadHeap*> holder;
+  // Under the lock, down to the stamp. A former holder that may still be in a fast free, until its
+  // count of passes has moved on.
+  const ThreadHeap* lender;
+  uint32_t lender_passes;
+  // When it joined its holder's queue. See retention.h.
+  uint32_t stamp;
+  // Under the lock: its place in a list of its bin or pool, and in a queue of its holder.
   Links<Bucket> links;
   Links<Bucket> age;
   // A stronger mode's own state for this bucket.
@@ -129,7 +147,7 @@ struct Bucket {
   uint32_t blocks;
   // Bytes, or grains for a range, where the thread that holds the object writes it.
   Relaxed<uint32_t> size_units;
-  // How much may have pages. Zero for a starter run, which cannot give them back.
+  // How much may have pages. Zero for a starter run, which shares its page.
   Relaxed<uint32_t> resident_grains;
 
   // All that a fast free needs starts here, and shares a cache line with the first bitmap words.
@@ -148,9 +166,7 @@ struct Bucket {
   bool is_pristine;
 
  private:
-  static constexpr size_t words_for(size_t slots) {
-    return (slots + kSlotsPerWord - 1) / kSlotsPerWord;
-  }
+  bool are_free(size_t first, size_t end) const;
 };
 
 using BucketList = List<Bucket, &Bucket::links>;

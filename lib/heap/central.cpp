@@ -6,36 +6,28 @@
 
 #include "heap/block_map.h"
 #include "heap/huge_pages.h"
+#include "os/pages.h"
 #include "os/processor.h"
 #include "support/meta_heap.h"
-#include "support/published_table.h"
 
 namespace cling::heap::central {
 namespace {
 
-static_assert(Bucket::footprint((size_t{1} << kLargestRunShift) / kMinimumAlignment) <=
-              kStarterStride);
-
-// A shelf is made with its first bucket, so that freeing never needs memory.
-struct Shelf {
-  std::atomic<uint64_t> key;
-  BucketList buckets;
-
-  bool is_set() const { return key != 0; }
-  void copy_from(const Shelf& other) { buckets = other.buckets; }
-};
+static_assert(Bucket::footprint(kSlotsPerWord) <= kStarterStride);
 
 // The central lock guards all of these.
 constinit os::Lock central_lock;
-constinit AddressSpace address_space;
-constinit PublishedTable<Shelf> shelves;
 // What is left of the newest block of each size of starter run.
 constinit std::array<Extent, kLargestRunShift - kSmallestRunShift + 1> uncarved{};
-// A descriptor whose blocks could not be had, so that failing requests leak nothing.
-constinit std::span<std::byte> spare_descriptor;
-// The descriptors of dissolved buckets, by the words in a bitmap. They are otherwise zero.
-constinit std::array<BucketList, kMostSlots / kSlotsPerWord + 1> dissolved;
-constinit Relaxed<size_t> largest = 0;
+// Descriptors for starter runs whose block could not be had, so that failing requests leak nothing.
+constinit std::span<std::byte> spare_descriptors;
+// Descriptors that stand for no bucket, by the words in a bitmap. They are otherwise zero.
+constinit std::array<BucketList, kMostSlots / kSlotsPerWord + 1> unused;
+// Bit n is set if that list has any. A hint for those who do not hold the lock.
+constinit Relaxed<uint32_t> unused_sizes = 0;
+
+constinit AddressSpace address_space;
+constinit std::atomic<size_t> largest = 0;
 
 // Written once, at start-up.
 constinit Gaps gaps{[](size_t) { return size_t{0}; }, nullptr};
@@ -50,45 +42,51 @@ Extent take_front(Extent& extent, size_t size) {
   return Extent::at(extent.begin - size, size);
 }
 
-std::byte* make_descriptor(size_t size) {
-  const size_t words = (size - sizeof(Bucket)) / (2 * sizeof(BitmapWord));
-  if (words >= dissolved.size() || dissolved[words].empty())
-    return meta_heap::create_zeroed_array<std::byte>(size, os::kCacheLineSize);
-  Bucket* bucket = dissolved[words].front();
-  dissolved[words].remove(*bucket);
-  return reinterpret_cast<std::byte*>(bucket);
+Bucket* take_descriptor(size_t slots) {
+  const size_t words = Bucket::words_for(slots);
+  if ((unused_sizes >> words & 1) != 0) [[unlikely]] {
+    const os::Hold hold(central_lock);
+    if (Bucket* bucket = unused[words].front()) {
+      unused[words].remove(*bucket);
+      if (unused[words].empty()) unused_sizes = unused_sizes & ~(1U << words);
+      return bucket;
+    }
+  }
+  return static_cast<Bucket*>(meta_heap::allocate(Bucket::footprint(slots), os::kCacheLineSize));
 }
 
-void* reserve_descriptor(size_t size) {
-  if (spare_descriptor.size() < size) {
-    std::byte* memory = make_descriptor(size);
-    if (memory == nullptr) return nullptr;
-    spare_descriptor = {memory, size};
-  }
-  return spare_descriptor.data();
+// Under the lock.
+void keep_descriptor(Bucket& bucket, size_t slots) {
+  const size_t words = Bucket::words_for(slots);
+  std::memset(static_cast<void*>(&bucket), 0, Bucket::footprint(slots));
+  unused[words].push_back(bucket);
+  unused_sizes = unused_sizes | 1U << words;
 }
 
 bool add_starter_block(unsigned run_shift) {
-  void* descriptors = reserve_descriptor((kBlockSize >> run_shift) * kStarterStride);
-  if (descriptors == nullptr) return false;
+  const size_t size = (kBlockSize >> run_shift) * kStarterStride;
+  if (spare_descriptors.size() < size) {
+    auto* memory = meta_heap::create_zeroed_array<std::byte>(size, os::kCacheLineSize);
+    if (memory == nullptr) return false;
+    spare_descriptors = {memory, size};
+  }
   const size_t gap_size = gaps.plan(kBlockSize);
   Extent block = address_space.take(gap_size + kBlockSize, kBlockSize, Density::kSparse).blocks;
   if (block.empty()) return false;
   guard_gap(take_front(block, gap_size));
-  spare_descriptor = {};
-  block_map.assign_starters(block.begin, run_shift, descriptors);
+  block_map.assign_starters(block.begin, run_shift, std::exchange(spare_descriptors, {}).data());
   uncarved[run_shift - kSmallestRunShift] = block;
   return true;
 }
 
-void discard(std::span<Bucket* const> sorted) {
-  Extent run;
-  for (const Bucket* bucket : sorted) {
-    const Extent extent = bucket->extent();
-    if (extent.begin != run.end) return_pages(std::exchange(run, extent));
-    run.end = extent.end;
+// Empty unless every run in it is shelved.
+Extent idle_page_of(const Bucket& starter) {
+  const Extent page = starter.extent().outer(os::page_size());
+  for (uintptr_t at = page.begin; at < page.end; at += size_t{1} << kSmallestRunShift) {
+    const Bucket* run = block_map.find(at);
+    if (run == nullptr || !run->is_starter() || run->state != Bucket::State::kShelved) return {};
   }
-  return_pages(run);
+  return page;
 }
 
 }  // namespace
@@ -100,6 +98,7 @@ Bucket* make_starter(BinKey key, size_t slot_size, unsigned run_shift) {
   Extent& rest = uncarved[run_shift - kSmallestRunShift];
   if (rest.empty() && !add_starter_block(run_shift)) return nullptr;
   const Extent run = Extent::at(rest.begin, size_t{1} << run_shift);
+  CLING_ASSERT(run.size() / slot_size <= kSlotsPerWord);
   rest.begin = run.end;
   Bucket* bucket = block_map.find(run.begin);
   bucket->describe(key, run, slot_size);
@@ -107,68 +106,40 @@ Bucket* make_starter(BinKey key, size_t slot_size, unsigned run_shift) {
 }
 
 Bucket* make_bucket(BinKey key, size_t slot_size, size_t size, size_t alignment, Density density) {
-  Bucket* bucket = nullptr;
-  AddressSpace::Grant grant;
+  const size_t slots = slot_size == 0 ? 1 : size / slot_size;
+  Bucket* bucket = take_descriptor(slots);
+  if (bucket == nullptr) return nullptr;
   const size_t gap_size = alignment > kBlockSize ? 0 : gaps.plan(size);
-  Extent gap;
-  {
+  AddressSpace::Grant grant = address_space.take(gap_size + size, alignment, density);
+  if (grant.blocks.empty()) {
     const os::Hold hold(central_lock);
-    if (shelves.find_or_add(key.bits()) == nullptr) return nullptr;
-    bucket = static_cast<Bucket*>(
-        reserve_descriptor(Bucket::footprint(slot_size == 0 ? 1 : size / slot_size)));
-    if (bucket == nullptr) return nullptr;
-    grant = address_space.take(gap_size + size, alignment, density);
-    if (grant.blocks.empty()) return nullptr;
-    largest = std::max({largest.get(), size, alignment});
-    gap = take_front(grant.blocks, gap_size);
-    spare_descriptor = {};
-    bucket->describe(key, grant.blocks, slot_size);
-    block_map.assign(grant.blocks, bucket);
+    keep_descriptor(*bucket, slots);
+    return nullptr;
   }
+  const size_t request = std::max(size, alignment);
+  for (size_t seen = largest; seen < request;) largest.compare_exchange_weak(seen, request);
+  const Extent gap = take_front(grant.blocks, gap_size);
+  bucket->describe(key, grant.blocks, slot_size);
+  block_map.assign(grant.blocks, bucket);
   fetch_pages(grant.ahead);
   // Only now, because fetching stops at a guard.
   guard_gap(gap);
   return bucket;
 }
 
-Bucket* find_fit(const BucketList& list, size_t size, size_t alignment) {
-  Bucket* bucket = list.front();
-  while (bucket != nullptr &&
-         (bucket->extent().size() < size || align_down(bucket->base, alignment) != bucket->base))
-    bucket = list.after(*bucket);
-  return bucket;
+size_t shelve_starter(Bucket& bucket) {
+  const os::Hold hold(central_lock);
+  bucket.state = Bucket::State::kShelved;
+  const Extent page = idle_page_of(bucket);
+  if (!page.empty()) return_pages(page);
+  return page.size();
 }
 
-Bucket* unshelve(BinKey key, size_t size, size_t alignment) {
+size_t unshelve_starter(Bucket& bucket) {
   const os::Hold hold(central_lock);
-  Shelf* shelf = shelves.find(key.bits());
-  Bucket* bucket = shelf == nullptr ? nullptr : find_fit(shelf->buckets, size, alignment);
-  if (bucket != nullptr) shelf->buckets.remove(*bucket);
-  return bucket;
-}
-
-void shelve(std::span<Bucket*> buckets) {
-  std::ranges::sort(buckets, {}, &Bucket::base);
-  discard(buckets);
-  const os::Hold hold(central_lock);
-  for (Bucket* bucket : buckets) {
-    CLING_ASSERT(bucket->is_wholly_free() && !bucket->is_starter());
-    bucket->resident_grains = 0;
-    bucket->state = Bucket::State::kShelved;
-    shelves.find(bucket->key.bits())->buckets.push_back(*bucket);
-  }
-}
-
-BucketList empty_shelves() {
-  const os::Hold hold(central_lock);
-  BucketList all;
-  for (Shelf& shelf : shelves.entries()) {
-    while (Bucket* bucket = shelf.buckets.front()) {
-      shelf.buckets.remove(*bucket);
-      all.push_back(*bucket);
-    }
-  }
-  return all;
+  const Extent page = idle_page_of(bucket);
+  bucket.state = Bucket::State::kFull;
+  return page.size();
 }
 
 void dissolve(BucketList buckets) {
@@ -176,9 +147,7 @@ void dissolve(BucketList buckets) {
   while (Bucket* bucket = buckets.front()) {
     buckets.remove(*bucket);
     block_map.clear(bucket->extent());
-    const size_t words = bucket->word_count();
-    std::memset(static_cast<void*>(bucket), 0, Bucket::footprint(bucket->slot_count));
-    dissolved[words].push_back(*bucket);
+    keep_descriptor(*bucket, bucket->slot_count);
   }
   address_space.unmap_unowned();
 }
@@ -207,10 +176,7 @@ void for_each_bucket(Callback<void(Bucket&)> visit) {
   });
 }
 
-size_t reserved_bytes() {
-  const os::Hold hold(central_lock);
-  return address_space.reserved_bytes();
-}
+size_t reserved_bytes() { return address_space.reserved_bytes(); }
 
 size_t largest_request() { return largest; }
 

@@ -1,8 +1,6 @@
-// What all threads share: new buckets, and the shelves where buckets without pages wait for their
-// site to need them again. Each function takes the central lock itself.
+// Where new buckets come from, and the pages that starter runs share. Each function takes the
+// central lock itself if it needs it; making a bucket of whole blocks does not.
 #pragma once
-
-#include <span>
 
 #include "heap/address_space.h"
 #include "heap/bucket.h"
@@ -23,24 +21,18 @@ struct Gaps {
 // Call it before the first bucket is made.
 void leave_gaps(Gaps gaps);
 
+// A new bucket is on no list, and its maker says who holds it.
 // These give null when addresses or the meta-heap are exhausted.
 Bucket* make_starter(BinKey key, size_t slot_size, unsigned run_shift);
 // `slot_size` is 0 for a range.
 Bucket* make_bucket(BinKey key, size_t slot_size, size_t size, size_t alignment, Density density);
 
-// The first bucket on `list` that has at least `size` bytes and this alignment, or null. Nearly
-// always it is the one at the front.
-Bucket* find_fit(const BucketList& list, size_t size, size_t alignment);
+// Changes the state of a wholly free starter run to kShelved, and back to kFull. A page goes back
+// to the kernel when all of its runs are shelved. Both give the bytes that the heap loses or gains.
+size_t shelve_starter(Bucket& bucket);
+size_t unshelve_starter(Bucket& bucket);
 
-// A shelved bucket that fits, or null.
-Bucket* unshelve(BinKey key, size_t size, size_t alignment);
-// Discards the pages of wholly free buckets that no heap refers to any more, and shelves them.
-void shelve(std::span<Bucket*> buckets);
-
-// For recover_addresses: takes every bucket off the shelves. Each is then shelved again, or
-// dissolved once it is proved that nothing points into it.
-BucketList empty_shelves();
-// Their sites lose these buckets, and the kernel gets the addresses back.
+// For recover_addresses: their sites lose these buckets, and the kernel gets the addresses back.
 void dissolve(BucketList buckets);
 
 // The globals that hold heap addresses, which a scan must not take for the program's pointers.
@@ -48,13 +40,13 @@ void for_each_address_holder(Callback<void(Extent)> visit);
 
 // The heap's open addresses. Takes no lock.
 void for_each_extent(Callback<void(Extent)> visit);
-// Every bucket, in address order within each extent. The caller holds the central lock.
+// Every bucket, in address order within each extent. Takes no lock.
 void for_each_bucket(Callback<void(Bucket&)> visit);
 size_t reserved_bytes();
 // The largest size or alignment that a bucket was ever made for. Takes no lock.
 size_t largest_request();
 
-// It comes after the lock of any heap, and before the meta-heap's.
+// It comes after the locks of the heaps and the commons, and before the meta-heap's.
 os::Lock& lock();
 
 }  // namespace cling::heap::central

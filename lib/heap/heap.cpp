@@ -7,6 +7,7 @@
 #include "heap/central.h"
 #include "heap/contents.h"
 #include "heap/huge_pages.h"
+#include "heap/reclaim.h"
 
 namespace cling::heap {
 namespace {
@@ -18,6 +19,18 @@ size_t slot_size_for(const Request& request) {
                   std::max(request.alignment, kMinimumAlignment));
 }
 
+struct Shape {
+  BinKey key;
+  size_t slot_size;
+};
+
+Shape shape_of(const Request& request, size_t size) {
+  if (request.is_first_size && request.alignment <= kMinimumAlignment)
+    return {{request.site, SizeClass::exact()}, size};
+  const SizeClass size_class = SizeClass::of_slot(size);
+  return {{request.site, size_class}, size_class.size()};
+}
+
 void* allocate_range(ThreadHeap& heap, const Request& request, size_t capacity) {
   using enum ThreadHeap::Contents;
   const size_t size = std::max<size_t>(request.size, 1);
@@ -26,25 +39,24 @@ void* allocate_range(ThreadHeap& heap, const Request& request, size_t capacity) 
   if (range == nullptr) return nullptr;
   if (request.is_zeroed && contents != kZero) zero_again(range->extent(), size, contents == kDirty);
   note_new_range(*range, capacity, contents == kDirty);
-  threads::tick();
   return pointer_to(range->base);
 }
 
 // `capacity` is how far a range should be able to grow in place.
 void* try_allocate(ThreadHeap& heap, const Request& request, size_t capacity) {
-  if (slot_size_for(request) == 0) return allocate_range(heap, request, capacity);
-  Bin* bin = bin_for(heap, request);
-  if (bin == nullptr || (bin->free_slots() == 0 && !heap.refill(*bin))) return nullptr;
-  void* object = bin->take_slot(bin->free_slots());
-  return request.is_zeroed ? std::memset(object, 0, request.size) : object;
+  const size_t size = slot_size_for(request);
+  if (size == 0) return allocate_range(heap, request, capacity);
+  const Shape shape = shape_of(request, size);
+  void* object = heap.take_slot(shape.key, shape.slot_size);
+  return object != nullptr && request.is_zeroed ? std::memset(object, 0, request.size) : object;
 }
 
 [[gnu::noinline]] void release_remotely(void* object) {
   const Slot slot = live_slot(object, Operation::kFree);
   if (slot.bucket->is_range()) sample_range(*slot.bucket);
   if (!slot.bucket->free_remotely(slot.index)) return;
-  ThreadHeap::refile_remotely(*slot.bucket);
-  threads::tick();
+  ThreadHeap::refile_anywhere(*slot.bucket);
+  reclaim::tick();
 }
 
 // Null unless a cursor of this thread has a slot of the request's class.
@@ -60,7 +72,7 @@ bool resize_in_place(Bucket& bucket, size_t size) {
   if (!bucket.is_range()) return size <= usable && (size >= usable / 2 || usable <= 64);
   const size_t capacity = bucket.extent().size();
   if (size > capacity || shrinks_far(bucket, usable, size)) return false;
-  ThreadHeap::resize_range(bucket, size);
+  resize_range(bucket, size);
   return true;
 }
 
@@ -69,13 +81,21 @@ bool resize_in_place(Bucket& bucket, size_t size) {
 Bin* bin_for(ThreadHeap& heap, const Request& request) {
   const size_t size = slot_size_for(request);
   if (size == 0) return nullptr;
-  if (request.is_first_size && request.alignment <= kMinimumAlignment) {
-    Bin* bin = heap.find_or_add_bin({request.site, SizeClass::exact()}, size);
-    CLING_ASSERT(bin == nullptr || bin->slot_size == size);
-    return bin;
+  const Shape shape = shape_of(request, size);
+  return heap.find_or_add_bin(shape.key, shape.slot_size);
+}
+
+void resize_range(Bucket& range, size_t size) {
+  constexpr size_t kSmallestReturnedTail = 128 * kKiB;
+  const size_t usable = align_up(size, kRangeGrain);
+  if (usable < range.slot_size() && usable + kSmallestReturnedTail <= range.resident_bytes()) {
+    return_pages({range.base + usable, range.extent().end});
+    retention::note_return(range.resident_bytes() - usable);
+    range.resident_grains = static_cast<uint32_t>(usable / kRangeGrain);
   }
-  const SizeClass size_class = SizeClass::of_slot(size);
-  return heap.find_or_add_bin({request.site, size_class}, size_class.size());
+  range.set_range_size(size);
+  retention::note_use(range, size);
+  reclaim::heed_alarm();
 }
 
 [[gnu::noinline]] void* allocate_with_capacity(const Request& request, size_t capacity) {
@@ -85,7 +105,7 @@ Bin* bin_for(ThreadHeap& heap, const Request& request) {
   if (void* object = try_allocate(*heap, request, capacity)) [[likely]]
     return object;
   // Other threads may be keeping free buckets of this very site.
-  if (could_reuse_serve(request.size, request.alignment)) threads::trim();
+  if (could_reuse_serve(request.size, request.alignment)) reclaim::trim();
   return try_allocate(*heap, request, 0);
 }
 
@@ -101,7 +121,7 @@ void release(void* object) { release_fast(this_thread.own, object, release_remot
 [[gnu::noinline]] void release_and_refile(void* /*object*/, size_t index, Bucket& bucket) {
   if (bucket.is_range()) sample_range(bucket);
   this_thread.own->free_and_refile(bucket, index);
-  threads::tick();
+  reclaim::tick();
 }
 
 [[gnu::flatten]] void* reallocate(void* object, size_t size) {

@@ -30,8 +30,12 @@ void* allocate_with_capacity(const Request& request, size_t capacity);
 // would be in vain.
 bool could_reuse_serve(size_t size, size_t alignment);
 
-// The bin that allocate() takes a slot from; null for a range, or if memory is exhausted.
+// The bin that allocate() takes a slot from, after Borrower::keep_all_bins(). Null for a range, or
+// if memory is exhausted.
 Bin* bin_for(ThreadHeap& heap, const Request& request);
+
+// Lets a live range use `size` bytes, which it has room for.
+void resize_range(Bucket& range, size_t size);
 
 // Reports anything but a live object.
 void release(void* object);

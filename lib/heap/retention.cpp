@@ -2,62 +2,116 @@
 
 #include <algorithm>
 #include <atomic>
+#include <bit>
 #include <utility>
 
-#include "os/extent.h"
+#include "os/processor.h"
 #include "support/relaxed.h"
 
-namespace cling::heap {
+namespace cling::heap::retention {
 namespace {
 
-constexpr size_t kSharedAllowance = 32 * kMiB;
-constexpr size_t kSmallestAllowance = kMiB;
-constexpr size_t kSharedCredit = 256 * kMiB;
-// Discards go in batches, so that neighbours share a system call.
-constexpr size_t kSmallestBatch = 256 * kKiB;
+constexpr size_t kHotAllowance = 12 * kMiB;
+constexpr size_t kMostCredit = 256 * kMiB;
+constexpr size_t kSmallestSlack = 512 * kKiB;
+// A small heap earns at most this much more slack.
+constexpr size_t kEarnedSlack = 10 * kMiB;
+// Pages go back in batches, so that neighbours share a system call.
+constexpr size_t kBatch = 128 * kKiB;
 
-constinit Relaxed<size_t> allowance = kSharedAllowance;
-constinit std::atomic<size_t> total_credit = 0;
+// These change when pages come or go.
+alignas(os::kCacheLineSize) constinit std::atomic<size_t> resident = 0;
+constinit std::atomic<size_t> grown = 0;
+// The most that was resident and not hot.
+constinit Relaxed<size_t> peak = kSmallestSlack;
+// What refaults have earned.
+constinit Relaxed<size_t> credit = 0;
+constinit Relaxed<Stamp> period_start = 0;
+
+alignas(os::kCacheLineSize) constinit std::atomic<size_t> hot = 0;
+alignas(os::kCacheLineSize) constinit Relaxed<bool> is_alarmed = false;
+constinit Relaxed<uint32_t> periods = 0;
+
+size_t excess(size_t bytes, size_t limit) { return bytes - std::min(bytes, limit); }
+size_t in_batches(size_t bytes) { return bytes == 0 ? 0 : std::max(bytes, kBatch); }
+
+size_t active_bytes() { return excess(resident, hot); }
+
+// How far free pages may raise the peak.
+size_t slack() {
+  return std::max(kSmallestSlack, peak / 32) + std::min(credit / 4, kEarnedSlack + peak / 8);
+}
+
+void check() {
+  if (bytes_above_peak() > 0 || excess_hot_bytes() > 0) is_alarmed = true;
+}
 
 }  // namespace
 
-void Retention::set_heap_count(size_t count) {
-  allowance = std::max(kSmallestAllowance, kSharedAllowance / count);
+// Relaxed: a stamp that is a little early only makes a spare stale a little sooner.
+Stamp now() { return static_cast<Stamp>(grown.load(std::memory_order_relaxed) / kRangeGrain); }
+
+void note_growth(size_t bytes, bool is_refault) {
+  if (bytes == 0) return;
+  resident += bytes;
+  grown += bytes;
+  if (is_refault) credit = std::min(credit + bytes, kMostCredit);
+  check();
 }
 
-void Retention::activate(size_t bytes) {
-  active_ += bytes;
-  peak_ = std::max(peak_, active_);
+void note_return(size_t bytes) { resident -= bytes; }
+
+void note_use(Bucket& bucket, size_t bytes) {
+  const bool is_new = std::exchange(bucket.is_pristine, false);
+  // Its run is the next power of two.
+  if (bucket.is_starter()) return note_growth(is_new ? std::bit_ceil(bytes) : 0, false);
+  const size_t before = bucket.resident_bytes();
+  bytes = align_up(bytes, kRangeGrain);
+  if (bytes <= before) return;
+  bucket.resident_grains = static_cast<uint32_t>(bytes / kRangeGrain);
+  note_growth(bytes - before, !is_new && (before == 0 || !bucket.is_range()));
 }
 
-void Retention::remove_hot(size_t bytes) {
-  hot_ -= bytes;
-  least_hot_ = std::min(least_hot_, hot_);
+void add_hot(size_t bytes) {
+  hot += bytes;
+  check();
 }
 
-void Retention::note_refault(size_t bytes) {
-  // Threads that race here overshoot by one bucket each.
-  const size_t total = total_credit;
-  if (total >= kSharedCredit) return;
-  bytes = std::min(bytes, kSharedCredit - total);
-  total_credit += bytes;
-  credit_ += bytes;
+void remove_hot(size_t bytes) { hot -= bytes; }
+
+size_t resident_bytes() { return resident; }
+
+bool take_alarm() {
+  if (!is_alarmed) return false;
+  is_alarmed = false;
+  return true;
 }
 
-// Hot buckets stay within the allowance, and raise the heap's peak by only a little.
-size_t Retention::excess() const {
-  const size_t earned = std::max(std::min(credit_, peak_ / 4), credit_ / 8);
-  const size_t slack = std::max(kSmallestAllowance, peak_ / 16) + earned;
-  const size_t limit = std::min(allowance + credit_, peak_ + slack - active_);
-  return hot_ > limit ? std::max(hot_ - limit, kSmallestBatch) : 0;
+size_t bytes_above_peak() { return in_batches(excess(active_bytes(), peak)); }
+
+size_t excess_hot_bytes() {
+  const size_t room = excess(std::max(peak.get(), active_bytes()) + slack(), active_bytes());
+  return in_batches(excess(hot, std::min(kHotAllowance + credit, room)));
 }
 
-size_t Retention::end_period() {
-  const size_t unused = std::exchange(least_hot_, hot_);
-  const size_t lapsed = std::min(credit_, std::max(unused, credit_ / 8));
-  credit_ -= lapsed;
-  total_credit -= lapsed;
-  return unused;
+Stamp stale_cutoff() { return now() - static_cast<Stamp>(slack() / kRangeGrain); }
+
+// A peak from which the heap has fallen far is forgotten: it may have been untouched pages.
+void reset_peak() {
+  const size_t active = active_bytes();
+  peak = active > peak ? active + kBatch : std::min(peak.get(), active + kHotAllowance + credit);
 }
 
-}  // namespace cling::heap
+Stamp end_period() {
+  periods = periods + 1;
+  credit = credit - credit / 8;
+  const Stamp start = period_start;
+  period_start = static_cast<Stamp>(grown.fetch_add(kRangeGrain) / kRangeGrain);
+  return start;
+}
+
+uint32_t period() { return periods; }
+
+void note_expiry(size_t bytes) { credit = excess(credit, bytes); }
+
+}  // namespace cling::heap::retention

@@ -1,37 +1,49 @@
+// Decides how many free pages the process keeps. A freed page cannot serve another site, so keeping
+// it saves a fault only if its own site comes back. Any thread may call these, and none takes a
+// lock: threads that race give back a little too much or too little.
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 
-namespace cling::heap {
+#include "heap/bucket.h"
 
-// Decides how many bytes of wholly free ("hot") buckets a heap keeps. A freed page cannot serve
-// another site, so keeping it saves a fault only if its own site comes back. Under the heap's lock.
-class Retention {
- public:
-  void activate(size_t bytes);
-  void deactivate(size_t bytes) { active_ -= bytes; }
-  void add_hot(size_t bytes) { hot_ += bytes; }
-  void remove_hot(size_t bytes);
-  // Pages that were discarded are needed again: the program works in cycles.
-  void note_refault(size_t bytes);
+namespace cling::heap::retention {
 
-  size_t hot_bytes() const { return hot_; }
-  // The hot bytes that should go now.
-  size_t excess() const;
-  // Ends a period of about a second, and returns the hot bytes that were not needed in it.
-  size_t end_period();
+// A clock that counts the pages that the heap takes from the kernel. It wraps round.
+using Stamp = uint32_t;
+Stamp now();
+inline bool is_no_later(Stamp stamp, Stamp cutoff) {
+  const Stamp present = now();
+  return present - stamp >= present - cutoff;
+}
 
-  // The heaps share a fixed allowance.
-  static void set_heap_count(size_t count);
+// The heap takes pages. It is a refault if it had them before: the program then works in cycles.
+void note_growth(size_t bytes, bool is_refault);
+void note_return(size_t bytes);
+// Counts `bytes` of a bucket as resident from now on, unless more already are.
+void note_use(Bucket& bucket, size_t bytes);
+// For the hot buckets that no thread's budget covers.
+void add_hot(size_t bytes);
+void remove_hot(size_t bytes);
 
- private:
-  // In buckets that are not wholly free, and the most that there has been.
-  size_t active_ = 0;
-  size_t peak_ = 0;
-  size_t hot_ = 0;
-  size_t least_hot_ = 0;
-  // What refaults have added to the allowance.
-  size_t credit_ = 0;
-};
+// What may have pages, touched or not.
+size_t resident_bytes();
 
-}  // namespace cling::heap
+// True once for each time that either of the next two has become more than zero.
+bool take_alarm();
+// How far the rest of the heap is above its peak. Spares that are stale should make up for that,
+// and then the peak is set anew.
+size_t bytes_above_peak();
+size_t excess_hot_bytes();
+// A spare is stale if its stamp is no later than this.
+Stamp stale_cutoff();
+void reset_peak();
+
+// Ends a period of about a second. Spares that are no later than the result went unused in it.
+Stamp end_period();
+uint32_t period();
+// Hot buckets have gone for that reason.
+void note_expiry(size_t bytes);
+
+}  // namespace cling::heap::retention

@@ -53,6 +53,8 @@ void grow(ThreadHeap& heap) {
   const size_t count = old.has_table() ? old.entries().size() * 4 : kFewestEntries;
   heap.route_misses = 0;
   if (count > kMostEntries) return;
+  // Every thread may have the smallest.
+  if (old.has_table() && !heap.borrower().pay_for_table(count * sizeof(CachedRoute))) return;
   auto* entries = meta_heap::create_zeroed_array<CachedRoute>(count, os::page_size());
   if (entries == nullptr) return;
   {
@@ -86,13 +88,8 @@ void store(ThreadHeap& heap, uint64_t key, const Snapshot& route) {
   const bool has_exact = route.exact_site && route.exact_size <= kLargestSlot;
   entry.key.store(0, std::memory_order_relaxed);
   entry.bin = &no_bin;
-  const size_t padded = route.exact_size + fast_padding;
-  if (has_exact && padded <= kLargestSlot &&
-      (this_thread.allocating == &heap || this_thread.sampling == &heap)) {
-    const size_t slot_size = align_up(std::max<size_t>(padded, 1), kMinimumAlignment);
-    entry.bin = heap.find_or_add_bin({route.exact_site, SizeClass::exact()}, slot_size);
-    if (entry.bin == nullptr) return;
-  }
+  entry.awaits_bin = has_exact && route.exact_size + fast_padding <= kLargestSlot &&
+                     (this_thread.allocating == &heap || this_thread.sampling == &heap);
   entry.step = std::bit_cast<site::Step>(route.step);
   entry.onward = (has_exact ? route.exact_site : route.site).id();
   entry.exact_size = has_exact ? static_cast<uint16_t>(route.exact_size) : CachedRoute::kNoSize;
@@ -121,6 +118,11 @@ site::Destination follow_and_cache(Frame caller, size_t size, site::Prefix first
     if (!step) return {route.site, false};
     key = site::route_key(step.prefix(), step.take(caller));
   }
+}
+
+void look_for_bin(CachedRoute& entry) {
+  entry.bin = &this_thread.own->find_bin({entry.site(), SizeClass::exact()});
+  entry.awaits_bin = entry.bin == &no_bin;
 }
 
 void forget_route(uint64_t key) {

@@ -27,8 +27,9 @@ struct CachedRoute {
   // Into a table that is no smaller, where a step's guess is wrong and harmless.
   void copy_from(const CachedRoute& other) {
     key = other.key.load();
-    std::tie(bin, step, onward, exact_size, takes_any_size) =
-        std::tie(other.bin, other.step, other.onward, other.exact_size, other.takes_any_size);
+    std::tie(bin, step, onward, exact_size, takes_any_size, awaits_bin) =
+        std::tie(other.bin, other.step, other.onward, other.exact_size, other.takes_any_size,
+                 other.awaits_bin);
   }
 
   std::atomic<uint64_t> key;
@@ -39,6 +40,8 @@ struct CachedRoute {
   uint32_t onward;
   uint16_t exact_size;
   bool takes_any_size;
+  // The fast path is on, but the thread had no bin when it last looked.
+  bool awaits_bin;
 };
 
 // A key has two places, in one cache line. Thread-local storage holds this by value, which saves a
@@ -100,6 +103,9 @@ class RouteView {
 
 // As site::follow_routes(), and copies the routes on the way into this thread's cache.
 site::Destination follow_and_cache(Frame caller, size_t size, site::Prefix first);
+
+// For an entry of this thread's that awaits its bin.
+void look_for_bin(CachedRoute& entry);
 
 // Removes a route that no longer holds from every thread's cache.
 void forget_route(uint64_t key);

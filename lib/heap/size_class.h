@@ -43,6 +43,10 @@ class SizeClass {
   constexpr bool is_range() const { return index_ > kLastSlotClass; }
   constexpr SizeClass previous() const { return SizeClass(index_ - 1); }
   constexpr SizeClass next() const { return SizeClass(index_ + 1); }
+  // For a class of slots: the next power of two, except among the few smallest.
+  constexpr SizeClass coarse() const {
+    return index_ <= 8 ? *this : SizeClass(align_up(index_, 8));
+  }
   constexpr bool operator==(const SizeClass&) const = default;
 
   // The largest size in the class.

@@ -1,297 +1,191 @@
+// Where a thread's buckets come from: its own spares, then the commons, then new addresses.
+
 #include "heap/thread_heap.h"
 
-#include <array>
-#include <limits>
-
-#include "heap/bucket_plan.h"
-#include "heap/central.h"
+#include "heap/commons.h"
 #include "heap/huge_pages.h"
-#include "os/pages.h"
+#include "heap/reclaim.h"
 
 namespace cling::heap {
 namespace {
 
 using enum Bucket::State;
 
-constexpr uint16_t kLongestCountdown = std::numeric_limits<uint16_t>::max();
+constexpr size_t kEarnedByContention = 256 * kKiB;
 
-uint32_t grains_for(size_t bytes) {
-  return static_cast<uint32_t>((bytes + kRangeGrain - 1) / kRangeGrain);
+// A site that passes from one class to the next would leave each behind with all of its addresses.
+// Twice the room serves it for the next four.
+BinKey with_room_to_drift(BinKey key) {
+  SizeClass size_class = key.size_class();
+  if (commons::has_pool(key) || !size_class.previous().is_range() ||
+      !commons::has_pool({key.site(), size_class.previous()}))
+    return key;
+  for (int step = 0; step < commons::kLargerRangeClasses; ++step) size_class = size_class.next();
+  return {key.site(), size_class};
 }
-
-// A range that is a little too large but has its pages beats one that must fault them in.
-constexpr int kRangeClassesTried = 5;
 
 }  // namespace
 
-Bin* ThreadHeap::add_bin(BinKey key, size_t slot_size) {
-  Bin* bin = bins_.add(key);
-  if (bin == nullptr) return nullptr;
-  bin->slot_size = static_cast<uint32_t>(slot_size);
-  bin->heap = this;
-  return bin;
-}
-
-Bin* ThreadHeap::find_or_add_bin(BinKey key, size_t slot_size) {
-  if (Bin& bin = bins_.find(key); bin.key == key) return &bin;
-  const os::Hold hold(lock_);
-  return add_bin(key, slot_size);
-}
-
 bool ThreadHeap::refill(Bin& bin) {
   if (bin.advance()) return true;
-  const os::Hold hold(lock_);
-  if (Bucket* exhausted = bin.current) {
-    // The state comes first: a remote free that the merge misses then finds it full, and acts.
-    exhausted->state = kFull;
-    exhausted->merge(this);
-    // Picking up the last few slots again and again would make every allocation slow.
-    const size_t free = exhausted->count_own_free();
-    const size_t wanted = Bucket::worth_reusing(exhausted->slot_count);
-    if (free >= wanted) {
-      exhausted->state = kCurrent;
-      return bin.seek(0);
-    }
-    exhausted->countdown = static_cast<uint16_t>(wanted - free);
-    if (exhausted->is_starter() && !has_outgrown_starters(bin)) ++bin.starter_refills;
-    leave_current(bin);
+  if (bin.is_denied) return false;
+  bool has_slot = false;
+  {
+    const os::Hold hold(lock_);
+    pass();
+    bin.is_parked = false;
+    if (bin.current != nullptr && renew_cursor(bin)) return true;
+    has_slot = move_cursor(bin);
   }
+  reclaim::tick();
+  return has_slot;
+}
 
-  Bucket* bucket = next_bucket(bin);
+bool ThreadHeap::renew_cursor(Bin& bin) {
+  Bucket& bucket = *bin.current;
+  // The state comes first: a remote free that the merge misses then finds it full, and acts.
+  bucket.state = kFull;
+  bucket.merge(this);
+  // Picking up the last few slots again and again would make every allocation slow.
+  const size_t free = bucket.count_own_free();
+  const size_t wanted = Bucket::worth_reusing(bucket.slot_count);
+  if (free >= wanted) {
+    bucket.state = kCurrent;
+    return bin.seek(0);
+  }
+  bucket.countdown = static_cast<uint16_t>(wanted - free);
+  if (bucket.is_starter()) bin.plan.note_exhausted_starter();
+  leave_current(bin);
+  return false;
+}
+
+bool ThreadHeap::move_cursor(Bin& bin) {
+  Bucket* bucket = take_spare(bin);
+  const bool is_own = bucket != nullptr;
+  if (!is_own) bucket = borrow_or_make(bin);
   if (bucket == nullptr) return false;
+  const bool was_shelved = !bucket->is_pristine && bucket->resident_bytes() == 0;
+  retention::note_use(*bucket, bucket->extent().size());
+  if (!borrower_.pay_for_cursor(*bucket)) {
+    bin.is_denied = true;
+    refile(*bucket);
+    return false;
+  }
   // Relaxed: a remote free that sees an older state only takes the lock for nothing.
   bucket->state.store(kCurrent, std::memory_order_relaxed);
-  bucket->countdown = kLongestCountdown;
+  bucket->countdown = Bucket::kLongestCountdown;
   bucket->merge(this);
-  if (!bucket->is_starter()) currents_.push_back(*bucket);
   bin.current = bucket;
+  if (!bucket->is_starter()) {
+    if (!is_own) sweep_currents();
+    if (was_shelved && bin.plan.is_dense(bin.slot_size)) fetch_pages(bucket->extent());
+    currents_.push_back(*bucket);
+  }
+  if (!is_own) bin.plan.note_taken(*bucket);
   return bin.seek(0);
 }
 
-void ThreadHeap::leave_current(Bin& bin) {
-  if (!bin.current->is_starter()) currents_.remove(*bin.current);
+Bucket* ThreadHeap::take_spare(Bin& bin) {
+  while (Bucket* bucket = bin.stock.best()) {
+    withdraw(bin, *bucket);
+    if (!bucket->is_starter() || !bin.plan.has_outgrown_starters() || !commons::open_pool(bin.key))
+      return bucket;
+    hand_over(*bucket);
+  }
+  return nullptr;
+}
+
+Bucket* ThreadHeap::borrow_or_make(Bin& bin) {
+  const bool wants_starter = bin.plan.wants_starter(bin.slot_size);
+  bin.is_denied = !borrower_.could_pay_for_cursor(wants_starter ? bin.slot_size : kBlockSize);
+  if (bin.is_denied) return nullptr;
+  const commons::Loan loan = commons::lend(bin.key, wants_starter, *this);
+  note_loan(loan.has_waited);
+  bin.is_denied = loan.must_share;
+  if (loan.bucket != nullptr || loan.must_share) return loan.bucket;
+  // Most bins never get beyond their starter runs, and never need a pool.
+  if (!wants_starter && !commons::open_pool(bin.key)) return nullptr;
+  Bucket* bucket = bin.plan.make_bucket(bin.key, bin.slot_size);
+  if (bucket != nullptr) bucket->holder = this;
+  return bucket;
+}
+
+void ThreadHeap::note_loan(bool has_waited) {
+  spare_budget_.earn(contention_.is_high_after(has_waited) ? kEarnedByContention : 0);
+}
+
+// The caller gives the bucket its next state.
+Bucket& ThreadHeap::leave_current(Bin& bin) {
+  Bucket& bucket = *bin.current;
+  if (!bucket.is_starter()) currents_.remove(bucket);
   bin.word = &no_slots;
   bin.current = nullptr;
-}
-
-Bucket* ThreadHeap::next_bucket(Bin& bin) {
-  while (Bucket* bucket = bin.partial.front()) {
-    bin.partial.remove(*bucket);
-    if (!bucket->is_starter() || !has_outgrown_starters(bin)) return bucket;
-    bucket->state = kRetired;
-  }
-  if (Bucket* bucket = take_hot(bin, 0, 1)) return bucket;
-
-  Bucket* bucket = make_starter_for(bin);
-  if (bucket == nullptr) bucket = make_bucket_for(bin);
-  if (bucket == nullptr) return nullptr;
-  bucket->resident_grains = grains_for(bucket->blocks * kBlockSize);
-  adopt(bin, *bucket);
+  borrower_.refund_cursor(bucket);
   return bucket;
-}
-
-Bucket* ThreadHeap::take_hot(Bin& bin, size_t size, size_t alignment) {
-  Bucket* bucket = central::find_fit(bin.hot, size, alignment);
-  if (bucket == nullptr) return nullptr;
-  bin.hot.remove(*bucket);
-  hot_.remove(*bucket);
-  retention_.remove_hot(bucket->resident_bytes());
-  retention_.activate(bucket->resident_bytes());
-  return bucket;
-}
-
-// For a bucket that is new or comes from a shelf.
-void ThreadHeap::adopt(Bin& bin, Bucket& bucket) {
-  bucket.bin = &bin;
-  if (!std::exchange(bucket.is_pristine, false)) retention_.note_refault(bucket.resident_bytes());
-  if (bucket.is_starter()) return;
-  sweep_currents();
-  grow_by(bucket.resident_bytes());
-}
-
-void ThreadHeap::grow_by(size_t bytes) {
-  retention_.activate(bytes);
-  release_hot(retention_.excess());
-}
-
-ThreadHeap::Range ThreadHeap::take_range(Site site, size_t size, size_t capacity,
-                                         size_t alignment) {
-  const os::Hold hold(lock_);
-  const SizeClass size_class = SizeClass::of_range(capacity);
-  Range range{nullptr, Contents::kDirty};
-  SizeClass tried = size_class;
-  for (int count = 0; count < kRangeClassesTried && range.bucket == nullptr; ++count) {
-    range.bucket = take_hot(bins_.find({site, tried}), size, alignment);
-    tried = tried.next();
-  }
-
-  if (range.bucket == nullptr) {
-    const BinKey key(site, size_class);
-    Bin* bin = &bins_.find(key);
-    if (bin->key != key) bin = add_bin(key, 0);
-    if (bin == nullptr) return range;
-    range.bucket = make_range_for(*bin, size, alignment);
-    if (range.bucket == nullptr) return range;
-    range.contents = range.bucket->is_pristine ? Contents::kZero : Contents::kDiscarded;
-    range.bucket->resident_grains = grains_for(size);
-    adopt(*bin, *range.bucket);
-  }
-
-  Bucket& bucket = *range.bucket;
-  bucket.merge(this);
-  // Relaxed: handing the object to another thread orders these before its free.
-  bucket.own_words()[0].store(0, std::memory_order_relaxed);
-  bucket.state.store(kFull, std::memory_order_relaxed);
-  bucket.countdown = 1;
-  set_range_size(bucket, size);
-  return range;
-}
-
-void ThreadHeap::set_range_size(Bucket& bucket, size_t size) {
-  const uint32_t grains = grains_for(size);
-  bucket.size_units = grains;
-  if (grains <= bucket.resident_grains) return;
-  const size_t added = (grains - bucket.resident_grains) * kRangeGrain;
-  bucket.resident_grains = grains;
-  grow_by(added);
-}
-
-void ThreadHeap::resize_range(Bucket& bucket, size_t size) {
-  constexpr size_t kSmallestReturnedTail = 128 * kKiB;
-  const size_t usable = align_up(size, kRangeGrain);
-  const bool returns_tail =
-      usable < bucket.slot_size() && usable + kSmallestReturnedTail <= bucket.resident_bytes();
-  if (!returns_tail && usable <= bucket.resident_bytes()) {
-    bucket.size_units = grains_for(size);
-    return;
-  }
-  // A live range stays with its heap.
-  ThreadHeap& heap = *bucket.bin.load()->heap;
-  const os::Hold hold(heap.lock_);
-  if (returns_tail) {
-    return_pages({bucket.base + usable, bucket.extent().end});
-    heap.retention_.deactivate(bucket.resident_bytes() - usable);
-    bucket.resident_grains = grains_for(size);
-  }
-  heap.set_range_size(bucket, size);
-}
-
-void ThreadHeap::free_and_refile(Bucket& bucket, size_t index) {
-  const os::Hold hold(lock_);
-  BitmapWord& word = bucket.own_words()[index / kSlotsPerWord];
-  // Pairs with the loads of a remote thread that finds the bucket wholly free.
-  word.store(word | Bucket::bit_of(index), std::memory_order_release);
-  refile(bucket, true);
-}
-
-void ThreadHeap::refile_remotely(Bucket& bucket) {
-  Bin* bin = bucket.bin;
-  if (bin == nullptr) return;
-  const os::Hold hold(bin->heap->lock_);
-  // If it has moved, it was found wholly free after the caller's free.
-  if (bucket.bin == bin) bin->heap->refile(bucket, false);
-}
-
-// While a slot is live the owner may be in a fast free, so only it may touch the countdown.
-void ThreadHeap::refile(Bucket& bucket, bool is_owner) {
-  const Bucket::State state = bucket.state;
-  if (state != kFull && state != kPartial) {
-    if (is_owner) bucket.countdown = kLongestCountdown;
-    return;
-  }
-  Bin& bin = *bucket.bin;
-  const size_t live = bucket.slot_count - bucket.count_free();
-  if (live > 0 || bucket.is_starter()) {
-    const bool is_full = live == bucket.slot_count;
-    if (is_owner)
-      bucket.countdown = static_cast<uint16_t>(is_full               ? 1
-                                               : bucket.is_starter() ? kLongestCountdown
-                                                                     : live);
-    if (state == kPartial || is_full) return;
-    bucket.state = kPartial;
-    bin.partial.push_back(bucket);
-    return;
-  }
-
-  if (state == kPartial) bin.partial.remove(bucket);
-  // Relaxed: no slot is live, so no correct free can be under way.
-  bucket.state.store(kHot, std::memory_order_relaxed);
-  bin.hot.push_front(bucket);
-  hot_.push_back(bucket);
-  retention_.deactivate(bucket.resident_bytes());
-  retention_.add_hot(bucket.resident_bytes());
-  release_hot(retention_.excess());
-}
-
-void ThreadHeap::release_hot(size_t bytes) {
-  while (bytes > 0 && !hot_.empty()) {
-    std::array<Bucket*, 64> batch;
-    size_t count = 0;
-    while (bytes > 0 && !hot_.empty() && count < batch.size()) {
-      Bucket& bucket = *hot_.front();
-      hot_.remove(bucket);
-      bucket.bin.load()->hot.remove(bucket);
-      bucket.merge(nullptr);
-      bucket.bin = nullptr;
-      retention_.remove_hot(bucket.resident_bytes());
-      bytes -= std::min(bytes, bucket.resident_bytes());
-      batch[count++] = &bucket;
-    }
-    central::shelve({batch.data(), count});
-  }
-}
-
-bool ThreadHeap::trim(bool give_up_cursors) {
-  const os::Hold hold(lock_);
-  const size_t hot_before = retention_.hot_bytes();
-  bool has_returned = false;
-  bins_.for_each([&](Bin& bin) {
-    if (give_up_cursors && bin.current != nullptr && !bin.current->is_starter())
-      give_up_cursor(bin);
-    for (Bucket* bucket = bin.partial.front(); bucket != nullptr;) {
-      Bucket& partial = *std::exchange(bucket, bin.partial.after(*bucket));
-      refile(partial, false);
-    }
-    // No slot of a partial bucket can be handed out while we hold the lock.
-    for (Bucket* bucket = bin.partial.front(); bucket != nullptr;
-         bucket = bin.partial.after(*bucket)) {
-      bucket->for_each_free_run([&](Extent run) {
-        run = run.inner(os::page_size());
-        has_returned |= !run.empty() && return_pages(run);
-      });
-    }
-  });
-  has_returned |= hot_before + retention_.hot_bytes() > 0;
-  release_hot(SIZE_MAX);
-  return has_returned;
-}
-
-void ThreadHeap::give_up_cursor(Bin& bin) {
-  Bucket& bucket = *bin.current;
-  leave_current(bin);
-  bucket.state = kFull;
-  refile(bucket, true);
 }
 
 // A bin that has gone quiet would keep its current bucket for ever. A few are checked whenever the
-// heap grows, which is when their pages are worth having.
+// heap takes another, which is when their pages are worth having.
 void ThreadHeap::sweep_currents() {
   for (int count = 0; count < 4 && !currents_.empty(); ++count) {
     Bucket& bucket = *currents_.front();
     currents_.rotate();
-    if (bucket.is_wholly_free()) give_up_cursor(*bucket.bin);
+    if (!bucket.is_wholly_free()) continue;
+    leave_current(bins_.find(bucket.key)).state = kFull;
+    refile(bucket);
   }
 }
 
-void ThreadHeap::end_period() {
-  if (!lock_.try_lock()) return;
-  release_hot(retention_.end_period());
-  lock_.unlock();
+ThreadHeap::Range ThreadHeap::take_range(Site site, size_t size, size_t capacity,
+                                         size_t alignment) {
+  const BinKey key(site, SizeClass::of_range(capacity));
+  Range range{nullptr, Contents::kDirty};
+  commons::Loan loan;
+  bool is_own = false;
+  {
+    const os::Hold hold(lock_);
+    pass();
+    range.bucket = take_hot_range(key, size, alignment);
+    is_own = range.bucket != nullptr;
+    if (!is_own) {
+      loan = commons::lend_range(key, size, alignment, *this);
+      note_loan(loan.has_waited);
+      range.bucket = loan.bucket;
+    }
+    if (range.bucket == nullptr) {
+      const BinKey roomy = capacity == size ? with_room_to_drift(key) : key;
+      if (commons::open_pool(roomy)) range.bucket = make_range(roomy, size, alignment);
+      if (range.bucket == nullptr) return range;
+      range.bucket->holder = this;
+    }
+
+    Bucket& bucket = *range.bucket;
+    if (bucket.resident_bytes() == 0)
+      range.contents = bucket.is_pristine ? Contents::kZero : Contents::kDiscarded;
+    bucket.merge(this);
+    // Relaxed: handing the object to another thread orders this before its free.
+    bucket.own_words()[0].store(0, std::memory_order_relaxed);
+    bucket.countdown = 1;
+    bucket.set_range_size(size);
+    retention::note_use(bucket, size);
+    if (!is_own) sweep_currents();
+  }
+  if (!is_own) note_shared(range.bucket->key, 0, 0, loan.has_waited);
+  reclaim::tick();
+  return range;
 }
 
-size_t ThreadHeap::hot_bytes() {
-  const os::Hold hold(lock_);
-  return retention_.hot_bytes();
+Bucket* ThreadHeap::take_hot_range(BinKey key, size_t size, size_t alignment) {
+  SizeClass tried = key.size_class();
+  for (int step = 0; step <= commons::kLargerRangeClasses; ++step, tried = tried.next()) {
+    Bin& bin = bins_.find({key.site(), tried});
+    if (Bucket* range = find_fit(bin.stock.idle, size, alignment)) {
+      bin.is_parked = false;
+      withdraw(bin, *range);
+      return range;
+    }
+  }
+  return nullptr;
 }
 
 }  // namespace cling::heap

@@ -1,11 +1,11 @@
-// The buckets that one thread owns.
+// The buckets that one thread holds.
 #pragma once
 
 #include <cstddef>
 
 #include "heap/bin_table.h"
+#include "heap/borrower.h"
 #include "heap/bucket.h"
-#include "heap/retention.h"
 #include "heap/route_cache.h"
 #include "os/lock.h"
 #include "os/processor.h"
@@ -13,9 +13,13 @@
 namespace cling::heap {
 
 // The owner takes and frees slots with no lock. Whatever moves a bucket between lists holds the
-// heap's lock, so another thread can take back buckets that it has emptied while the owner sleeps.
+// heap's lock, so another thread can take its spares while the owner sleeps.
 class alignas(os::kCacheLineSize) ThreadHeap {
  public:
+  // So many heaps keep the partial buckets that their own frees make, whatever their budget. Frees
+  // into those stay fast, and a few threads cannot multiply the memory.
+  static constexpr size_t kFavouredHeaps = 4;
+
   // What a range holds when it is handed out.
   enum class Contents : uint8_t { kZero, kDiscarded, kDirty };
   struct Range {
@@ -23,29 +27,41 @@ class alignas(os::kCacheLineSize) ThreadHeap {
     Contents contents;
   };
 
-  // For the owner. Null results mean that memory is exhausted.
+  // Heaps are numbered in the order in which they are made.
+  constexpr explicit ThreadHeap(size_t number)
+      : borrower_(number == 0), number_(number), spares_(number == 0) {}
+
+  // For the owner, with no lock held. Null results mean that memory is exhausted.
 
   [[gnu::always_inline]] Bin& find_bin(BinKey key) const { return bins_.find(key); }
+  // After Borrower::keep_all_bins().
   Bin* find_or_add_bin(BinKey key, size_t slot_size);
-  // Gives the bin's cursor a free slot.
+  // Gives the bin's cursor a free slot, unless the commons must serve it.
   [[nodiscard]] bool refill(Bin& bin);
+  // From its bin or from the commons. Bins may come and go.
+  void* take_slot(BinKey key, size_t slot_size);
   // A range for `size` bytes, with room to grow to `capacity`.
   Range take_range(Site site, size_t size, size_t capacity, size_t alignment);
-  // Frees a live slot when the bucket's countdown has run out.
+  // Frees a slot that was live and in this heap, when the bucket's countdown has run out.
   void free_and_refile(Bucket& bucket, size_t index);
+  Borrower& borrower() { return borrower_; }
 
   // For any thread.
 
-  // Puts a bucket where its free slots say that it belongs, in whichever heap has it.
-  static void refile_remotely(Bucket& bucket);
-  // Lets a live range use `size` bytes, which it has room for.
-  static void resize_range(Bucket& bucket, size_t size);
-  // Gives back every page that it can. Cursors are given up too by the owner, or if there is none.
-  // True if any bucket had pages.
-  bool trim(bool give_up_cursors);
-  // Gives back the hot buckets that have not been needed since the last call, unless it is busy.
-  void end_period();
-  size_t hot_bytes();
+  // Puts a bucket where its free slots say that it belongs, whoever holds it.
+  static void refile_anywhere(Bucket& bucket);
+  void reclaim(Goal& goal);
+  // Gives the reserve back what its spares no longer need.
+  void settle();
+  // Makes spares of all that may have free pages. Cursors go too if no other thread owns it.
+  void prepare_trim();
+  // By a thread that takes the heap or leaves it, or for one that is dead.
+  void set_has_thread(bool has_thread);
+  // While it has no thread: gives its bins to the commons.
+  void give_up_bins();
+
+  // It changes only while the owner is not in a fast path. Pairs with the store in pass().
+  uint32_t passes() const { return passes_.load(std::memory_order_acquire); }
 
   // Under the lock. See validate.h.
   void validate() const;
@@ -60,27 +76,44 @@ class alignas(os::kCacheLineSize) ThreadHeap {
   void* attachment = nullptr;
 
  private:
-  // These need the lock.
+  // In thread_heap_bins.cpp: which bins it has.
+  void note_shared(BinKey key, size_t slot_size, size_t uses, bool has_waited);
+  void review_bins(bool keeps_used);
   Bin* add_bin(BinKey key, size_t slot_size);
-  Bucket* next_bucket(Bin& bin);
-  Bucket* take_hot(Bin& bin, size_t size, size_t alignment);
-  void adopt(Bin& bin, Bucket& bucket);
-  void grow_by(size_t bytes);
-  void set_range_size(Bucket& bucket, size_t size);
-  void leave_current(Bin& bin);
-  void give_up_cursor(Bin& bin);
+  // This and the rest need the lock.
+  bool give_up_bin(Bin& bin);
+
+  // In thread_heap.cpp: where its buckets come from.
+  bool renew_cursor(Bin& bin);
+  bool move_cursor(Bin& bin);
+  Bucket* take_spare(Bin& bin);
+  Bucket* borrow_or_make(Bin& bin);
+  Bucket* take_hot_range(BinKey key, size_t size, size_t alignment);
+  void note_loan(bool has_waited);
+  Bucket& leave_current(Bin& bin);
   void sweep_currents();
-  void refile(Bucket& bucket, bool is_owner);
-  void release_hot(size_t bytes);
+
+  // In thread_heap_spares.cpp: where they go.
+  void refile(Bucket& bucket);
+  void withdraw(Bin& bin, Bucket& bucket);
+  bool keeps(const Bin& bin, const Bucket& bucket);
+  void hand_over(Bucket& bucket);
+
+  bool is_mine() const;
+  void pass() { passes_.store(passes() + 1, std::memory_order_release); }
 
   BinTable bins_;
+  Borrower borrower_;
+  const size_t number_;
 
   // Other threads write from here on, so it has cache lines of its own.
   alignas(os::kCacheLineSize) os::Lock lock_;
-  Retention retention_;
-  // Oldest first.
-  BucketQueue hot_;
-  // The current buckets that have pages of their own.
+  std::atomic<uint32_t> passes_ = 0;
+  bool has_thread_ = false;
+  Contention contention_;
+  Budget spare_budget_{Budget::kSpares};
+  // Starter runs are in neither of these.
+  Spares spares_;
   BucketQueue currents_;
 };
 

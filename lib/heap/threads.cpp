@@ -3,70 +3,64 @@
 #include <pthread.h>
 
 #include "heap/central.h"
-#include "heap/validate.h"
-#include "os/process.h"
+#include "heap/commons.h"
 #include "os/thread_life.h"
 #include "site/sites.h"
 #include "support/meta_heap.h"
 
 namespace cling::heap {
 
-constinit ThreadHeap no_heap;
+constinit ThreadHeap no_heap(SIZE_MAX);
 constinit thread_local ThreadState this_thread;
 
 namespace threads {
 namespace {
 
-constexpr uint64_t kPeriodMilliseconds = 1000;
-// This many heaps without a thread keep their pages, for programs that start thread after thread.
+// This many heaps without a thread keep their bins, for programs that start thread after thread.
 constexpr size_t kWarmIdleHeaps = 32;
 // A new thread looks at this many heaps for one whose thread has died unnoticed.
 constexpr size_t kDeathChecks = 8;
 
 struct Member {
+  explicit Member(size_t number) : heap(number) {}
+
   ThreadHeap heap;
   os::ThreadLife life;
   Links<Member> links{};
+  std::atomic<Member*> newer = nullptr;
 };
 using MemberList = List<Member, &Member::links>;
 
 // The registry lock guards the lists and the counts.
 constinit os::Lock registry_lock;
 constinit MemberList attached;
-// Both have the most recently used at the back. Cold heaps have been trimmed.
+// Both have the most recently used at the back. Cold heaps have given up their bins.
 constinit MemberList warm;
 constinit MemberList cold;
 constinit size_t warm_count = 0;
-constinit size_t member_count = 0;
+constinit Member* newest = nullptr;
+// Written under that lock. A member is never removed, so any thread may follow these.
+constinit std::atomic<size_t> member_count = 0;
+constinit std::atomic<Member*> oldest = nullptr;
+// Any thread moves this.
+constinit std::atomic<Member*> hand = nullptr;
 
 constinit pthread_key_t exit_key = 0;
 constinit bool has_exit_key = false;
-alignas(os::kCacheLineSize) constinit std::atomic<uint64_t> period_end = 0;
-
-template <class Visit>
-void for_each_in(const MemberList& list, Visit visit) {
-  for (Member* member = list.front(); member != nullptr;)
-    visit(*std::exchange(member, list.after(*member)));
-}
-
-template <class Visit>
-void for_each_member(Visit visit) {
-  for (const MemberList* list : {&attached, &warm, &cold}) for_each_in(*list, visit);
-}
 
 void make_idle(Member& member) {
+  member.heap.set_has_thread(false);
   attached.remove(member);
   warm.push_back(member);
   ++warm_count;
 }
 
-// Returns whether there were pages.
-bool cool_oldest() {
+void cool_oldest() {
   Member& member = *warm.front();
   warm.remove(member);
   --warm_count;
   cold.push_back(member);
-  return member.heap.trim(true);
+  member.heap.give_up_bins();
 }
 
 void detach(void* value) {
@@ -100,10 +94,13 @@ Member* take_member() {
   const os::Hold hold(registry_lock);
   Member* member = take_idle();
   if (member == nullptr) {
-    member = meta_heap::create<Member>();
+    member = meta_heap::create<Member>(member_count.load());
     if (member == nullptr) return nullptr;
-    Retention::set_heap_count(++member_count);
+    (newest == nullptr ? oldest : newest->newer) = member;
+    newest = member;
+    ++member_count;
   }
+  member->heap.set_has_thread(true);
   member->life.begin();
   attached.push_back(*member);
   return member;
@@ -125,46 +122,45 @@ ThreadHeap* attach() {
   return &member->heap;
 }
 
-void tick() {
-  const uint64_t now = os::coarse_milliseconds();
-  if (now < period_end || !registry_lock.try_lock()) return;
-  if (now >= period_end) {
-    period_end = now + kPeriodMilliseconds;
-    reap(kDeathChecks);
-    for_each_member([](Member& member) { member.heap.end_period(); });
-  }
+void end_period() {
+  for_each_heap([](ThreadHeap& heap) { heap.settle(); });
+  if (!registry_lock.try_lock()) return;
+  reap(kDeathChecks);
+  if (!warm.empty()) cool_oldest();
   registry_lock.unlock();
 }
 
-bool trim() {
-  if (kDebug) validate();
+void cool_all() {
   const os::Hold hold(registry_lock);
   reap(member_count);
-  bool has_returned = false;
-  for_each_in(attached, [&](Member& member) {
-    has_returned |= member.heap.trim(&member.heap == this_thread.own);
-  });
-  for_each_in(cold, [&](Member& member) { has_returned |= member.heap.trim(true); });
-  while (!warm.empty()) has_returned |= cool_oldest();
-  return has_returned;
+  while (!warm.empty()) cool_oldest();
 }
 
 void for_each_heap(Callback<void(ThreadHeap&)> visit) {
-  const os::Hold hold(registry_lock);
-  for_each_member([visit](Member& member) { visit(member.heap); });
+  for (Member* member = oldest; member != nullptr; member = member->newer) visit(member->heap);
 }
 
-size_t hot_bytes() {
-  size_t total = 0;
-  for_each_heap([&](ThreadHeap& heap) { total += heap.hot_bytes(); });
-  return total;
+void visit_oldest_heaps(size_t count, Callback<bool(ThreadHeap&)> visit) {
+  for (Member* member = oldest; member != nullptr && count > 0 && visit(member->heap); --count)
+    member = member->newer;
+}
+
+void visit_next_heaps(size_t count, Callback<bool(ThreadHeap&)> visit) {
+  Member* member = hand;
+  for (count = std::min(count, member_count.load()); count > 0; --count) {
+    if (member == nullptr) member = oldest;
+    if (!visit(member->heap)) break;
+    member = member->newer;
+  }
+  hand = member;
 }
 
 void lock_all() {
   // A heap that was made from here on would not be locked.
   own_heap();
   registry_lock.lock_for_fork();
-  for_each_member([](Member& member) { member.heap.lock().lock_for_fork(); });
+  for_each_heap([](ThreadHeap& heap) { heap.lock().lock_for_fork(); });
+  commons::for_each_lock([](os::Lock& lock) { lock.lock_for_fork(); });
   central::lock().lock_for_fork();
   meta_heap::lock().lock_for_fork();
 }
@@ -172,7 +168,8 @@ void lock_all() {
 void unlock_all() {
   meta_heap::lock().unlock_after_fork();
   central::lock().unlock_after_fork();
-  for_each_member([](Member& member) { member.heap.lock().unlock_after_fork(); });
+  commons::for_each_lock([](os::Lock& lock) { lock.unlock_after_fork(); });
+  for_each_heap([](ThreadHeap& heap) { heap.lock().unlock_after_fork(); });
   registry_lock.unlock_after_fork();
 }
 

@@ -32,20 +32,19 @@ void start();
 ThreadHeap* attach();
 inline ThreadHeap* own_heap() { return this_thread.own != &no_heap ? this_thread.own : attach(); }
 
-// About once a second, returns the pages that no heap has needed. Call it with no lock held.
-void tick();
+// Looks for threads that have died, and gives the bins of one long-gone thread to the commons.
+void end_period();
+// The same for all of them.
+void cool_all();
 
-// Returns every page that it can. True if there were any.
-bool trim();
-
-// The bytes of wholly free buckets that still have pages.
-size_t hot_bytes();
-
-// With or without a thread. It holds the registry's lock.
+// These visit heaps with or without a thread, and take no lock.
 void for_each_heap(Callback<void(ThreadHeap&)> visit);
+// Up to `count` heaps, until `visit` gives false. The second goes on where its last call ended.
+void visit_oldest_heaps(size_t count, Callback<bool(ThreadHeap&)> visit);
+void visit_next_heaps(size_t count, Callback<bool(ThreadHeap&)> visit);
 
-// The lock of the registry, those of all heaps, the central lock and the meta-heap's, in that
-// order. The holder can still allocate and free.
+// The lock of the registry, those of all heaps and of the commons, the central lock and the
+// meta-heap's, in that order. The holder can still allocate and free.
 void lock_all();
 void unlock_all();
 // In place of unlock_all(), in the child of a fork: the other threads are gone.

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "heap/reclaim.h"
+
 namespace cling {
 
 void* Mode::allocate(const Request& request) { return heap::allocate(request); }
@@ -20,7 +22,7 @@ std::optional<report::Object> Mode::find(uintptr_t address) {
   return slot ? std::optional(slot->object()) : std::nullopt;
 }
 
-bool Mode::trim() { return heap::threads::trim(); }
+bool Mode::trim() { return heap::reclaim::trim(); }
 
 void* Mode::reallocate_by_moving(void* object, size_t size, size_t alignment) {
   const report::Object old = inspect(object, Operation::kRealloc);

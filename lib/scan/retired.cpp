@@ -140,7 +140,7 @@ size_t RetiredSet::sweep_bucket(RetiredSlots& slots, bool /*complete*/) {
     slots.retired()[word] &= ~condemned;
     needs_refiling |= slots.bucket.free_remotely(word, condemned);
   }
-  if (needs_refiling) heap::ThreadHeap::refile_remotely(slots.bucket);
+  if (needs_refiling) heap::ThreadHeap::refile_anywhere(slots.bucket);
   return count;
 }
 

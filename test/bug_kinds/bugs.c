@@ -49,6 +49,8 @@ static bool is_near_a_page_edge(const char* object) {
 // An object in the middle of others from its site. A small one is away from any guard page.
 static void make_victim(size_t size) {
   const size_t count = size == kBig ? 8 : kWave;
+  // In a small heap, each big object would have a reservation of its own, between guard pages.
+  if (size == kBig) fill_wave(64 * kBig, 1);
   fill_wave(size, count);
   size_t index = count / 2;
   while (size != kBig && index + 1 < count && is_near_a_page_edge(wave[index])) index++;

@@ -65,7 +65,8 @@ target_sources(cases_hosts PRIVATE hosts/growth.cpp)
 # It replaces functions of libc.
 set_target_properties(cases_hosts PROPERTIES ENABLE_EXPORTS ON)
 
-cling_add_cases(pool GROUPS contract process load isolation misuse unwinding threads sandbox)
+cling_add_cases(pool GROUPS contract process load isolation misuse unwinding threads sandbox
+                            footprint)
 cling_add_cases(pool GROUPS locked)
 
 # Correct programs run under every mode and layer.

@@ -14,5 +14,5 @@ target_link_options(cling_checked PRIVATE $<TARGET_PROPERTY:cling,LINK_OPTIONS>)
 set_target_properties(cling_checked PROPERTIES LINKER_LANGUAGE C OUTPUT_NAME cling
                                                LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
-cling_add_cases(checked LIBRARY cling_checked GROUPS load process threads)
+cling_add_cases(checked LIBRARY cling_checked GROUPS load process threads footprint)
 cling_add_cases(checked-hardened LIBRARY cling_checked OPTIONS mode=hardened GROUPS threads)

@@ -38,6 +38,8 @@ double guard_percent_among(std::span<char*> sorted) {
 
 // Over 2,000 blocks, these bounds are more than five standard deviations wide.
 void expect_guard_percent(double least, double most) {
+  // A small heap has many small reservations, with guard pages between them.
+  allocate_sorted(1, size_t{256} << 20);
   const double percent = guard_percent_among(allocate_sorted(32'000, 1000));
   CHECK(least <= percent && percent <= most, "%.1f%% of the blocks are guards", percent);
 }

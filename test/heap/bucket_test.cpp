@@ -2,6 +2,7 @@
 
 #include "heap/bucket.h"
 
+#include <random>
 #include <set>
 
 #include "harness.h"
@@ -24,6 +25,11 @@ TEST(SizeClass, ClassKeepsTheAlignmentOfItsSize) {
   for (size_t alignment = kMinimumAlignment; alignment <= kBlockSize; alignment *= 2)
     for (size_t size = alignment; size <= kLargestSlot; size += alignment)
       ASSERT_EQ(SizeClass::of_slot(size).size() % alignment, 0U) << size;
+}
+
+TEST(SizeClass, CoarseClassIsTheNextPowerOfTwo) {
+  for (size_t size = 129; size <= kLargestSlot; ++size)
+    ASSERT_EQ(SizeClass::of_slot(size).coarse().size(), std::bit_ceil(size));
 }
 
 TEST(SizeClass, RangeClassesAreWholeBlocksAndHoldTheirSizes) {
@@ -89,7 +95,7 @@ TEST(Bucket, SlotsFreedRemotelyComeBackWithAMerge) {
 }
 
 TEST(Bucket, RemoteFreeClosesTheFastPathUntilAMerge) {
-  const ThreadHeap owner;
+  const ThreadHeap owner(1);
   Bucket& bucket = full_bucket(64);
   bucket.merge(&owner);
   static_cast<void>(bucket.free_remotely(1));
@@ -99,7 +105,7 @@ TEST(Bucket, RemoteFreeClosesTheFastPathUntilAMerge) {
 }
 
 TEST(Bucket, WatchClosesTheFastPathForGood) {
-  const ThreadHeap owner;
+  const ThreadHeap owner(1);
   Bucket& bucket = full_bucket(64);
   bucket.watch();
   bucket.merge(&owner);
@@ -123,14 +129,37 @@ TEST(Bucket, OneOfTheThreadsThatEmptyItIsTold) {
   }
 }
 
-TEST(Bucket, FreeRunsAreTheLongestOnes) {
-  Bucket& bucket = full_bucket(128);
-  for (const size_t index : {0, 63, 64, 65, 127}) static_cast<void>(bucket.free_remotely(index));
-  std::vector<Extent> runs;
-  bucket.for_each_free_run([&](Extent run) { runs.push_back(run); });
-  EXPECT_EQ(runs,
-            (std::vector{Extent::at(kBlock.begin, 128), Extent::at(kBlock.begin + 63 * 128, 384),
-                         Extent::at(kBlock.end - 128, 128)}));
+TEST(Bucket, FreeRunsAreThePagesThatNoLiveSlotTouches) {
+  std::mt19937 random(1);
+  const size_t page_size = os::page_size();
+  for (int round = 0; round < 300; ++round) {
+    const size_t size = kMinimumAlignment * (1 + random() % (1U << random() % 10));
+    Bucket& bucket = free_bucket(size);
+    std::set<uintptr_t> wanted;
+    for (uintptr_t page = kBlock.begin; page < kBlock.end; page += page_size) wanted.insert(page);
+    for (size_t live = random() % 4; live > 0; --live) {
+      const size_t index = random() % bucket.slot_count;
+      bucket.own_words()[index / kSlotsPerWord] &= ~Bucket::bit_of(index);
+      const Extent pages = Extent::at(bucket.address_of_slot(index), size).outer(page_size);
+      std::erase_if(wanted, [pages](uintptr_t page) { return pages.contains(page); });
+    }
+    std::set<uintptr_t> found;
+    bucket.for_each_free_run([&](Extent run) {
+      EXPECT_FALSE(found.contains(run.begin - page_size));
+      for (uintptr_t page = run.begin; page < run.end; page += page_size) found.insert(page);
+    });
+    ASSERT_EQ(found, wanted) << size;
+  }
+}
+
+TEST(Bucket, ALentBucketGivesOnlySlotsThatWereFreedRemotely) {
+  Bucket& bucket = full_bucket(64);
+  bucket.own_words()[0] = Bucket::bit_of(3);
+  static_cast<void>(bucket.free_remotely(70));
+  EXPECT_EQ(address_of(bucket.take_one_slot(false)), bucket.address_of_slot(70));
+  EXPECT_EQ(bucket.take_one_slot(false), nullptr);
+  EXPECT_EQ(address_of(bucket.take_one_slot(true)), bucket.address_of_slot(3));
+  EXPECT_EQ(bucket.count_free(), 0U);
 }
 
 TEST(Bucket, TwoFreesAtTheSameInstantAreCaughtByTheMerge) {
@@ -138,12 +167,15 @@ TEST(Bucket, TwoFreesAtTheSameInstantAreCaughtByTheMerge) {
   static_cast<void>(bucket.free_remotely(5));
   bucket.own_words()[0] |= Bucket::bit_of(5);
   EXPECT_DEATH(bucket.merge(nullptr), "cling: double-free");
+  EXPECT_DEATH(bucket.take_one_slot(true), "cling: double-free");
 }
 
 TEST(Bin, CursorHandsOutEverySlotOfItsBucketsOnce) {
   ThreadHeap& heap = *threads::own_heap();
   for (const size_t size : {16, 48, 272, 16384}) {
-    Bin& bin = *bin_for(heap, {.site = new_site(size), .is_first_size = true, .size = size});
+    const BinKey key(new_site(size), SizeClass::exact());
+    while (&heap.find_bin(key) == &no_bin) release(heap.take_slot(key, size));
+    Bin& bin = heap.find_bin(key);
     std::set<void*> taken;
     std::set<const Bucket*> buckets;
     while (taken.size() * size < 8 * kBlockSize) {
@@ -173,6 +205,27 @@ TEST(BinTable, BinsStayWhereTheyAreAsItGrows) {
   table.for_each([&](Bin&) { ++visits; });
   EXPECT_EQ(visits, bins.size());
   EXPECT_EQ(table.find(BinKey()).free_slots(), 0U);
+}
+
+TEST(BinTable, RemovingSomeBinsLeavesTheOthersToBeFound) {
+  std::mt19937 random(1);
+  BinTable table;
+  std::set<uint32_t> present;
+  const auto key_of = [](uint32_t number) {
+    return BinKey(Site(1 + number / 8), SizeClass(number % 8));
+  };
+  for (int round = 0; round < 100; ++round) {
+    for (size_t count = random() % 100; count > 0; --count)
+      if (const uint32_t number = random() % 500; present.insert(number).second)
+        table.add(key_of(number));
+    table.remove_if([&](const Bin& bin) {
+      const uint32_t number = (bin.key.site().id() - 1) * 8 + bin.key.size_class().index();
+      return random() % 3 == 0 && present.erase(number) == 1;
+    });
+    ASSERT_EQ(table.size(), present.size());
+    for (uint32_t number = 0; number < 500; ++number)
+      ASSERT_EQ(table.find(key_of(number)).key == key_of(number), present.contains(number));
+  }
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-// What all threads share: the address space, the block map and the shelves.
+// What all threads share: the address space, the block map and new buckets.
 
 #include "heap/central.h"
 
@@ -81,8 +81,6 @@ TEST(AddressSpace, WhatFitsUnderALimitIsGranted) {
   }
 }
 
-BinKey new_key(size_t slot_size) { return {new_site(), SizeClass::of_slot(slot_size)}; }
-
 Bucket* new_bucket(BinKey key, size_t size) {
   return central::make_bucket(key, key.size_class().size(), size, kBlockSize, Density::kSparse);
 }
@@ -92,7 +90,7 @@ TEST(BlockMap, EveryAddressOfABucketLeadsToIt) {
                                new_bucket(new_key(1024), 9 * kBlockSize)};
   for (unsigned shift = central::kSmallestRunShift; shift <= central::kLargestRunShift; ++shift)
     for (int count = 0; count < 150; ++count)
-      buckets.push_back(central::make_starter(new_key(16), 16, shift));
+      buckets.push_back(central::make_starter(new_key(32), 32, shift));
   EXPECT_EQ(std::set(buckets.begin(), buckets.end()).size(), buckets.size());
   for (Bucket* bucket : buckets)
     for (uintptr_t at = bucket->base; at < bucket->extent().end; at += kMinimumAlignment)
@@ -104,39 +102,6 @@ TEST(BlockMap, OtherAddressesLeadNowhere) {
   for (const uintptr_t address :
        {uintptr_t{0}, address_of(&local), address_of(&block_map), UINTPTR_MAX})
     EXPECT_EQ(block_map.find(address), nullptr);
-}
-
-TEST(Central, ShelvedBucketLosesItsPagesAndServesOnlyItsKey) {
-  const BinKey key = new_key(64);
-  Bucket* bucket = new_bucket(key, 2 * kBlockSize);
-  Bucket* neighbour = new_bucket(new_key(64), kBlockSize);
-  for (const Bucket* each : {bucket, neighbour})
-    std::memset(pointer_to(each->base), 1, each->extent().size());
-  central::shelve({&bucket, 1});
-  EXPECT_EQ(resident_pages(bucket->extent()), 0U);
-  EXPECT_TRUE(is_filled(pointer_to(neighbour->base), kBlockSize, 1));
-
-  EXPECT_EQ(central::unshelve(neighbour->key, 0, kBlockSize), nullptr);
-  EXPECT_EQ(central::unshelve({key.site(), key.size_class().next()}, 0, kBlockSize), nullptr);
-  EXPECT_EQ(central::unshelve(key, 3 * kBlockSize, kBlockSize), nullptr);
-  EXPECT_EQ(central::unshelve(key, 0, size_t{2} << std::countr_zero(bucket->base)), nullptr);
-  EXPECT_EQ(central::unshelve(key, 0, kBlockSize), bucket);
-  EXPECT_EQ(central::unshelve(key, 0, kBlockSize), nullptr);
-}
-
-TEST(Central, ShelvingABatchSparesTheBucketsInBetween) {
-  const BinKey key = new_key(64);
-  std::vector<Bucket*> batch;
-  std::vector<Bucket*> kept;
-  for (int count = 0; count < 12; ++count) {
-    Bucket* bucket = new_bucket(key, kBlockSize);
-    std::memset(pointer_to(bucket->base), 1, kBlockSize);
-    (count % 3 == 1 ? kept : batch).push_back(bucket);
-  }
-  std::ranges::reverse(batch);
-  central::shelve(batch);
-  for (const Bucket* bucket : batch) EXPECT_EQ(resident_pages(bucket->extent()), 0U);
-  for (const Bucket* bucket : kept) EXPECT_TRUE(is_filled(pointer_to(bucket->base), kBlockSize, 1));
 }
 
 TEST(Central, WalkMeetsEveryBucketOnce) {

@@ -11,7 +11,9 @@
 #include <thread>
 #include <vector>
 
+#include "heap/commons.h"
 #include "heap/heap.h"
+#include "heap/reclaim.h"
 #include "os/pages.h"
 #include "site/sites.h"
 
@@ -23,6 +25,13 @@ using Objects = std::vector<void*>;
 
 inline Site new_site(size_t first_size = site::kUnknownSize) {
   return site::resolve_name(site::sites.count(), "test", first_size);
+}
+
+// Its pool is open.
+inline BinKey new_key(size_t slot_size) {
+  const BinKey key(new_site(), SizeClass::of_slot(slot_size));
+  EXPECT_TRUE(commons::open_pool(key));
+  return key;
 }
 
 inline Objects allocate_dirty(Site site, size_t size, size_t count) {

@@ -52,7 +52,7 @@ TEST(Heap, FreedAddressesStayWithTheirSite) {
     const Site site = new_site();
     const Objects freed = allocate_dirty(site, size, 40);
     release_all(freed);
-    threads::trim();
+    reclaim::trim();
     const Objects others = allocate_dirty(new_site(), size, 80);
     for (void* object : freed) {
       const std::optional<Slot> slot = find_slot(address_of(object) + size - 1);
@@ -71,7 +71,7 @@ TEST(Heap, ASiteThatCyclesStopsTakingAddresses) {
       const Objects objects = allocate_dirty(site, size, kMiB / (size + 1000));
       seen.insert(objects.begin(), objects.end());
       release_all(objects);
-      if (round % 3 == 0) threads::trim();
+      if (round % 3 == 0) reclaim::trim();
       ASSERT_LE(seen.size(), 4 * objects.size()) << size;
     }
   }
@@ -83,7 +83,7 @@ TEST(Heap, ZeroedObjectsAreZeroEvenAfterAWriteToFreedMemory) {
       const Site site = new_site();
       Objects objects = allocate_dirty(site, size, 20);
       release_all(objects);
-      if (trims) threads::trim();
+      if (trims) reclaim::trim();
       for (void* object : objects) std::memset(object, 0xff, size);
       for (void*& object : objects) {
         object = allocate({.site = site, .is_zeroed = true, .size = size});
@@ -139,7 +139,7 @@ TEST(Heap, TrimReturnsFreePagesAndSparesLiveObjects) {
       kept.push_back(std::exchange(freed[index], nullptr));
     std::erase(freed, nullptr);
     release_all(freed);
-    threads::trim();
+    reclaim::trim();
     EXPECT_LT(count_resident(freed), freed.size() / 10) << size;
     for (void* object : kept) EXPECT_TRUE(is_filled(object, size, 1));
     release_all(kept);
@@ -181,7 +181,7 @@ TEST(BadFree, SecondFreeIsCaughtWhicheverThreadsMakeThem) {
 TEST(BadFree, FreedObjectIsKnownAfterItsPagesAreGone) {
   void* object = allocate_dirty(new_site(), 5000, 1)[0];
   release(object);
-  threads::trim();
+  reclaim::trim();
   EXPECT_DEATH(release(object), "cling: double-free: free of");
   EXPECT_DEATH(reallocate(object, 5000), "cling: double-free: realloc of");
 }

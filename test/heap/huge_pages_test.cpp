@@ -111,7 +111,7 @@ void fill_and_free(Site site, size_t size) {
   const Extent range = new_range(site, size);
   touch(range);
   release(pointer_to(range.begin));
-  threads::trim();
+  reclaim::trim();
 }
 
 size_t advised_in_new_ranges(Site site, size_t size, size_t count) {
@@ -123,7 +123,7 @@ size_t advised_in_new_ranges(Site site, size_t size, size_t count) {
     objects.push_back(pointer_to(range.begin));
   }
   release_all(objects);
-  threads::trim();
+  reclaim::trim();
   return advised;
 }
 

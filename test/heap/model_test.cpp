@@ -10,6 +10,7 @@
 
 #include "harness.h"
 #include "heap/census.h"
+#include "heap/commons.h"
 #include "heap/validate.h"
 
 namespace cling::heap {
@@ -80,8 +81,12 @@ class Actor {
       const Site favourite = any_site();
       const bool grows = live_.size() < below(1500);
       for (size_t steps = below(600); steps > 0; --steps) step(favourite, grows);
-      if (below(10) == 0) threads::trim();
-      if (below(10) == 0) threads::for_each_heap([](ThreadHeap& heap) { heap.end_period(); });
+      if (below(10) == 0) reclaim::trim();
+      if (below(3) == 0) {
+        Goal goal{Goal::kOthers, retention::now(), below(kMiB)};
+        threads::for_each_heap([&](ThreadHeap& heap) { heap.reclaim(goal); });
+        commons::reclaim(goal);
+      }
     }
   }
 
@@ -198,14 +203,14 @@ class Model : public testing::Test {
     // A heap that never reused an address would satisfy the ledger.
     EXPECT_LT(ledger_.addresses(), allocations_ / 2);
     // With no thread left, no wholly free bucket may be stuck on a list that hides it.
-    threads::trim();
+    reclaim::trim();
     EXPECT_LE(take_census().releasable_bytes, before_.releasable_bytes);
   }
 
   std::vector<Actor>& actors() { return actors_; }
 
  private:
-  const Census before_ = (threads::trim(), take_census());
+  const Census before_ = (reclaim::trim(), take_census());
   World world_;
   std::vector<Actor> actors_;
   Ledger ledger_;

@@ -27,7 +27,7 @@ TEST(Threads, LiveThreadsNeverShareAHeap) {
   std::list<Sleeper> sleepers;
   for (int count = 0; count < 40; ++count) {
     sleepers.emplace_back([&] { heaps.insert(threads::own_heap()); });
-    threads::trim();
+    reclaim::trim();
   }
   EXPECT_EQ(heaps.size(), sleepers.size() + 1);
 }
@@ -93,7 +93,7 @@ TEST(Threads, PagesComeBackFromAThreadThatSleeps) {
   Objects objects;
   const Sleeper owner([&] { objects = allocate_dirty(new_site(), 1000, 16'000); });
   release_all(objects);
-  threads::trim();
+  reclaim::trim();
   // Its cursor keeps one bucket.
   EXPECT_LT(count_resident(objects), objects.size() / 4);
 }
@@ -104,7 +104,7 @@ TEST(Threads, AddressesOfAnEndedThreadServeTheSameSiteInAnother) {
   Objects first;
   in_thread([&] { first = allocate_dirty(site, 5000, 100); });
   release_all(first);
-  threads::trim();
+  reclaim::trim();
   EXPECT_EQ(count_resident(first), 0U);
 
   const Objects second = allocate_dirty(site, 5000, 100);
@@ -130,7 +130,7 @@ TEST(Threads, ChildOfAForkCanUseEveryHeap) {
       alarm(60);
       threads::unlock_all_in_child();
       release_all(inherited);
-      threads::trim();
+      reclaim::trim();
       const bool has_returned = count_resident(inherited) < inherited.size() / 10;
       release(allocate({.site = site, .size = 40'000}));
       _exit(has_returned ? 0 : 1);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "heap/central.h"
+#include "heap/reclaim.h"
 #include "scan/scanner.h"
 
 namespace cling::detect {
@@ -33,7 +34,7 @@ size_t Reclaimer::scan_with_lock() {
   const scan::Outcome outcome = scan::collect(*this);
   const size_t work = outcome.work + aliases_.scan_work();
   pace_.set_threshold(work / kWorkPerRevokedPage * kPageSize, !outcome.complete);
-  heap::threads::tick();
+  heap::reclaim::tick();
   return outcome.swept.reclaimed_bytes;
 }
 

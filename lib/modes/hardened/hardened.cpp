@@ -5,6 +5,7 @@
 
 #include "guard/faults.h"
 #include "heap/contents.h"
+#include "heap/reclaim.h"
 #include "modes/hardened/gaps.h"
 #include "modes/hardened/guard_faults.h"
 #include "modes/hardened/objects.h"
@@ -27,7 +28,7 @@ void* try_allocate(const Request& request, size_t room) {
   if (thread == nullptr || !heap::could_reuse_serve(request.size, request.alignment))
     return nullptr;
   thread->give_way_to(std::max(request.size, request.alignment));
-  heap::threads::trim();
+  heap::reclaim::trim();
   return try_allocate(request, request.size);
 }
 
@@ -105,6 +106,7 @@ constinit HardenedMode hardened_mode;
 }  // namespace
 
 Mode& start() {
+  heap::Borrower::keep_all_bins();
   start_gaps();
   guard::watch_faults(report_if_guarded);
   return hardened_mode;

@@ -52,7 +52,7 @@ bool has_canary(const Bucket& bucket, const RangeRecord& record) {
 
 // Gives the object its size, and what follows it. A guard page that is there stays.
 void set_end(Bucket& bucket, RangeRecord& record, size_t size) {
-  heap::ThreadHeap::resize_range(bucket, footprint(size));
+  heap::resize_range(bucket, footprint(size));
   record.size = size;
   if (is_big(size) && record.guard == Guard::kNone) {
     const uintptr_t end = bucket.base + footprint(size);
@@ -122,7 +122,7 @@ void release(Bucket& bucket, void* object) {
 
   if (is_big(size)) {
     // The pool heap should not count pages that are gone.
-    heap::ThreadHeap::resize_range(bucket, 1);
+    heap::resize_range(bucket, 1);
     if (remove_guard(*record)) add_guard(*record, Extent::at(bucket.base, footprint(size)));
   }
   ThreadState* thread = ThreadState::current();

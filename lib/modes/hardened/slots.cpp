@@ -19,9 +19,9 @@ SlotRecords* SlotRecords::attach_to(heap::Bucket& bucket, Random& random) {
   void* memory =
       meta_heap::allocate(sizeof(SlotRecords) + count * sizeof(Record), alignof(SlotRecords));
   if (memory == nullptr) return nullptr;
-  auto* records = new (memory) SlotRecords{Canary(random)};
-  bucket.attachment = records;
-  return records;
+  void* none = nullptr;
+  bucket.attachment.compare_exchange_strong(none, new (memory) SlotRecords{Canary(random)});
+  return of(bucket);
 }
 
 namespace slots {
@@ -122,8 +122,8 @@ void report_if_damage_lasts(Bucket& bucket, size_t index) {
 
 // The random choice hides the next address from the processor's prefetcher too.
 [[gnu::always_inline]] inline void* take_slot(heap::Bin& bin) {
-  if (bin.free_slots() == 0 && !bin.heap->refill(bin)) [[unlikely]]
-    return nullptr;
+  if (bin.free_slots() == 0) [[unlikely]]
+    return heap::this_thread.own->take_slot(bin.key, bin.slot_size);
   char* slot = static_cast<char*>(bin.take_slot(bin.free_slots()));
   __builtin_prefetch(slot, 1);
   __builtin_prefetch(slot + bin.slot_size - 1, 1);

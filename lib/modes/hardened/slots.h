@@ -9,7 +9,7 @@
 
 namespace cling::hardened {
 
-// The attachment of a bucket of slots, made by its owner before the first is handed out. It is
+// The attachment of a bucket of slots, made before the first is handed out. It is
 // followed in the meta-heap by one record for each slot.
 class SlotRecords {
  public:

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "guard/faults.h"
+#include "heap/reclaim.h"
 #include "modes/quarantine/dead_buckets.h"
 #include "modes/retiring_mode.h"
 #include "report/bad_access.h"
@@ -82,7 +83,7 @@ class Quarantine final : public RetiringMode {
     const scan::Outcome outcome = scan::collect(dead_);
     const size_t work = outcome.work + dead_.condemned_buckets() * kWorkPerBucket;
     pace().set_threshold(allowance_after(work), !outcome.complete);
-    heap::threads::tick();
+    heap::reclaim::tick();
     return outcome.swept.reclaimed_bytes;
   }
 

@@ -1,6 +1,8 @@
 #include "modes/recovery/recovery.h"
 
 #include "heap/central.h"
+#include "heap/commons.h"
+#include "heap/reclaim.h"
 #include "os/pages.h"
 #include "scan/scanner.h"
 
@@ -15,7 +17,7 @@ class ShelvedBuckets final : public scan::Target {
  public:
   bool condemn(scan::Filter& filter) override {
     if (!filter.reset(heap::central::reserved_bytes(), heap::kBlockShift)) return false;
-    condemned_ = heap::central::empty_shelves();
+    condemned_ = heap::commons::empty_shelves();
     for (heap::Bucket* it = condemned_.front(); it != nullptr; it = condemned_.after(*it)) {
       it->attachment = this;
       filter.add({it->extent().begin, it->extent().end + 1});
@@ -41,7 +43,7 @@ class ShelvedBuckets final : public scan::Target {
         unreachable.push_back(*bucket);
       } else {
         swept.pinned_bytes += bucket->extent().size();
-        heap::central::shelve({&bucket, 1});
+        heap::commons::receive(*bucket, nullptr);
       }
     }
     heap::central::dissolve(unreachable);
@@ -70,7 +72,7 @@ class Recovery final : public Mode {
   bool allows_fast_release() const override { return true; }
 
   size_t collect() override {
-    heap::threads::trim();
+    heap::reclaim::trim();
     scan::wipe_dead_frames();
     const os::Hold hold(scan::lock());
     return scan::collect(shelved_).swept.reclaimed_bytes;

@@ -4,6 +4,7 @@
 
 #include "heap/central.h"
 #include "heap/huge_pages.h"
+#include "heap/reclaim.h"
 #include "modes/refcount/cards.h"
 #include "modes/refcount/dangling.h"
 #include "modes/refcount/freed_objects.h"
@@ -126,7 +127,7 @@ class Refcount final : public RetiringMode {
         {work, pinned / kPinnedPerFreedByte, heap::central::reserved_bytes() / kHeapPerFreedByte}));
     least_pinned_ = std::min(least_pinned_, pinned);
     if (pinned >= least_pinned_ + leak_allowance_) scan_now();
-    heap::threads::tick();
+    heap::reclaim::tick();
   }
 
   size_t scan_now() {

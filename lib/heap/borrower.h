@@ -1,0 +1,78 @@
+// Decides which sites and sizes a thread serves from bins of its own, and which from the commons.
+#pragma once
+
+#include <array>
+
+#include "heap/bucket.h"
+#include "heap/budget.h"
+
+namespace cling::heap {
+
+// Counts how often a thread has had to wait for the commons.
+class Contention {
+ public:
+  // True when that is more than one time in nine, for a while: threads are running side by side.
+  // A holder that loses its processor makes others wait too, but only once each.
+  bool is_high_after(bool has_waited);
+
+ private:
+  uint16_t level_ = 0;
+};
+
+// For a heap's thread, or under its lock while it has none.
+class Borrower {
+ public:
+  // The process's first heap pays for little, since most programs have one busy thread or none.
+  constexpr explicit Borrower(bool is_first) : is_first_(is_first) {}
+
+  // For a mode that attaches state to bins: no thread pays for any, or gives one up. Call it before
+  // the first allocation.
+  static void keep_all_bins();
+
+  // Such a bin is made at the first request, and stays.
+  bool gets_for_nothing(BinKey key) const;
+
+  enum class Verdict : uint8_t { kUnsampled, kRare, kBusy };
+  // For each request that the commons serve.
+  Verdict note_shared(BinKey key, bool has_waited);
+  // Whether a pool in the commons that has served so many requests is worth a bin in any case.
+  bool is_eager_after(size_t uses) const;
+
+  // These refuse what the budget does not cover.
+  bool pay_for_bin(BinKey key, size_t table_bytes);
+  bool pay_for_table(size_t bytes);
+  bool could_pay_for_cursor(size_t bytes);
+  bool pay_for_cursor(const Bucket& bucket);
+  void refund_bin(BinKey key);
+  void refund_cursor(const Bucket& bucket);
+  void settle() { cursors_.settle(cursor_bytes_); }
+
+  // Whether to look for unused bins now. That takes `steps`.
+  bool starts_review(size_t steps);
+
+ private:
+  struct Sighting {
+    BinKey key;
+    uint32_t count = 0;
+  };
+
+  size_t fee_for(BinKey key) const;
+  size_t fee_for(const Bucket& bucket) const;
+  bool pay(Budget& budget, size_t& total, size_t bytes);
+
+  Budget tables_{Budget::kTables};
+  Budget cursors_{Budget::kCursors};
+  size_t table_bytes_ = 0;
+  size_t cursor_bytes_ = 0;
+  size_t shared_since_review_ = 0;
+  uint32_t until_sample_ = 1;
+  uint32_t random_ = 0;
+  Contention contention_;
+  bool is_first_;
+  bool was_refused_ = false;
+  bool has_reviewed_ = false;
+  // The sampled requests, each until another takes its place.
+  std::array<Sighting, 64> sightings_{};
+};
+
+}  // namespace cling::heap

@@ -1,0 +1,182 @@
+#include "heap/commons.h"
+
+#include <array>
+
+#include "heap/central.h"
+#include "heap/shared_pool.h"
+#include "heap/thread_heap.h"
+#include "os/processor.h"
+#include "support/meta_heap.h"
+#include "support/published_table.h"
+
+namespace cling::heap::commons {
+namespace {
+
+// A class with no pool of its own uses the coarse one, while that has this few buckets or has room.
+constexpr size_t kCoarseBuckets = 2;
+
+struct alignas(os::kCacheLineSize) Stripe {
+  os::Lock lock;
+  Spares spares{true};
+};
+
+struct Entry {
+  std::atomic<uint64_t> key;
+  std::atomic<SharedPool*> pool;
+
+  bool is_set() const { return pool != nullptr; }
+  void copy_from(const Entry& other) { pool = other.pool.load(); }
+};
+
+constinit std::array<Stripe, 64> stripes;
+// Its writers hold the central lock.
+constinit PublishedTable<Entry> pools;
+// Where the last search for pages ended.
+constinit Relaxed<size_t> hand = 0;
+
+// The pools that may serve one request share a stripe.
+Stripe& stripe_of(BinKey key) {
+  const SizeClass size_class = key.size_class();
+  const uint32_t group = size_class.is_range() ? UINT8_MAX : size_class.coarse().index();
+  return stripes[(((key.site().id() << 8 | group) * 0x9e3779b1U) >> 24) % stripes.size()];
+}
+
+// As os::Hold.
+class [[nodiscard]] Visit {
+ public:
+  explicit Visit(BinKey key) : lock_(stripe_of(key).lock), has_waited_(!lock_.try_lock()) {
+    if (has_waited_) lock_.lock();
+  }
+  ~Visit() { lock_.unlock(); }
+  Visit(const Visit&) = delete;
+  Visit& operator=(const Visit&) = delete;
+
+  bool has_waited() const { return has_waited_; }
+
+ private:
+  os::Lock& lock_;
+  const bool has_waited_;
+};
+
+// It may miss a pool while the table grows, which costs at most a bucket.
+SharedPool* find_pool(BinKey key) {
+  const Entry* entry = pools.find(key.bits());
+  return entry == nullptr ? nullptr : entry->pool.load();
+}
+
+// Null only for a new pool, if the meta-heap is exhausted.
+SharedPool* pool_of(BinKey key) {
+  if (SharedPool* pool = find_pool(key)) [[likely]]
+    return pool;
+  const os::Hold hold(central::lock());
+  Entry* entry = pools.find_or_add(key.bits());
+  if (entry == nullptr) return nullptr;
+  if (!entry->is_set()) entry->pool = meta_heap::create<SharedPool>(key, stripe_of(key).spares);
+  return entry->pool;
+}
+
+Loan lend_from(SharedPool& pool, Bucket* bucket, ThreadHeap& borrower, const Visit& visit) {
+  if (bucket == nullptr || SharedPool::is_lent(*bucket))
+    return {nullptr, bucket != nullptr, visit.has_waited()};
+  pool.withdraw(*bucket);
+  bucket->holder = &borrower;
+  return {bucket, false, visit.has_waited()};
+}
+
+}  // namespace
+
+SharedSlot take_slot(BinKey key, size_t slot_size) {
+  const Visit visit(key);
+  const SizeClass size_class = key.size_class();
+  if (size_class != SizeClass::exact() && size_class != size_class.coarse() && !has_pool(key)) {
+    if (SharedPool* pool = pool_of({key.site(), size_class.coarse()})) {
+      const bool may_grow = pool->buckets_made() < kCoarseBuckets;
+      if (void* object = pool->take_slot(size_class.coarse().size(), may_grow))
+        return {object, pool->uses(), visit.has_waited()};
+    }
+  }
+  SharedPool* pool = pool_of(key);
+  if (pool == nullptr) return {};
+  return {pool->take_slot(slot_size, true), pool->uses(), visit.has_waited()};
+}
+
+Loan lend(BinKey key, bool wants_starter, ThreadHeap& borrower) {
+  SharedPool* pool = find_pool(key);
+  if (pool == nullptr) return {};
+  const Visit visit(key);
+  return lend_from(*pool, wants_starter ? pool->best_starter() : pool->best_blocks(), borrower,
+                   visit);
+}
+
+// One that is a little too large but has its pages beats one that must fault them in.
+Loan lend_range(BinKey key, size_t size, size_t alignment, ThreadHeap& borrower) {
+  const Visit visit(key);
+  for (const auto find : {&SharedPool::hot_range, &SharedPool::shelved_range}) {
+    SizeClass tried = key.size_class();
+    for (int step = 0; step <= kLargerRangeClasses; ++step, tried = tried.next()) {
+      SharedPool* pool = find_pool({key.site(), tried});
+      if (Bucket* range = pool == nullptr ? nullptr : (pool->*find)(size, alignment))
+        return lend_from(*pool, range, borrower, visit);
+    }
+  }
+  return {.has_waited = visit.has_waited()};
+}
+
+bool open_pool(BinKey key) { return pool_of(key) != nullptr; }
+bool has_pool(BinKey key) { return find_pool(key) != nullptr; }
+
+void receive(Bucket& bucket, const ThreadHeap* lender) {
+  const Visit visit(bucket.key);
+  bucket.fast_owner = nullptr;
+  bucket.holder = nullptr;
+  bucket.lender = lender;
+  if (lender != nullptr) bucket.lender_passes = lender->passes();
+  pool_of(bucket.key)->file(bucket);
+}
+
+bool try_refile(Bucket& bucket) {
+  const BinKey key = bucket.key;
+  const Visit visit(key);
+  // Under recover_addresses, the bucket may have been dissolved since the caller's free.
+  if (bucket.state == Bucket::State::kCurrent || bucket.key != key) return true;
+  if (bucket.holder != nullptr) return false;
+  pool_of(key)->refile(bucket);
+  return true;
+}
+
+void reclaim(Goal& goal) {
+  size_t index = hand;
+  for (size_t left = stripes.size(); left > 0 && !goal.is_met(); --left, ++index) {
+    Stripe& stripe = stripes[index % stripes.size()];
+    if (!stripe.spares.could_serve(goal)) continue;
+    hand = index + 1;
+    const os::Hold hold(stripe.lock);
+    stripe.spares.reclaim(
+        goal, [](Bucket& bucket) { pool_of(bucket.key)->withdraw(bucket); },
+        [](Bucket& bucket) { pool_of(bucket.key)->file(bucket); });
+  }
+}
+
+BucketList empty_shelves() {
+  for (Stripe& stripe : stripes) stripe.lock.lock();
+  BucketList all;
+  {
+    const os::Hold hold(central::lock());
+    for (const Entry& entry : pools.entries())
+      if (entry.is_set()) entry.pool.load()->move_shelf_to(all);
+  }
+  for (Stripe& stripe : stripes) stripe.lock.unlock();
+  return all;
+}
+
+void for_each_lock(Callback<void(os::Lock&)> visit) {
+  for (Stripe& stripe : stripes) visit(stripe.lock);
+}
+
+void validate() {
+  for (const Stripe& stripe : stripes) stripe.spares.validate(nullptr);
+  for (const Entry& entry : pools.entries())
+    if (entry.is_set()) entry.pool.load()->validate();
+}
+
+}  // namespace cling::heap::commons

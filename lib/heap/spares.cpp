@@ -1,0 +1,128 @@
+#include "heap/spares.h"
+
+#include <algorithm>
+#include <span>
+
+#include "heap/central.h"
+#include "heap/huge_pages.h"
+
+namespace cling::heap {
+namespace {
+
+using enum Bucket::State;
+
+// Neighbours go in one system call.
+void return_whole(std::span<Bucket*> buckets) {
+  std::ranges::sort(buckets, {}, &Bucket::base);
+  Extent run;
+  for (Bucket* bucket : buckets) {
+    const Extent extent = bucket->extent();
+    if (extent.begin != run.end) return_pages(std::exchange(run, extent));
+    run.end = extent.end;
+    retention::note_return(bucket->resident_bytes());
+    bucket->resident_grains = 0;
+    bucket->state = kShelved;
+  }
+  return_pages(run);
+}
+
+}  // namespace
+
+BucketList& Stock::list_of(const Bucket& bucket) {
+  const bool lacks_pages =
+      bucket.state == kSwept && bucket.resident_bytes() < bucket.blocks * kBlockSize;
+  return bucket.state == kHot || lacks_pages ? idle : partial;
+}
+
+void Stock::add(Bucket& bucket) {
+  bucket.state == kHot ? idle.push_front(bucket) : list_of(bucket).push_back(bucket);
+}
+
+Bucket* find_fit(BucketList& list, size_t size, size_t alignment) {
+  constexpr int kMostLooks = 8;
+  for (int looks = 0; looks < kMostLooks && !list.empty(); ++looks, list.rotate()) {
+    Bucket* range = list.front();
+    if (range->extent().size() >= size && align_down(range->base, alignment) == range->base)
+      return range;
+  }
+  return nullptr;
+}
+
+// No slot of it is handed out meanwhile, so the free pages include those of the last sweep.
+size_t sweep(Bucket& bucket) {
+  if (bucket.is_starter()) return 0;
+  size_t kept = bucket.extent().size();
+  bucket.for_each_free_run([&](Extent run) { kept -= run.size(); });
+  if (kept >= bucket.resident_bytes()) return 0;
+  bucket.for_each_free_run([](Extent run) { return_pages(run); });
+  const size_t returned = bucket.resident_bytes() - kept;
+  bucket.resident_grains = static_cast<uint32_t>(kept / kRangeGrain);
+  retention::note_return(returned);
+  return returned;
+}
+
+void Spares::Queue::publish() {
+  has_any = !buckets.empty();
+  if (!buckets.empty()) oldest = buckets.front()->stamp;
+}
+
+Spares::Queue& Spares::queue_of(const Bucket& bucket) {
+  return queues_[counts_hot_ && bucket.state == kHot ? Goal::kHot : Goal::kOthers];
+}
+
+void Spares::add(Bucket& bucket) {
+  Queue& queue = queue_of(bucket);
+  bucket.stamp = retention::now();
+  queue.buckets.push_back(bucket);
+  queue.publish();
+  bytes_ += bucket.resident_bytes();
+  if (&queue == &queues_[Goal::kHot]) retention::add_hot(bucket.resident_bytes());
+}
+
+void Spares::remove(Bucket& bucket) {
+  Queue& queue = queue_of(bucket);
+  queue.buckets.remove(bucket);
+  queue.publish();
+  bytes_ -= bucket.resident_bytes();
+  if (&queue == &queues_[Goal::kHot]) retention::remove_hot(bucket.resident_bytes());
+}
+
+void Spares::renew(Bucket& bucket) {
+  if (bucket.stamp == retention::now()) return;
+  remove(bucket);
+  add(bucket);
+}
+
+bool Spares::could_serve(const Goal& goal) const {
+  const Queue& queue = queues_[goal.queue];
+  return !goal.is_met() && queue.has_any && retention::is_no_later(queue.oldest, goal.cutoff);
+}
+
+void Spares::reclaim(Goal& goal, Callback<void(Bucket&)> withdraw, Callback<void(Bucket&)> file) {
+  while (could_serve(goal)) {
+    std::array<Bucket*, 32> batch;
+    size_t count = 0;
+    for (; count < batch.size() && could_serve(goal); --goal.visits) {
+      Bucket& bucket = *queues_[goal.queue].buckets.front();
+      withdraw(bucket);
+      // The state comes first: a remote free that the next line misses then acts.
+      bucket.state = kSwept;
+      if (!bucket.is_wholly_free()) {
+        goal.note_returned(sweep(bucket));
+        file(bucket);
+      } else if (bucket.is_starter()) {
+        const size_t returned = central::shelve_starter(bucket);
+        retention::note_return(returned);
+        goal.note_returned(returned);
+        file(bucket);
+      } else {
+        goal.note_returned(bucket.resident_bytes());
+        batch[count++] = &bucket;
+      }
+    }
+    return_whole({batch.data(), count});
+    for (Bucket* bucket : std::span(batch.data(), count)) file(*bucket);
+  }
+}
+
+}  // namespace cling::heap

@@ -1,0 +1,89 @@
+// Which bins a thread has. It gets one for a site and size that it asks the commons for often, and
+// gives up those that it no longer uses when its budget runs short.
+
+#include "heap/commons.h"
+#include "heap/reclaim.h"
+#include "heap/thread_heap.h"
+
+namespace cling::heap {
+
+Bin* ThreadHeap::add_bin(BinKey key, size_t slot_size) {
+  const os::Hold hold(lock_);
+  Bin* bin = bins_.add(key);
+  if (bin != nullptr) bin->slot_size = static_cast<uint32_t>(slot_size);
+  return bin;
+}
+
+Bin* ThreadHeap::find_or_add_bin(BinKey key, size_t slot_size) {
+  CLING_ASSERT(borrower_.gets_for_nothing(key));
+  Bin& bin = bins_.find(key);
+  return &bin != &no_bin ? &bin : add_bin(key, slot_size);
+}
+
+void* ThreadHeap::take_slot(BinKey key, size_t slot_size) {
+  Bin* bin = &bins_.find(key);
+  if (bin == &no_bin) bin = borrower_.gets_for_nothing(key) ? add_bin(key, slot_size) : nullptr;
+  CLING_ASSERT(bin == nullptr || bin->slot_size == slot_size);
+  if (bin != nullptr && (bin->free_slots() != 0 || refill(*bin)))
+    return bin->take_slot(bin->free_slots());
+
+  const commons::SharedSlot shared = commons::take_slot(key, slot_size);
+  note_shared(key, slot_size, bin == nullptr ? shared.uses : 0, shared.has_waited);
+  reclaim::heed_alarm();
+  return shared.object;
+}
+
+void ThreadHeap::note_shared(BinKey key, size_t slot_size, size_t uses, bool has_waited) {
+  using enum Borrower::Verdict;
+  const Borrower::Verdict verdict = borrower_.note_shared(key, has_waited);
+  const bool is_free = slot_size == 0 && borrower_.gets_for_nothing(key);
+  if (verdict == kBusy || is_free || borrower_.is_eager_after(uses)) {
+    if (Bin& bin = bins_.find(key); &bin != &no_bin) {
+      const os::Hold hold(lock_);
+      bin.is_denied = false;
+    } else if (borrower_.pay_for_bin(key, bins_.cost_of_adding()) && !add_bin(key, slot_size)) {
+      borrower_.refund_bin(key);
+    }
+  }
+  if (verdict == kUnsampled) return;
+  if (borrower_.starts_review(2 * bins_.size() + routes.entries().size() / 16 + 32))
+    review_bins(true);
+  reclaim::tick();
+}
+
+void ThreadHeap::give_up_bins() { review_bins(false); }
+
+// The fast path leaves no trace of a bin's use. So its cursor is parked, and if that sends nobody
+// to refill() before the next review, it goes.
+void ThreadHeap::review_bins(bool keeps_used) {
+  const os::Hold hold(lock_);
+  pass();
+  bins_.remove_if([&](Bin& bin) {
+    if (borrower_.gets_for_nothing(bin.key)) return false;
+    if (bin.is_parked || !keeps_used) return give_up_bin(bin);
+    bin.is_parked = true;
+    bin.word = &no_slots;
+    return false;
+  });
+  for (CachedRoute& route : routes.entries()) {
+    if (route.bin == nullptr || route.bin == &no_bin || route.bin->key != BinKey()) continue;
+    route.bin = &no_bin;
+    route.awaits_bin = true;
+  }
+  borrower_.settle();
+  spare_budget_.settle(spares_.bytes());
+}
+
+// Its full buckets follow one by one, as their slots are freed.
+bool ThreadHeap::give_up_bin(Bin& bin) {
+  if (!commons::open_pool(bin.key)) return false;
+  if (bin.current != nullptr) hand_over(leave_current(bin));
+  while (Bucket* bucket = bin.stock.best()) {
+    withdraw(bin, *bucket);
+    hand_over(*bucket);
+  }
+  borrower_.refund_bin(bin.key);
+  return true;
+}
+
+}  // namespace cling::heap
