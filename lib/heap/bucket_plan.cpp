@@ -20,6 +20,7 @@ size_t plan_blocks(size_t slot_size, size_t blocks_taken) {
   const size_t wanted =
       std::min({blocks_for(slot_size * kWantedSlots), blocks_taken / 4, kMostBlocks});
   size_t blocks = std::max(wanted, blocks_for(slot_size));
+  if (blocks_taken < kBlocksThatProveDensity) return blocks;
   // Less than one slot is left over, so a few more blocks always bring the waste down.
   while (blocks * kBlockSize % slot_size > blocks * kBlockSize / 32) ++blocks;
   return blocks;
@@ -52,6 +53,10 @@ Bucket* Plan::make_bucket(BinKey key, size_t slot_size) const {
 void Plan::note_taken(const Bucket& bucket) {
   if (bucket.is_starter() && wants_starter(bucket.slot_size())) ++starters_taken_;
   blocks_taken_ = static_cast<uint16_t>(std::min<size_t>(blocks_taken_ + bucket.blocks, 1024));
+}
+
+void Plan::note_unneeded(const Bucket& bucket) {
+  blocks_taken_ -= std::min<size_t>(bucket.blocks, blocks_taken_ - 1);
 }
 
 Bucket* make_range(BinKey key, size_t size, size_t alignment) {

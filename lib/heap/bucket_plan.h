@@ -14,6 +14,8 @@ class Plan {
 
   // For a bucket that is new or comes from the commons.
   void note_taken(const Bucket& bucket);
+  // For one of whole blocks that was found empty under the cursor.
+  void note_unneeded(const Bucket& bucket);
   void note_exhausted_starter() { starter_refills_ += has_outgrown_starters() ? 0 : 1; }
 
   size_t buckets_taken() const { return starters_taken_ + blocks_taken_; }

@@ -11,9 +11,9 @@
 namespace cling::heap::retention {
 namespace {
 
-constexpr size_t kHotAllowance = 12 * kMiB;
+constexpr size_t kHotAllowance = 8 * kMiB;
 constexpr size_t kMostCredit = 256 * kMiB;
-constexpr size_t kSmallestSlack = 512 * kKiB;
+constexpr size_t kSmallestSlack = 128 * kKiB;
 // A small heap earns at most this much more slack.
 constexpr size_t kEarnedSlack = 10 * kMiB;
 // Pages go back in batches, so that neighbours share a system call.
@@ -24,6 +24,9 @@ alignas(os::kCacheLineSize) constinit std::atomic<size_t> resident = 0;
 constinit std::atomic<size_t> grown = 0;
 // The most that was resident and not hot.
 constinit Relaxed<size_t> peak = kSmallestSlack;
+// The latest growth, if it was a new range. That is often a larger copy of one that is about to be
+// freed, and is not yet filled, so it does not count towards the peak until the heap grows again.
+constinit Relaxed<size_t> unproven = 0;
 // What refaults have earned.
 constinit Relaxed<size_t> credit = 0;
 constinit Relaxed<Stamp> period_start = 0;
@@ -35,14 +38,22 @@ constinit Relaxed<uint32_t> periods = 0;
 size_t excess(size_t bytes, size_t limit) { return bytes - std::min(bytes, limit); }
 size_t in_batches(size_t bytes) { return bytes == 0 ? 0 : std::max(bytes, kBatch); }
 
+size_t most_hot_bytes() { return kHotAllowance + std::min(credit.get(), kMostCredit); }
 size_t active_bytes() { return excess(resident, hot); }
 
-// How far free pages may raise the peak.
+// How far free pages may raise the peak. A program earns more only by faulting its whole heap in
+// again and again: until then, the faults cost it less than its first ones did.
 size_t slack() {
-  return std::max(kSmallestSlack, peak / 32) + std::min(credit / 4, kEarnedSlack + peak / 8);
+  const size_t earned = excess(credit, 2 * peak) / 4;
+  return std::max(kSmallestSlack, peak / 128) + std::min(earned, kEarnedSlack + peak / 8);
 }
 
-void check() {
+void grow(size_t bytes, bool is_refault, bool is_range) {
+  if (bytes == 0) return;
+  resident += bytes;
+  grown += bytes;
+  if (is_refault) credit = std::min(credit + bytes, std::max(kMostCredit, 3 * peak));
+  unproven = is_range && !is_refault ? bytes : 0;
   if (bytes_above_peak() > 0 || excess_hot_bytes() > 0) is_alarmed = true;
 }
 
@@ -51,30 +62,23 @@ void check() {
 // Relaxed: a stamp that is a little early only makes a spare stale a little sooner.
 Stamp now() { return static_cast<Stamp>(grown.load(std::memory_order_relaxed) / kRangeGrain); }
 
-void note_growth(size_t bytes, bool is_refault) {
-  if (bytes == 0) return;
-  resident += bytes;
-  grown += bytes;
-  if (is_refault) credit = std::min(credit + bytes, kMostCredit);
-  check();
-}
-
+void note_refault(size_t bytes) { grow(bytes, true, false); }
 void note_return(size_t bytes) { resident -= bytes; }
 
 void note_use(Bucket& bucket, size_t bytes) {
   const bool is_new = std::exchange(bucket.is_pristine, false);
   // Its run is the next power of two.
-  if (bucket.is_starter()) return note_growth(is_new ? std::bit_ceil(bytes) : 0, false);
+  if (bucket.is_starter()) return grow(is_new ? std::bit_ceil(bytes) : 0, false, false);
   const size_t before = bucket.resident_bytes();
   bytes = align_up(bytes, kRangeGrain);
   if (bytes <= before) return;
   bucket.resident_grains = static_cast<uint32_t>(bytes / kRangeGrain);
-  note_growth(bytes - before, !is_new && (before == 0 || !bucket.is_range()));
+  grow(bytes - before, !is_new && (before == 0 || !bucket.is_range()), is_new && bucket.is_range());
 }
 
 void add_hot(size_t bytes) {
   hot += bytes;
-  check();
+  if (excess_hot_bytes() > 0) is_alarmed = true;
 }
 
 void remove_hot(size_t bytes) { hot -= bytes; }
@@ -91,7 +95,7 @@ size_t bytes_above_peak() { return in_batches(excess(active_bytes(), peak)); }
 
 size_t excess_hot_bytes() {
   const size_t room = excess(std::max(peak.get(), active_bytes()) + slack(), active_bytes());
-  return in_batches(excess(hot, std::min(kHotAllowance + credit, room)));
+  return in_batches(excess(hot, std::min(most_hot_bytes(), room)));
 }
 
 Stamp stale_cutoff() { return now() - static_cast<Stamp>(slack() / kRangeGrain); }
@@ -99,7 +103,8 @@ Stamp stale_cutoff() { return now() - static_cast<Stamp>(slack() / kRangeGrain);
 // A peak from which the heap has fallen far is forgotten: it may have been untouched pages.
 void reset_peak() {
   const size_t active = active_bytes();
-  peak = active > peak ? active + kBatch : std::min(peak.get(), active + kHotAllowance + credit);
+  const size_t proven = excess(active, unproven);
+  peak = proven > peak ? proven + kBatch : std::min(peak.get(), active + most_hot_bytes());
 }
 
 Stamp end_period() {

@@ -18,11 +18,11 @@ inline bool is_no_later(Stamp stamp, Stamp cutoff) {
   return present - stamp >= present - cutoff;
 }
 
-// The heap takes pages. It is a refault if it had them before: the program then works in cycles.
-void note_growth(size_t bytes, bool is_refault);
-void note_return(size_t bytes);
-// Counts `bytes` of a bucket as resident from now on, unless more already are.
+// The heap takes pages: `bytes` of the bucket count as resident, unless more already do.
 void note_use(Bucket& bucket, size_t bytes);
+// The same for a page of starter runs that had gone back.
+void note_refault(size_t bytes);
+void note_return(size_t bytes);
 // For the hot buckets that no thread's budget covers.
 void add_hot(size_t bytes);
 void remove_hot(size_t bytes);

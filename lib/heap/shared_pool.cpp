@@ -64,7 +64,7 @@ void SharedPool::withdraw(Bucket& bucket) {
   if (state != kCurrent && state != kFull) list_of(bucket).remove(bucket);
   if (state == kCurrent || state == kPartial || state == kHot) spares_.remove(bucket);
   if (state == kShelved && bucket.is_starter())
-    retention::note_growth(central::unshelve_starter(bucket), true);
+    retention::note_refault(central::unshelve_starter(bucket));
   bucket.state = kFull;
 }
 

@@ -77,7 +77,7 @@ bool ThreadHeap::move_cursor(Bin& bin) {
   bucket->merge(this);
   bin.current = bucket;
   if (!bucket->is_starter()) {
-    if (!is_own) sweep_currents();
+    if (!is_own) sweep_currents(bucket->extent().size());
     if (was_shelved && bin.plan.is_dense(bin.slot_size)) fetch_pages(bucket->extent());
     currents_.push_back(*bucket);
   }
@@ -126,12 +126,19 @@ Bucket& ThreadHeap::leave_current(Bin& bin) {
 
 // A bin that has gone quiet would keep its current bucket for ever. A few are checked whenever the
 // heap takes another, which is when their pages are worth having.
-void ThreadHeap::sweep_currents() {
-  for (int count = 0; count < 4 && !currents_.empty(); ++count) {
+void ThreadHeap::sweep_currents(size_t taken_bytes) {
+  const Bucket* first_kept = nullptr;
+  for (size_t left = std::min<size_t>(taken_bytes / kRangeGrain, 256); left > 0; --left) {
+    if (currents_.empty() || currents_.front() == first_kept) return;
     Bucket& bucket = *currents_.front();
     currents_.rotate();
-    if (!bucket.is_wholly_free()) continue;
-    leave_current(bins_.find(bucket.key)).state = kFull;
+    if (!bucket.is_wholly_free()) {
+      if (first_kept == nullptr) first_kept = &bucket;
+      continue;
+    }
+    Bin& bin = bins_.find(bucket.key);
+    bin.plan.note_unneeded(bucket);
+    leave_current(bin).state = kFull;
     refile(bucket);
   }
 }
@@ -168,7 +175,7 @@ ThreadHeap::Range ThreadHeap::take_range(Site site, size_t size, size_t capacity
     bucket.countdown = 1;
     bucket.set_range_size(size);
     retention::note_use(bucket, size);
-    if (!is_own) sweep_currents();
+    if (!is_own) sweep_currents(size);
   }
   if (!is_own) note_shared(range.bucket->key, 0, 0, loan.has_waited);
   reclaim::tick();

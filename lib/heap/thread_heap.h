@@ -91,7 +91,7 @@ class alignas(os::kCacheLineSize) ThreadHeap {
   Bucket* take_hot_range(BinKey key, size_t size, size_t alignment);
   void note_loan(bool has_waited);
   Bucket& leave_current(Bin& bin);
-  void sweep_currents();
+  void sweep_currents(size_t taken_bytes);
 
   // In thread_heap_spares.cpp: where they go.
   void refile(Bucket& bucket);
