@@ -36,6 +36,7 @@ constexpr size_t count_bits(uint64_t bits) {
 struct Bucket {
   enum class State : uint8_t {
     kCurrent,  // Slots are being handed out from it.
+    kDrained,  // The same, in the commons, and it was wholly free before its latest slot went.
     kFull,     // On no list, until enough slots are free.
     kPartial,  // It has free slots.
     kSwept,    // The same, and its free pages have gone back.

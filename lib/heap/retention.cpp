@@ -15,7 +15,7 @@ constexpr size_t kHotAllowance = 8 * kMiB;
 constexpr size_t kMostCredit = 256 * kMiB;
 constexpr size_t kSmallestSlack = 128 * kKiB;
 // A small heap earns at most this much more slack.
-constexpr size_t kEarnedSlack = 10 * kMiB;
+constexpr size_t kEarnedSlack = 8 * kMiB;
 // Pages go back in batches, so that neighbours share a system call.
 constexpr size_t kBatch = 128 * kKiB;
 
@@ -44,15 +44,15 @@ size_t active_bytes() { return excess(resident, hot); }
 // How far free pages may raise the peak. A program earns more only by faulting its whole heap in
 // again and again: until then, the faults cost it less than its first ones did.
 size_t slack() {
-  const size_t earned = excess(credit, 2 * peak) / 4;
-  return std::max(kSmallestSlack, peak / 128) + std::min(earned, kEarnedSlack + peak / 8);
+  const size_t earned = excess(credit, std::min(2 * peak, kMostCredit / 2 + peak / 2)) / 4;
+  return std::max(kSmallestSlack, peak / 128) + std::min(earned, kEarnedSlack + peak / 16);
 }
 
 void grow(size_t bytes, bool is_refault, bool is_range) {
   if (bytes == 0) return;
   resident += bytes;
   grown += bytes;
-  if (is_refault) credit = std::min(credit + bytes, std::max(kMostCredit, 3 * peak));
+  if (is_refault) credit = std::min(credit + bytes, kMostCredit + peak);
   unproven = is_range && !is_refault ? bytes : 0;
   if (bytes_above_peak() > 0 || excess_hot_bytes() > 0) is_alarmed = true;
 }

@@ -17,8 +17,9 @@ void* SharedPool::take_slot(size_t slot_size, bool may_grow) {
   ++uses_;
   for (;;) {
     if (Bucket* bucket = current_) {
+      const bool is_drained = !bucket->is_starter() && bucket->is_wholly_free();
       if (void* object = bucket->take_one_slot(!is_lent(*bucket))) {
-        spares_.renew(*bucket);
+        spares_.renew(*bucket, is_drained ? kDrained : kCurrent);
         return object;
       }
       withdraw(*bucket);
@@ -60,9 +61,10 @@ BucketList& SharedPool::list_of(const Bucket& bucket) {
 
 void SharedPool::withdraw(Bucket& bucket) {
   const Bucket::State state = bucket.state;
-  if (state == kCurrent) current_ = nullptr;
-  if (state != kCurrent && state != kFull) list_of(bucket).remove(bucket);
-  if (state == kCurrent || state == kPartial || state == kHot) spares_.remove(bucket);
+  const bool is_current = &bucket == current_;
+  if (is_current) current_ = nullptr;
+  if (!is_current && state != kFull) list_of(bucket).remove(bucket);
+  if (is_current || state == kPartial || state == kHot) spares_.remove(bucket);
   if (state == kShelved && bucket.is_starter())
     retention::note_refault(central::unshelve_starter(bucket));
   bucket.state = kFull;
@@ -95,7 +97,7 @@ void SharedPool::file(Bucket& bucket) {
 
 void SharedPool::refile(Bucket& bucket) {
   const Bucket::State state = bucket.state;
-  if (state == kCurrent || state == kHot || state == kShelved) return;
+  if (&bucket == current_ || state == kHot || state == kShelved) return;
   if (state == kPartial && !bucket.is_wholly_free()) return;
   withdraw(bucket);
   file(bucket);

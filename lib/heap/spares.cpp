@@ -66,30 +66,33 @@ void Spares::Queue::publish() {
   if (!buckets.empty()) oldest = buckets.front()->stamp;
 }
 
-Spares::Queue& Spares::queue_of(const Bucket& bucket) {
-  return queues_[counts_hot_ && bucket.state == kHot ? Goal::kHot : Goal::kOthers];
+// Nobody hears of frees into a drained bucket, but it is most likely wholly free again.
+Goal::Queue Spares::queue_of(const Bucket& bucket) const {
+  const Bucket::State state = bucket.state;
+  return counts_hot_ && (state == kHot || state == kDrained) ? Goal::kHot : Goal::kOthers;
 }
 
 void Spares::add(Bucket& bucket) {
-  Queue& queue = queue_of(bucket);
+  const Goal::Queue queue = queue_of(bucket);
   bucket.stamp = retention::now();
-  queue.buckets.push_back(bucket);
-  queue.publish();
+  queues_[queue].buckets.push_back(bucket);
+  queues_[queue].publish();
   bytes_ += bucket.resident_bytes();
-  if (&queue == &queues_[Goal::kHot]) retention::add_hot(bucket.resident_bytes());
+  if (queue == Goal::kHot) retention::add_hot(bucket.resident_bytes());
 }
 
 void Spares::remove(Bucket& bucket) {
-  Queue& queue = queue_of(bucket);
-  queue.buckets.remove(bucket);
-  queue.publish();
+  const Goal::Queue queue = queue_of(bucket);
+  queues_[queue].buckets.remove(bucket);
+  queues_[queue].publish();
   bytes_ -= bucket.resident_bytes();
-  if (&queue == &queues_[Goal::kHot]) retention::remove_hot(bucket.resident_bytes());
+  if (queue == Goal::kHot) retention::remove_hot(bucket.resident_bytes());
 }
 
-void Spares::renew(Bucket& bucket) {
-  if (bucket.stamp == retention::now()) return;
+void Spares::renew(Bucket& bucket, Bucket::State state) {
+  if (bucket.stamp == retention::now() && bucket.state == state) return;
   remove(bucket);
+  bucket.state = state;
   add(bucket);
 }
 

@@ -52,8 +52,8 @@ class Spares {
   // A bucket's state and resident size stay as they are in between.
   void add(Bucket& bucket);
   void remove(Bucket& bucket);
-  // For a bucket that has been used again.
-  void renew(Bucket& bucket);
+  // For a bucket that has been used again, and takes this state.
+  void renew(Bucket& bucket, Bucket::State state);
   size_t bytes() const { return bytes_; }
 
   // A hint that needs no lock.
@@ -74,7 +74,7 @@ class Spares {
     Relaxed<bool> has_any = false;
   };
 
-  Queue& queue_of(const Bucket& bucket);
+  Goal::Queue queue_of(const Bucket& bucket) const;
 
   std::array<Queue, 2> queues_{};
   size_t bytes_ = 0;

@@ -31,16 +31,17 @@ void validate_bucket(const Bucket& bucket) {
   const ThreadHeap* fast_owner = bucket.fast_owner;
   CLING_ASSERT(fast_owner == nullptr || fast_owner == holder);
   CLING_ASSERT(holder == nullptr || (bucket.lender == nullptr && state != kWaiting));
-  CLING_ASSERT(holder == nullptr || state != kShelved);
+  CLING_ASSERT(holder == nullptr || (state != kShelved && state != kDrained));
   CLING_ASSERT((state != kHot && state != kShelved) || bucket.is_wholly_free());
   CLING_ASSERT(state != kShelved || bucket.resident_bytes() == 0);
   CLING_ASSERT(state != kHot || !bucket.is_starter());
+  const bool is_current = state == kCurrent || state == kDrained;
   const bool is_listed = bucket.links.next != nullptr;
   // recover_addresses moves shelved buckets between lists of its own.
-  CLING_ASSERT(state == kShelved || is_listed == (state != kCurrent && state != kFull));
+  CLING_ASSERT(state == kShelved || is_listed == (!is_current && state != kFull));
   const bool may_be_queued = holder == nullptr || !bucket.is_starter();
   CLING_ASSERT((bucket.age.next != nullptr) ==
-               (may_be_queued && (state == kCurrent || state == kPartial || state == kHot)));
+               (may_be_queued && (is_current || state == kPartial || state == kHot)));
   const bool has_bin = holder != nullptr && &holder->find_bin(bucket.key) != &no_bin;
   CLING_ASSERT(has_bin || commons::has_pool(bucket.key));
   CLING_ASSERT(has_bin || holder == nullptr || state == kFull);
@@ -67,7 +68,7 @@ void Spares::validate(const ThreadHeap* holder) const {
     CLING_ASSERT(queue.has_any == !queue.buckets.empty());
     for_each_in(queue.buckets, [&](const Bucket& bucket) {
       CLING_ASSERT(bucket.holder == holder);
-      CLING_ASSERT((&queue == &queues_[Goal::kHot]) == (counts_hot_ && bucket.state == kHot));
+      CLING_ASSERT(&queue == &queues_[queue_of(bucket)]);
       bytes += bucket.resident_bytes();
     });
   }
@@ -75,7 +76,7 @@ void Spares::validate(const ThreadHeap* holder) const {
 }
 
 void SharedPool::validate() const {
-  CLING_ASSERT(current_ == nullptr || (current_->state == kCurrent && current_->key == key_));
+  CLING_ASSERT(current_ == nullptr || (current_->holder == nullptr && current_->key == key_));
   validate_stock(stock_, key_, nullptr);
   for (const BucketList* list : {&starters_, &waiting_, &shelf_})
     validate_list(*list, key_, nullptr);
