@@ -8,7 +8,6 @@ namespace {
 constexpr uint32_t kRequestsPerSample = 16;
 // With many pairs in equal use, a key is seldom sampled this often before it loses its place.
 constexpr uint32_t kBusySightings = 3;
-constexpr size_t kEagerUses = 16;
 // What a thread that finds the reserves empty earns by each sample, and by high contention.
 constexpr size_t kEarnedBySample = 1;
 constexpr size_t kEarnedByContention = 32 * kKiB;
@@ -52,10 +51,6 @@ Borrower::Verdict Borrower::note_shared(BinKey key, bool has_waited) {
   if (++sighting.count < kBusySightings && !is_contended) return Verdict::kRare;
   sighting.count = 0;
   return Verdict::kBusy;
-}
-
-bool Borrower::is_eager_after(size_t uses) const {
-  return is_first_ && uses >= kEagerUses && !was_refused_ && !has_reviewed_;
 }
 
 size_t Borrower::fee_for(BinKey key) const {

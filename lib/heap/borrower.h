@@ -35,8 +35,8 @@ class Borrower {
   enum class Verdict : uint8_t { kUnsampled, kRare, kBusy };
   // For each request that the commons serve.
   Verdict note_shared(BinKey key, bool has_waited);
-  // Whether a pool in the commons that has served so many requests is worth a bin in any case.
-  bool is_eager_after(size_t uses) const;
+  // Whether a well-used pool is worth a bin even so. That lasts until the budget runs short.
+  bool is_eager() const { return is_first_ && !was_refused_ && !has_reviewed_; }
 
   // These refuse what the budget does not cover.
   bool pay_for_bin(BinKey key, size_t table_bytes);

@@ -17,8 +17,9 @@ constexpr size_t kBlocksThatProveDensity = 2;
 size_t blocks_for(size_t bytes) { return (bytes + kBlockSize - 1) / kBlockSize; }
 
 size_t plan_blocks(size_t slot_size, size_t blocks_taken) {
-  const size_t wanted =
-      std::min({blocks_for(slot_size * kWantedSlots), blocks_taken / 4, kMostBlocks});
+  const size_t scale = slot_size > kLargestDenseSlot ? 2 : 1;
+  const size_t wanted = std::min(
+      {blocks_for(slot_size * kWantedSlots), scale * blocks_taken / 4, scale * kMostBlocks});
   size_t blocks = std::max(wanted, blocks_for(slot_size));
   if (blocks_taken < kBlocksThatProveDensity) return blocks;
   // Less than one slot is left over, so a few more blocks always bring the waste down.

@@ -92,12 +92,12 @@ SharedSlot take_slot(BinKey key, size_t slot_size) {
     if (SharedPool* pool = pool_of({key.site(), size_class.coarse()})) {
       const bool may_grow = pool->buckets_made() < kCoarseBuckets;
       if (void* object = pool->take_slot(size_class.coarse().size(), may_grow))
-        return {object, pool->uses(), visit.has_waited()};
+        return {object, pool->is_well_used(), visit.has_waited()};
     }
   }
   SharedPool* pool = pool_of(key);
   if (pool == nullptr) return {};
-  return {pool->take_slot(slot_size, true), pool->uses(), visit.has_waited()};
+  return {pool->take_slot(slot_size, true), pool->is_well_used(), visit.has_waited()};
 }
 
 Loan lend(BinKey key, bool wants_starter, ThreadHeap& borrower) {

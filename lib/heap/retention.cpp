@@ -11,13 +11,15 @@
 namespace cling::heap::retention {
 namespace {
 
-constexpr size_t kHotAllowance = 8 * kMiB;
+constexpr size_t kHotAllowance = 16 * kMiB;
 constexpr size_t kMostCredit = 256 * kMiB;
 constexpr size_t kSmallestSlack = 128 * kKiB;
 // A small heap earns at most this much more slack.
-constexpr size_t kEarnedSlack = 8 * kMiB;
+constexpr size_t kEarnedSlack = 10 * kMiB;
 // Pages go back in batches, so that neighbours share a system call.
 constexpr size_t kBatch = 128 * kKiB;
+// Away from the peak a batch is larger, so that whole huge pages go without being split.
+constexpr size_t kLargeBatch = 8 * kMiB;
 
 // These change when pages come or go.
 alignas(os::kCacheLineSize) constinit std::atomic<size_t> resident = 0;
@@ -43,9 +45,10 @@ size_t active_bytes() { return excess(resident, hot); }
 
 // How far free pages may raise the peak. A program earns more only by faulting its whole heap in
 // again and again: until then, the faults cost it less than its first ones did.
-size_t slack() {
+size_t least_slack() { return std::max(kSmallestSlack, peak / 128); }
+size_t earned_slack() {
   const size_t earned = excess(credit, std::min(2 * peak, kMostCredit / 2 + peak / 2)) / 4;
-  return std::max(kSmallestSlack, peak / 128) + std::min(earned, kEarnedSlack + peak / 16);
+  return std::min(earned, kEarnedSlack + peak / 8);
 }
 
 void grow(size_t bytes, bool is_refault, bool is_range) {
@@ -73,7 +76,7 @@ void note_use(Bucket& bucket, size_t bytes) {
   bytes = align_up(bytes, kRangeGrain);
   if (bytes <= before) return;
   bucket.resident_grains = static_cast<uint32_t>(bytes / kRangeGrain);
-  grow(bytes - before, !is_new && (before == 0 || !bucket.is_range()), is_new && bucket.is_range());
+  grow(bytes - before, !is_new, bucket.is_range());
 }
 
 void add_hot(size_t bytes) {
@@ -94,11 +97,14 @@ bool take_alarm() {
 size_t bytes_above_peak() { return in_batches(excess(active_bytes(), peak)); }
 
 size_t excess_hot_bytes() {
-  const size_t room = excess(std::max(peak.get(), active_bytes()) + slack(), active_bytes());
-  return in_batches(excess(hot, std::min(most_hot_bytes(), room)));
+  if (hot > most_hot_bytes()) return excess(hot, most_hot_bytes() - kLargeBatch);
+  const size_t room = excess(peak, active_bytes()) + least_slack();
+  return hot <= room ? 0 : in_batches(excess(hot, room + earned_slack()));
 }
 
-Stamp stale_cutoff() { return now() - static_cast<Stamp>(slack() / kRangeGrain); }
+Stamp stale_cutoff() {
+  return now() - static_cast<Stamp>((least_slack() + earned_slack() / 4) / kRangeGrain);
+}
 
 // A peak from which the heap has fallen far is forgotten: it may have been untouched pages.
 void reset_peak() {
@@ -111,7 +117,7 @@ Stamp end_period() {
   periods = periods + 1;
   credit = credit - credit / 8;
   const Stamp start = period_start;
-  period_start = static_cast<Stamp>(grown.fetch_add(kRangeGrain) / kRangeGrain);
+  period_start = static_cast<Stamp>(grown.fetch_add(kMoment * kRangeGrain) / kRangeGrain);
   return start;
 }
 

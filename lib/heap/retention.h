@@ -13,6 +13,8 @@ namespace cling::heap::retention {
 // A clock that counts the pages that the heap takes from the kernel. It wraps round.
 using Stamp = uint32_t;
 Stamp now();
+// A stamp that is younger than this is as good as new. Each period moves the clock on by as much.
+inline constexpr Stamp kMoment = 8;
 inline bool is_no_later(Stamp stamp, Stamp cutoff) {
   const Stamp present = now();
   return present - stamp >= present - cutoff;

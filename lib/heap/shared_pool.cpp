@@ -14,7 +14,8 @@ bool SharedPool::is_lent(Bucket& bucket) {
 }
 
 void* SharedPool::take_slot(size_t slot_size, bool may_grow) {
-  ++uses_;
+  // Once it has stopped counting, threads only read the pool.
+  if (uses_ < kMostUses) ++uses_;
   for (;;) {
     if (Bucket* bucket = current_) {
       const bool is_drained = !bucket->is_starter() && bucket->is_wholly_free();

@@ -17,7 +17,7 @@ class SharedPool {
 
   // Null if it has no free slot and may not grow, or if memory is exhausted.
   void* take_slot(size_t slot_size, bool may_grow);
-  size_t uses() const { return uses_; }
+  bool is_well_used() const { return uses_ == kMostUses; }
   size_t buckets_made() const { return plan_.buckets_taken(); }
 
   // These find the bucket to use next, or null.
@@ -40,19 +40,21 @@ class SharedPool {
   void validate() const;
 
  private:
+  static constexpr uint8_t kMostUses = 16;
+
   BucketList& list_of(const Bucket& bucket);
   Bucket* next_bucket(size_t slot_size, bool may_grow);
 
   const BinKey key_;
   Plan plan_;
   Spares& spares_;
-  size_t uses_ = 0;
   Bucket* current_ = nullptr;
   Stock stock_;
   // All the starter runs that have a slot to give, the shelved ones last.
   BucketList starters_;
   BucketList waiting_;
   BucketList shelf_;
+  uint8_t uses_ = 0;
 };
 
 }  // namespace cling::heap

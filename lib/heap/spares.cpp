@@ -90,7 +90,7 @@ void Spares::remove(Bucket& bucket) {
 }
 
 void Spares::renew(Bucket& bucket, Bucket::State state) {
-  if (bucket.stamp == retention::now() && bucket.state == state) return;
+  if (retention::now() - bucket.stamp < retention::kMoment && bucket.state == state) return;
   remove(bucket);
   bucket.state = state;
   add(bucket);
@@ -103,7 +103,7 @@ bool Spares::could_serve(const Goal& goal) const {
 
 void Spares::reclaim(Goal& goal, Callback<void(Bucket&)> withdraw, Callback<void(Bucket&)> file) {
   while (could_serve(goal)) {
-    std::array<Bucket*, 32> batch;
+    std::array<Bucket*, 256> batch;
     size_t count = 0;
     for (; count < batch.size() && could_serve(goal); --goal.visits) {
       Bucket& bucket = *queues_[goal.queue].buckets.front();

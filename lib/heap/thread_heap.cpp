@@ -177,7 +177,8 @@ ThreadHeap::Range ThreadHeap::take_range(Site site, size_t size, size_t capacity
     retention::note_use(bucket, size);
     if (!is_own) sweep_currents(size);
   }
-  if (!is_own) note_shared(range.bucket->key, 0, 0, loan.has_waited);
+  if (const BinKey taken = range.bucket->key; !is_own)
+    note_shared(taken, 0, borrower_.gets_for_nothing(taken), loan.has_waited);
   reclaim::tick();
   return range;
 }

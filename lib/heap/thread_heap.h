@@ -77,7 +77,7 @@ class alignas(os::kCacheLineSize) ThreadHeap {
 
  private:
   // In thread_heap_bins.cpp: which bins it has.
-  void note_shared(BinKey key, size_t slot_size, size_t uses, bool has_waited);
+  void note_shared(BinKey key, size_t slot_size, bool is_due, bool has_waited);
   void review_bins(bool keeps_used);
   Bin* add_bin(BinKey key, size_t slot_size);
   // This and the rest need the lock.

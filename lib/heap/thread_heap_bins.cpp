@@ -28,16 +28,17 @@ void* ThreadHeap::take_slot(BinKey key, size_t slot_size) {
     return bin->take_slot(bin->free_slots());
 
   const commons::SharedSlot shared = commons::take_slot(key, slot_size);
-  note_shared(key, slot_size, bin == nullptr ? shared.uses : 0, shared.has_waited);
+  const bool is_due = bin == nullptr && shared.is_well_used && borrower_.is_eager();
+  note_shared(key, slot_size, is_due, shared.has_waited);
   reclaim::heed_alarm();
   return shared.object;
 }
 
-void ThreadHeap::note_shared(BinKey key, size_t slot_size, size_t uses, bool has_waited) {
+// A bin that `is_due` need not prove busy.
+void ThreadHeap::note_shared(BinKey key, size_t slot_size, bool is_due, bool has_waited) {
   using enum Borrower::Verdict;
   const Borrower::Verdict verdict = borrower_.note_shared(key, has_waited);
-  const bool is_free = slot_size == 0 && borrower_.gets_for_nothing(key);
-  if (verdict == kBusy || is_free || borrower_.is_eager_after(uses)) {
+  if (verdict == kBusy || is_due) {
     if (Bin& bin = bins_.find(key); &bin != &no_bin) {
       const os::Hold hold(lock_);
       bin.is_denied = false;

@@ -59,7 +59,8 @@ void ThreadHeap::refile(Bucket& bucket) {
 
   Bin& bin = bins_.find(bucket.key);
   withdraw(bin, bucket);
-  bucket.state = is_hot ? kHot : kPartial;
+  // Relaxed: whichever state a remote free sees, it acts if it leaves the bucket wholly free.
+  bucket.state.store(is_hot ? kHot : kPartial, std::memory_order_relaxed);
   if (!keeps(bin, bucket) && commons::open_pool(bucket.key)) return hand_over(bucket);
   CLING_ASSERT(&bin != &no_bin);
   bin.stock.add(bucket);
@@ -72,7 +73,8 @@ void ThreadHeap::withdraw(Bin& bin, Bucket& bucket) {
   if (state == kFull) return;
   bin.stock.remove(bucket);
   if (state != kSwept && !bucket.is_starter()) spares_.remove(bucket);
-  bucket.state = kFull;
+  // Relaxed: as in refile().
+  bucket.state.store(kFull, std::memory_order_relaxed);
 }
 
 bool ThreadHeap::keeps(const Bin& bin, const Bucket& bucket) {
