@@ -10,6 +10,7 @@ namespace {
 // More slots make for fewer slow paths, but nobody else can use the free ones under a cursor.
 constexpr size_t kWantedSlots = 128;
 constexpr size_t kMostBlocks = 8;
+constexpr size_t kThriftyBlocks = 4;
 // A larger slot is often a buffer whose end is never touched.
 constexpr size_t kLargestDenseSlot = 8 * kKiB;
 constexpr size_t kBlocksThatProveDensity = 2;
@@ -20,7 +21,10 @@ size_t plan_blocks(size_t slot_size, size_t blocks_taken) {
   const size_t scale = slot_size > kLargestDenseSlot ? 2 : 1;
   const size_t wanted = std::min(
       {blocks_for(slot_size * kWantedSlots), scale * blocks_taken / 4, scale * kMostBlocks});
-  size_t blocks = std::max(wanted, blocks_for(slot_size));
+  // In a large pool of small slots, descriptors would take a noticeable share.
+  const size_t thrifty =
+      std::min({slot_size * kMostSlots / kBlockSize, blocks_taken / 32, kThriftyBlocks});
+  size_t blocks = std::max({wanted, thrifty, blocks_for(slot_size)});
   if (blocks_taken < kBlocksThatProveDensity) return blocks;
   // Less than one slot is left over, so a few more blocks always bring the waste down.
   while (blocks * kBlockSize % slot_size > blocks * kBlockSize / 32) ++blocks;

@@ -26,8 +26,9 @@ alignas(os::kCacheLineSize) constinit std::atomic<size_t> resident = 0;
 constinit std::atomic<size_t> grown = 0;
 // The most that was resident and not hot.
 constinit Relaxed<size_t> peak = kSmallestSlack;
-// The latest growth, if it was a new range. That is often a larger copy of one that is about to be
-// freed, and is not yet filled, so it does not count towards the peak until the heap grows again.
+// The latest growth, if it was a range. That is often a larger copy of one that is about to be
+// freed, and is not yet filled, so it does not count towards the peak until the heap grows again or
+// cycles.
 constinit Relaxed<size_t> unproven = 0;
 // What refaults have earned.
 constinit Relaxed<size_t> credit = 0;
@@ -56,7 +57,9 @@ void grow(size_t bytes, bool is_refault, bool is_range) {
   resident += bytes;
   grown += bytes;
   if (is_refault) credit = std::min(credit + bytes, kMostCredit + peak);
-  unproven = is_range && !is_refault ? bytes : 0;
+  // New addresses mean a new phase, which is less likely to need the free pages of the last.
+  if (!is_refault && peak > active_bytes() + bytes + kBatch) peak = peak - bytes;
+  unproven = is_range && (!is_refault || earned_slack() == 0) ? bytes : 0;
   if (bytes_above_peak() > 0 || excess_hot_bytes() > 0) is_alarmed = true;
 }
 
