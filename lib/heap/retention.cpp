@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "os/processor.h"
+#include "support/options.h"
 #include "support/relaxed.h"
 
 namespace cling::heap::retention {
@@ -44,9 +45,11 @@ size_t in_batches(size_t bytes) { return bytes == 0 ? 0 : std::max(bytes, kBatch
 size_t most_hot_bytes() { return kHotAllowance + std::min(credit.get(), kMostCredit); }
 size_t active_bytes() { return excess(resident, hot); }
 
-// How far free pages may raise the peak. A program earns more only by faulting its whole heap in
-// again and again: until then, the faults cost it less than its first ones did.
+// How far free pages may raise the peak.
 size_t least_slack() { return std::max(kSmallestSlack, peak / 128); }
+
+// A program earns more only by faulting its whole heap in again and again: until then, those faults
+// cost it no more than its first ones did.
 size_t earned_slack() {
   const size_t earned = excess(credit, std::min(2 * peak, kMostCredit / 2 + peak / 2)) / 4;
   return std::min(earned, kEarnedSlack + peak / 8);
@@ -58,7 +61,8 @@ void grow(size_t bytes, bool is_refault, bool is_range) {
   grown += bytes;
   if (is_refault) credit = std::min(credit + bytes, kMostCredit + peak);
   // New addresses mean a new phase, which is less likely to need the free pages of the last.
-  if (!is_refault && peak > active_bytes() + bytes + kBatch) peak = peak - bytes;
+  if (const size_t was = peak; !is_refault && was > active_bytes() + bytes + kBatch)
+    peak = was - bytes;
   unproven = is_range && (!is_refault || earned_slack() == 0) ? bytes : 0;
   if (bytes_above_peak() > 0 || excess_hot_bytes() > 0) is_alarmed = true;
 }
@@ -100,7 +104,8 @@ bool take_alarm() {
 size_t bytes_above_peak() { return in_batches(excess(active_bytes(), peak)); }
 
 size_t excess_hot_bytes() {
-  if (hot > most_hot_bytes()) return excess(hot, most_hot_bytes() - kLargeBatch);
+  if (hot > most_hot_bytes())
+    return excess(hot, most_hot_bytes() - (options.huge_pages ? kLargeBatch : kBatch));
   const size_t room = excess(peak, active_bytes()) + least_slack();
   return hot <= room ? 0 : in_batches(excess(hot, room + earned_slack()));
 }
