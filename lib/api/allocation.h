@@ -72,7 +72,8 @@ template <auto kSlow, bool kIsZeroed, Tier kTier, class... Extra>
                                                   heap::CachedRoute* route, Extra... extra) {
   const uint64_t slots = bin.free_slots();
   // A request with no bin goes on to the sampling layer, which counts it.
-  if (kTier == Tier::kCounted && (slots != 0 || bin.slot_size != 0)) --sample::countdown;
+  if (kTier == Tier::kCounted && (slots != 0 || (bin.slot_size != 0 && !bin.is_denied)))
+    --sample::countdown;
   if (slots == 0) [[unlikely]]
     return leave_fast_path<kSlow, kIsZeroed>(size, bin, route, CLING_CALLER_AGAIN(), extra...);
   return take_object<kIsZeroed>(bin, slots, size);

@@ -24,7 +24,6 @@ void Bucket::describe(BinKey bin_key, Extent extent, size_t slot_size) {
   rotation = static_cast<uint8_t>(std::countr_zero(stride));
   inverse = inverse_of_odd(stride >> rotation);
   slot_count = static_cast<uint16_t>(is_range() ? 1 : extent.size() / slot_size);
-  state = State::kFull;
   is_pristine = true;
   CLING_ASSERT(slot_count > 0 && slot_count <= kMostSlots);
   for (size_t word = 0; word < word_count(); ++word) own_words()[word] = slots_in_word(word);

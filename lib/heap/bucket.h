@@ -55,7 +55,8 @@ struct Bucket {
     return sizeof(Bucket) + 2 * sizeof(BitmapWord) * words_for(slots);
   }
 
-  // Makes a zeroed descriptor describe free slots. `slot_size` is 0 for a range.
+  // Makes a zeroed descriptor describe free slots. `slot_size` is 0 for a range. It stays kCurrent,
+  // so that a late free into a dissolved bucket with this descriptor does not refile it.
   void describe(BinKey bin_key, Extent extent, size_t slot_size);
 
   Site site() const { return key.site(); }
@@ -71,6 +72,7 @@ struct Bucket {
     return Extent::at(base, is_starter() ? slot_count * slot_size() : blocks * kBlockSize);
   }
   size_t resident_bytes() const { return resident_grains * kRangeGrain; }
+  bool lacks_pages() const { return resident_bytes() < blocks * kBlockSize; }
   uintptr_t address_of_slot(size_t index) const { return base + index * size_units; }
   report::Object object(size_t index) const {
     return {address_of_slot(index), slot_size(), site()};
@@ -135,7 +137,9 @@ struct Bucket {
   // Under the lock, down to the stamp. A former holder that may still be in a fast free, until its
   // count of passes has moved on.
   const ThreadHeap* lender;
-  uint32_t lender_passes;
+  uint16_t lender_passes;
+  // A sweep may have taken the pages of slots that are in the remote bitmap.
+  bool were_remote_slots_swept;
   // When it joined its holder's queue. See retention.h.
   uint32_t stamp;
   // Under the lock: its place in a list of its bin or pool, and in a queue of its holder.

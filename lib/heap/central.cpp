@@ -102,6 +102,7 @@ Bucket* make_starter(BinKey key, size_t slot_size, unsigned run_shift) {
   rest.begin = run.end;
   Bucket* bucket = block_map.find(run.begin);
   bucket->describe(key, run, slot_size);
+  bucket->state = Bucket::State::kFull;
   return bucket;
 }
 

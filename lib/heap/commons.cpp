@@ -76,9 +76,9 @@ SharedPool* pool_of(BinKey key) {
 }
 
 Loan lend_from(SharedPool& pool, Bucket* bucket, ThreadHeap& borrower, const Visit& visit) {
-  if (bucket == nullptr || SharedPool::is_lent(*bucket))
-    return {nullptr, bucket != nullptr, visit.has_waited()};
+  if (bucket == nullptr) return {.has_waited = visit.has_waited()};
   pool.withdraw(*bucket);
+  bucket->lender = nullptr;
   bucket->holder = &borrower;
   return {bucket, false, visit.has_waited()};
 }
@@ -87,25 +87,31 @@ Loan lend_from(SharedPool& pool, Bucket* bucket, ThreadHeap& borrower, const Vis
 
 SharedSlot take_slot(BinKey key, size_t slot_size) {
   const Visit visit(key);
-  const SizeClass size_class = key.size_class();
-  if (size_class != SizeClass::exact() && size_class != size_class.coarse() && !has_pool(key)) {
-    if (SharedPool* pool = pool_of({key.site(), size_class.coarse()})) {
-      const bool may_grow = pool->buckets_made() < kCoarseBuckets;
-      if (void* object = pool->take_slot(size_class.coarse().size(), may_grow))
-        return {object, pool->is_well_used(), visit.has_waited()};
-    }
+  const auto take = [&visit](SharedPool* pool, size_t size, bool may_grow) -> SharedSlot {
+    if (pool == nullptr) return {};
+    return {pool->take_slot(size, may_grow), pool->is_well_used(), visit.has_waited()};
+  };
+  const BinKey coarse(key.site(), key.size_class().coarse());
+  const size_t coarse_size = coarse.size_class().size();
+  if (coarse != key && !has_pool(key)) {
+    SharedPool* pool = pool_of(coarse);
+    const bool may_grow = pool != nullptr && pool->buckets_made() < kCoarseBuckets;
+    if (const SharedSlot slot = take(pool, coarse_size, may_grow); slot.object) return slot;
   }
-  SharedPool* pool = pool_of(key);
-  if (pool == nullptr) return {};
-  return {pool->take_slot(slot_size, true), pool->is_well_used(), visit.has_waited()};
+  const SharedSlot slot = take(pool_of(key), slot_size, true);
+  return slot.object != nullptr ? slot : take(find_pool(coarse), coarse_size, false);
 }
 
 Loan lend(BinKey key, bool wants_starter, ThreadHeap& borrower) {
   SharedPool* pool = find_pool(key);
   if (pool == nullptr) return {};
   const Visit visit(key);
-  return lend_from(*pool, wants_starter ? pool->best_starter() : pool->best_blocks(), borrower,
-                   visit);
+  Bucket* bucket = wants_starter ? pool->best_starter() : pool->best_with_pages();
+  if (bucket == nullptr && !wants_starter) {
+    if (pool->refuses_to_grow(visit.has_waited())) return {nullptr, true, visit.has_waited()};
+    bucket = pool->best_shelved();
+  }
+  return lend_from(*pool, bucket, borrower, visit);
 }
 
 // One that is a little too large but has its pages beats one that must fault them in.

@@ -83,6 +83,7 @@ void note_use(Bucket& bucket, size_t bytes) {
   bytes = align_up(bytes, kRangeGrain);
   if (bytes <= before) return;
   bucket.resident_grains = static_cast<uint32_t>(bytes / kRangeGrain);
+  bucket.were_remote_slots_swept = false;
   grow(bytes - before, !is_new, bucket.is_range());
 }
 

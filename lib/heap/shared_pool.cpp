@@ -7,10 +7,8 @@ namespace cling::heap {
 
 using enum Bucket::State;
 
-bool SharedPool::is_lent(Bucket& bucket) {
-  if (bucket.lender != nullptr && bucket.lender->passes() != bucket.lender_passes)
-    bucket.lender = nullptr;
-  return bucket.lender != nullptr;
+bool SharedPool::is_lent(const Bucket& bucket) {
+  return bucket.lender != nullptr && bucket.lender->passes() == bucket.lender_passes;
 }
 
 void* SharedPool::take_slot(size_t slot_size, bool may_grow) {
@@ -18,26 +16,40 @@ void* SharedPool::take_slot(size_t slot_size, bool may_grow) {
   if (uses_ < kMostUses) ++uses_;
   for (;;) {
     if (Bucket* bucket = current_) {
-      const bool is_drained = !bucket->is_starter() && bucket->is_wholly_free();
-      if (void* object = bucket->take_one_slot(!is_lent(*bucket))) {
-        spares_.renew(*bucket, is_drained ? kDrained : kCurrent);
-        return object;
-      }
+      if (void* object = take_from(*bucket)) return object;
       withdraw(*bucket);
       file(*bucket);
     }
     current_ = next_bucket(slot_size, may_grow);
     if (current_ == nullptr) return nullptr;
     current_->state = kCurrent;
-    retention::note_use(*current_, current_->extent().size());
     spares_.add(*current_);
   }
 }
 
+void* SharedPool::take_from(Bucket& current) {
+  const bool is_wholly_free = current.is_wholly_free();
+  if (current.lender != nullptr && (is_wholly_free || !is_lent(current))) current.lender = nullptr;
+  const bool may_take_any = current.lender == nullptr;
+  if ((current.is_pristine || current.lacks_pages()) &&
+      (may_take_any || current.were_remote_slots_swept)) {
+    spares_.remove(current);
+    retention::note_use(current, current.extent().size());
+    spares_.add(current);
+  }
+  const bool is_drained = is_wholly_free && !current.is_starter();
+  void* object = current.take_one_slot(may_take_any);
+  if (object != nullptr) spares_.renew(current, is_drained ? kDrained : kCurrent);
+  return object;
+}
+
+// Lent buckets come first, since they can serve in no other way.
 Bucket* SharedPool::next_bucket(size_t slot_size, bool may_grow) {
-  Bucket* bucket = best_starter();
-  if (bucket == nullptr || (bucket->state == kShelved && stock_.best() != nullptr))
-    bucket = best_blocks();
+  Bucket* bucket = lent_.front();
+  Bucket* starter = best_starter();
+  if (bucket == nullptr && starter != nullptr && starter->state != kShelved) bucket = starter;
+  if (bucket == nullptr) bucket = best_with_pages();
+  if (bucket == nullptr) bucket = starter != nullptr ? starter : best_shelved();
   if (bucket != nullptr) {
     withdraw(*bucket);
   } else if (may_grow) {
@@ -47,25 +59,39 @@ Bucket* SharedPool::next_bucket(size_t slot_size, bool may_grow) {
   return bucket;
 }
 
-Bucket* SharedPool::best_blocks() {
-  if (Bucket* bucket = stock_.best()) return bucket;
-  for (int looks = 0; looks < 4 && !waiting_.empty(); ++looks, waiting_.rotate())
-    if (!is_lent(*waiting_.front())) return waiting_.front();
-  return shelf_.front();
+Bucket* SharedPool::best_with_pages() {
+  if (Bucket* bucket = stock_.partial.front()) return bucket;
+  for (BucketList* list : {&lent_, &waiting_})
+    for (int looks = 0; looks < 4 && !list->empty(); ++looks, list->rotate())
+      if (!is_lent(*list->front())) return list->front();
+  return stock_.best();
+}
+
+// A lender may sleep for ever, and a thread that frees what it has just taken would then never get
+// off this lock. So there are exceptions, each after a longer wait, which is shorter in a crowd.
+bool SharedPool::refuses_to_grow(bool has_waited) {
+  constexpr uint32_t kRefusalsPerStep = 16;
+  if (lent_.empty()) return false;
+  refusals_ += has_waited ? kRefusalsPerStep : 1;
+  if (refusals_ <= kRefusalsPerStep * exceptions_) return true;
+  refusals_ = 0;
+  if (exceptions_ < UINT16_MAX) ++exceptions_;
+  return false;
 }
 
 BucketList& SharedPool::list_of(const Bucket& bucket) {
-  if (bucket.state == kWaiting) return waiting_;
+  if (bucket.lender != nullptr) return bucket.state == kWaiting ? waiting_ : lent_;
   if (bucket.is_starter()) return starters_;
   return bucket.state == kShelved ? shelf_ : stock_.list_of(bucket);
 }
 
 void SharedPool::withdraw(Bucket& bucket) {
   const Bucket::State state = bucket.state;
-  const bool is_current = &bucket == current_;
-  if (is_current) current_ = nullptr;
-  if (!is_current && state != kFull) list_of(bucket).remove(bucket);
-  if (is_current || state == kPartial || state == kHot) spares_.remove(bucket);
+  if (&bucket == current_)
+    current_ = nullptr;
+  else if (state != kFull)
+    list_of(bucket).remove(bucket);
+  if (bucket.age.next != nullptr) spares_.remove(bucket);
   if (state == kShelved && bucket.is_starter())
     retention::note_refault(central::unshelve_starter(bucket));
   bucket.state = kFull;
@@ -77,23 +103,22 @@ void SharedPool::file(Bucket& bucket) {
     return list_of(bucket).push_back(bucket);
   }
   // The state comes first: a remote free that the count misses then finds it full, and acts.
-  const bool is_swept = bucket.state.exchange(kFull) == kSwept;
+  const bool was_swept = bucket.state.exchange(kFull) == kSwept;
   const size_t free = bucket.count_free();
   if (free == 0) return;
-  if (free == bucket.slot_count) {
-    // A fast free ends with the store that shows its slot as free.
-    bucket.lender = nullptr;
-    bucket.state = bucket.is_starter() ? kPartial : kHot;
-  } else if (!is_lent(bucket) || bucket.has_remote_bits()) {
-    bucket.state = is_swept ? kSwept : kPartial;
-  } else {
+  const bool is_wholly_free = free == bucket.slot_count;
+  // A fast free ends with the store that shows its slot as free.
+  if (is_wholly_free || !is_lent(bucket)) bucket.lender = nullptr;
+  const bool is_swept = was_swept && !is_wholly_free;
+  if (bucket.lender != nullptr && !bucket.has_remote_bits()) {
     if (free < Bucket::worth_reusing(bucket.slot_count)) return;
     bucket.state = kWaiting;
-    sweep(bucket);
-    return waiting_.push_back(bucket);
+  } else {
+    bucket.state = is_swept ? kSwept : is_wholly_free && !bucket.is_starter() ? kHot : kPartial;
   }
-  bucket.is_starter() ? starters_.push_front(bucket) : stock_.add(bucket);
-  if (bucket.state != kSwept) spares_.add(bucket);
+  BucketList& list = list_of(bucket);
+  bucket.state == kHot || &list == &starters_ ? list.push_front(bucket) : list.push_back(bucket);
+  if (!is_swept) spares_.add(bucket);
 }
 
 void SharedPool::refile(Bucket& bucket) {

@@ -20,14 +20,16 @@ class SharedPool {
   bool is_well_used() const { return uses_ == kMostUses; }
   size_t buckets_made() const { return plan_.buckets_taken(); }
 
-  // These find the bucket to use next, or null.
+  // These find the bucket that a thread should borrow, or null.
   Bucket* best_starter() const { return starters_.front(); }
-  Bucket* best_blocks();
+  Bucket* best_with_pages();
+  Bucket* best_shelved() const { return shelf_.front(); }
   Bucket* hot_range(size_t size, size_t alignment) {
     return find_fit(stock_.idle, size, alignment);
   }
   Bucket* shelved_range(size_t size, size_t alignment) { return find_fit(shelf_, size, alignment); }
-  static bool is_lent(Bucket& bucket);
+  // Whether a thread that finds none with pages should take single slots of lent buckets instead.
+  bool refuses_to_grow(bool has_waited);
 
   // Takes a bucket off its list, as kFull.
   void withdraw(Bucket& bucket);
@@ -42,7 +44,9 @@ class SharedPool {
  private:
   static constexpr uint8_t kMostUses = 16;
 
+  static bool is_lent(const Bucket& bucket);
   BucketList& list_of(const Bucket& bucket);
+  void* take_from(Bucket& current);
   Bucket* next_bucket(size_t slot_size, bool may_grow);
 
   const BinKey key_;
@@ -50,10 +54,14 @@ class SharedPool {
   Spares& spares_;
   Bucket* current_ = nullptr;
   Stock stock_;
-  // All the starter runs that have a slot to give, the shelved ones last.
+  // The shelved ones come last.
   BucketList starters_;
+  // These were lent when they were filed, with and without a slot to give.
+  BucketList lent_;
   BucketList waiting_;
   BucketList shelf_;
+  uint32_t refusals_ = 0;
+  uint16_t exceptions_ = 0;
   uint8_t uses_ = 0;
 };
 

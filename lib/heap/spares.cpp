@@ -11,6 +11,21 @@ namespace {
 
 using enum Bucket::State;
 
+// Gives back the free pages of a bucket with a live slot, and returns how many bytes went. No slot
+// is handed out meanwhile, and the free pages include those of the last sweep.
+size_t sweep(Bucket& bucket) {
+  if (bucket.is_starter()) return 0;
+  size_t kept = bucket.extent().size();
+  bucket.for_each_free_run([&](Extent run) { kept -= run.size(); });
+  if (kept >= bucket.resident_bytes()) return 0;
+  bucket.for_each_free_run([](Extent run) { return_pages(run); });
+  bucket.were_remote_slots_swept |= bucket.has_remote_bits();
+  const size_t returned = bucket.resident_bytes() - kept;
+  bucket.resident_grains = static_cast<uint32_t>(kept / kRangeGrain);
+  retention::note_return(returned);
+  return returned;
+}
+
 // Neighbours go in one system call.
 void return_whole(std::span<Bucket*> buckets) {
   std::ranges::sort(buckets, {}, &Bucket::base);
@@ -29,9 +44,7 @@ void return_whole(std::span<Bucket*> buckets) {
 }  // namespace
 
 BucketList& Stock::list_of(const Bucket& bucket) {
-  const bool lacks_pages =
-      bucket.state == kSwept && bucket.resident_bytes() < bucket.blocks * kBlockSize;
-  return bucket.state == kHot || lacks_pages ? idle : partial;
+  return bucket.state == kHot || (bucket.state == kSwept && bucket.lacks_pages()) ? idle : partial;
 }
 
 void Stock::add(Bucket& bucket) {
@@ -46,19 +59,6 @@ Bucket* find_fit(BucketList& list, size_t size, size_t alignment) {
       return range;
   }
   return nullptr;
-}
-
-// No slot of it is handed out meanwhile, so the free pages include those of the last sweep.
-size_t sweep(Bucket& bucket) {
-  if (bucket.is_starter()) return 0;
-  size_t kept = bucket.extent().size();
-  bucket.for_each_free_run([&](Extent run) { kept -= run.size(); });
-  if (kept >= bucket.resident_bytes()) return 0;
-  bucket.for_each_free_run([](Extent run) { return_pages(run); });
-  const size_t returned = bucket.resident_bytes() - kept;
-  bucket.resident_grains = static_cast<uint32_t>(kept / kRangeGrain);
-  retention::note_return(returned);
-  return returned;
 }
 
 void Spares::Queue::publish() {

@@ -81,7 +81,4 @@ class Spares {
   bool counts_hot_;
 };
 
-// Gives back the free pages of a bucket that is on no list, and returns how many bytes went.
-size_t sweep(Bucket& bucket);
-
 }  // namespace cling::heap

@@ -105,8 +105,13 @@ Bucket* ThreadHeap::borrow_or_make(Bin& bin) {
   if (loan.bucket != nullptr || loan.must_share) return loan.bucket;
   // Most bins never get beyond their starter runs, and never need a pool.
   if (!wants_starter && !commons::open_pool(bin.key)) return nullptr;
-  Bucket* bucket = bin.plan.make_bucket(bin.key, bin.slot_size);
-  if (bucket != nullptr) bucket->holder = this;
+  return hold_new(bin.plan.make_bucket(bin.key, bin.slot_size));
+}
+
+Bucket* ThreadHeap::hold_new(Bucket* bucket) {
+  if (bucket == nullptr) return nullptr;
+  bucket->holder = this;
+  bucket->state = kFull;
   return bucket;
 }
 
@@ -161,9 +166,8 @@ ThreadHeap::Range ThreadHeap::take_range(Site site, size_t size, size_t capacity
     }
     if (range.bucket == nullptr) {
       const BinKey roomy = capacity == size ? with_room_to_drift(key) : key;
-      if (commons::open_pool(roomy)) range.bucket = make_range(roomy, size, alignment);
+      if (commons::open_pool(roomy)) range.bucket = hold_new(make_range(roomy, size, alignment));
       if (range.bucket == nullptr) return range;
-      range.bucket->holder = this;
     }
 
     Bucket& bucket = *range.bucket;

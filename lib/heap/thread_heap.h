@@ -61,7 +61,7 @@ class alignas(os::kCacheLineSize) ThreadHeap {
   void give_up_bins();
 
   // It changes only while the owner is not in a fast path. Pairs with the store in pass().
-  uint32_t passes() const { return passes_.load(std::memory_order_acquire); }
+  uint16_t passes() const { return passes_.load(std::memory_order_acquire); }
 
   // Under the lock. See validate.h.
   void validate() const;
@@ -100,7 +100,9 @@ class alignas(os::kCacheLineSize) ThreadHeap {
   void hand_over(Bucket& bucket);
 
   bool is_mine() const;
-  void pass() { passes_.store(passes() + 1, std::memory_order_release); }
+  bool may_be_in_fast_path() const { return has_thread_ && !is_mine(); }
+  Bucket* hold_new(Bucket* bucket);
+  void pass() { passes_.store(static_cast<uint16_t>(passes() + 1), std::memory_order_release); }
 
   BinTable bins_;
   Borrower borrower_;
@@ -108,7 +110,7 @@ class alignas(os::kCacheLineSize) ThreadHeap {
 
   // Other threads write from here on, so it has cache lines of its own.
   alignas(os::kCacheLineSize) os::Lock lock_;
-  std::atomic<uint32_t> passes_ = 0;
+  std::atomic<uint16_t> passes_ = 0;
   bool has_thread_ = false;
   Contention contention_;
   Budget spare_budget_{Budget::kSpares};

@@ -38,15 +38,16 @@ void* ThreadHeap::take_slot(BinKey key, size_t slot_size) {
 void ThreadHeap::note_shared(BinKey key, size_t slot_size, bool is_due, bool has_waited) {
   using enum Borrower::Verdict;
   const Borrower::Verdict verdict = borrower_.note_shared(key, has_waited);
-  if (verdict == kBusy || is_due) {
-    if (Bin& bin = bins_.find(key); &bin != &no_bin) {
-      const os::Hold hold(lock_);
-      bin.is_denied = false;
-    } else if (borrower_.pay_for_bin(key, bins_.cost_of_adding()) && !add_bin(key, slot_size)) {
-      borrower_.refund_bin(key);
-    }
+  if (verdict == kUnsampled && !is_due) return;
+  Bin& bin = bins_.find(key);
+  {
+    const os::Hold hold(lock_);
+    pass();
+    if (verdict == kBusy && &bin != &no_bin) bin.is_denied = false;
   }
-  if (verdict == kUnsampled) return;
+  if ((verdict == kBusy || is_due) && &bin == &no_bin &&
+      borrower_.pay_for_bin(key, bins_.cost_of_adding()) && add_bin(key, slot_size) == nullptr)
+    borrower_.refund_bin(key);
   if (borrower_.starts_review(2 * bins_.size() + routes.entries().size() / 16 + 32))
     review_bins(true);
   reclaim::tick();

@@ -43,10 +43,11 @@ void ThreadHeap::refile_anywhere(Bucket& bucket) {
   }
 }
 
-// While a slot is live the owner may be in a fast free, so only it may merge or set the countdown.
+// While a slot is live the owner may be in a fast free, so nobody else may merge or set the
+// countdown.
 void ThreadHeap::refile(Bucket& bucket) {
   const Bucket::State state = bucket.state;
-  const bool is_owner = is_mine();
+  const bool is_owner = !may_be_in_fast_path();
   if (is_owner) bucket.countdown = Bucket::kLongestCountdown;
   if (state == kCurrent || state == kHot) return;
   if (is_owner) bucket.merge(this);
@@ -86,7 +87,7 @@ bool ThreadHeap::keeps(const Bin& bin, const Bucket& bucket) {
 
 // For a bucket that is on no list, and whose pool is open.
 void ThreadHeap::hand_over(Bucket& bucket) {
-  commons::receive(bucket, has_thread_ && !is_mine() ? this : nullptr);
+  commons::receive(bucket, may_be_in_fast_path() ? this : nullptr);
 }
 
 void ThreadHeap::reclaim(Goal& goal) {
@@ -113,11 +114,12 @@ void ThreadHeap::settle() {
 void ThreadHeap::prepare_trim() {
   const os::Hold hold(lock_);
   bins_.for_each([this](Bin& bin) {
-    if (bin.current != nullptr && !bin.current->is_starter() && (is_mine() || !has_thread_)) {
+    if (bin.current != nullptr && !bin.current->is_starter() && !may_be_in_fast_path()) {
       Bucket& bucket = leave_current(bin);
       bucket.state = kFull;
       refile(bucket);
     }
+    if (is_mine()) bin.is_denied = false;
     BucketList swept;
     for (BucketList* list : {&bin.stock.partial, &bin.stock.idle}) {
       for (Bucket* next = list->front(); next != nullptr;) {

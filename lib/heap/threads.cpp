@@ -55,12 +55,15 @@ void make_idle(Member& member) {
   ++warm_count;
 }
 
+// Under the lock, which it drops meanwhile.
 void cool_oldest() {
   Member& member = *warm.front();
   warm.remove(member);
   --warm_count;
-  cold.push_back(member);
+  registry_lock.unlock();
   member.heap.give_up_bins();
+  registry_lock.lock();
+  cold.push_back(member);
 }
 
 void detach(void* value) {
@@ -133,7 +136,7 @@ void end_period() {
 void cool_all() {
   const os::Hold hold(registry_lock);
   reap(member_count);
-  while (!warm.empty()) cool_oldest();
+  for (size_t left = warm_count; left > 0 && !warm.empty(); --left) cool_oldest();
 }
 
 void for_each_heap(Callback<void(ThreadHeap&)> visit) {

@@ -40,8 +40,8 @@ void validate_bucket(const Bucket& bucket) {
   // recover_addresses moves shelved buckets between lists of its own.
   CLING_ASSERT(state == kShelved || is_listed == (!is_current && state != kFull));
   const bool may_be_queued = holder == nullptr || !bucket.is_starter();
-  CLING_ASSERT((bucket.age.next != nullptr) ==
-               (may_be_queued && (is_current || state == kPartial || state == kHot)));
+  const bool must_be_queued = may_be_queued && (is_current || state == kPartial || state == kHot);
+  CLING_ASSERT(state == kWaiting || (bucket.age.next != nullptr) == must_be_queued);
   const bool has_bin = holder != nullptr && &holder->find_bin(bucket.key) != &no_bin;
   CLING_ASSERT(has_bin || commons::has_pool(bucket.key));
   CLING_ASSERT(has_bin || holder == nullptr || state == kFull);
@@ -78,9 +78,12 @@ void Spares::validate(const ThreadHeap* holder) const {
 void SharedPool::validate() const {
   CLING_ASSERT(current_ == nullptr || (current_->holder == nullptr && current_->key == key_));
   validate_stock(stock_, key_, nullptr);
-  for (const BucketList* list : {&starters_, &waiting_, &shelf_})
+  for (const BucketList* list : {&starters_, &lent_, &waiting_, &shelf_})
     validate_list(*list, key_, nullptr);
   for_each_in(starters_, [](const Bucket& bucket) { CLING_ASSERT(bucket.is_starter()); });
+  for_each_in(lent_, [](const Bucket& bucket) {
+    CLING_ASSERT(bucket.lender != nullptr && bucket.has_remote_bits());
+  });
   for_each_in(waiting_, [](const Bucket& bucket) { CLING_ASSERT(bucket.state == kWaiting); });
   for_each_in(shelf_, [](const Bucket& bucket) { CLING_ASSERT(bucket.state == kShelved); });
 }

@@ -82,7 +82,10 @@ TEST(AddressSpace, WhatFitsUnderALimitIsGranted) {
 }
 
 Bucket* new_bucket(BinKey key, size_t size) {
-  return central::make_bucket(key, key.size_class().size(), size, kBlockSize, Density::kSparse);
+  Bucket* bucket =
+      central::make_bucket(key, key.size_class().size(), size, kBlockSize, Density::kSparse);
+  commons::receive(*bucket, nullptr);
+  return bucket;
 }
 
 TEST(BlockMap, EveryAddressOfABucketLeadsToIt) {

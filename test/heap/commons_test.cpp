@@ -200,6 +200,42 @@ TEST(Commons, SlotsAmongTheSurvivorsOfASleeperServeAnotherThread) {
   }
 }
 
+TEST(Commons, BusyThreadGetsACursorThoughItsPoolIsLentForGood) {
+  const Crowd crowd;
+  const Site site = new_site();
+  Objects survivors;
+  const Sleeper owner([&] { survivors = allocate_dirty(site, 1024, 20'000); });
+  in_thread([&] {
+    thin_out(survivors, 2);
+    const Objects kept = allocate_dirty(site, 1024, 2000);
+    for (int round = 0; round < 400; ++round) release_all(allocate_dirty(site, 1024, 50));
+    const Objects last = allocate_dirty(site, 1024, 50);
+    for (void* object : last)
+      EXPECT_EQ(block_map.find(address_of(object))->holder, threads::own_heap());
+    release_all(last);
+    release_all(kept);
+  });
+  release_all(survivors);
+}
+
+TEST(Reclaim, FullCursorOfAnEndedThreadIsNotLostToATrim) {
+  // A first heap keeps its bins without a thread. This thread stands in for two in turn.
+  ThreadHeap heap(0);
+  ThreadHeap* const own = std::exchange(this_thread.own, &heap);
+  void* object =
+      allocate({.site = new_site(kBlockSize), .is_first_size = true, .size = kBlockSize});
+  this_thread.own = own;
+  heap.prepare_trim();
+  this_thread.own = &heap;
+  release(object);
+  const Bucket& bucket = *block_map.find(address_of(object));
+  EXPECT_EQ(bucket.state, kHot);
+  Goal goal{Goal::kHot, retention::now()};
+  heap.reclaim(goal);
+  this_thread.own = own;
+  EXPECT_EQ(bucket.state, kShelved);
+}
+
 TEST(Reclaim, GrowthTakesTheFreePagesBetweenSurvivors) {
   reclaim::trim();
   const size_t size = os::page_size();
