@@ -2,6 +2,7 @@
 
 #include "heap/thread_heap.h"
 
+#include "heap/address_space.h"
 #include "heap/commons.h"
 #include "heap/huge_pages.h"
 #include "heap/reclaim.h"
@@ -17,7 +18,7 @@ constexpr size_t kEarnedByContention = 256 * kKiB;
 // Twice the room serves it for the next four.
 BinKey with_room_to_drift(BinKey key) {
   SizeClass size_class = key.size_class();
-  if (commons::has_pool(key) || !size_class.previous().is_range() ||
+  if (are_new_pages_locked() || commons::has_pool(key) || !size_class.previous().is_range() ||
       !commons::has_pool({key.site(), size_class.previous()}))
     return key;
   for (int step = 0; step < commons::kLargerRangeClasses; ++step) size_class = size_class.next();
@@ -64,6 +65,7 @@ bool ThreadHeap::move_cursor(Bin& bin) {
   const bool is_own = bucket != nullptr;
   if (!is_own) bucket = borrow_or_make(bin);
   if (bucket == nullptr) return false;
+  const bool takes_pages = bucket->lacks_pages();
   const bool was_shelved = !bucket->is_pristine && bucket->resident_bytes() == 0;
   retention::note_use(*bucket, bucket->extent().size());
   if (!borrower_.pay_for_cursor(*bucket)) {
@@ -77,7 +79,7 @@ bool ThreadHeap::move_cursor(Bin& bin) {
   bucket->merge(this);
   bin.current = bucket;
   if (!bucket->is_starter()) {
-    if (!is_own) sweep_currents(bucket->extent().size());
+    if (takes_pages) sweep_currents(bucket->extent().size());
     if (was_shelved && bin.plan.is_dense(bin.slot_size)) fetch_pages(bucket->extent());
     currents_.push_back(*bucket);
   }
@@ -130,7 +132,7 @@ Bucket& ThreadHeap::leave_current(Bin& bin) {
 }
 
 // A bin that has gone quiet would keep its current bucket for ever. A few are checked whenever the
-// heap takes another, which is when their pages are worth having.
+// heap takes pages, which is when theirs are worth having.
 void ThreadHeap::sweep_currents(size_t taken_bytes) {
   const Bucket* first_kept = nullptr;
   for (size_t left = std::min<size_t>(taken_bytes / kRangeGrain, 256); left > 0; --left) {
@@ -179,7 +181,7 @@ ThreadHeap::Range ThreadHeap::take_range(Site site, size_t size, size_t capacity
     bucket.countdown = 1;
     bucket.set_range_size(size);
     retention::note_use(bucket, size);
-    if (!is_own) sweep_currents(size);
+    if (range.contents != Contents::kDirty) sweep_currents(size);
   }
   if (const BinKey taken = range.bucket->key; !is_own)
     note_shared(taken, 0, borrower_.gets_for_nothing(taken), loan.has_waited);
