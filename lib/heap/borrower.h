@@ -29,14 +29,16 @@ class Borrower {
   // the first allocation.
   static void keep_all_bins();
 
-  // Such a bin is made at the first request, and stays.
+  // Such a bin is never given up.
   bool gets_for_nothing(BinKey key) const;
 
   enum class Verdict : uint8_t { kUnsampled, kRare, kBusy };
   // For each request that the commons serve.
   Verdict note_shared(BinKey key, bool has_waited);
-  // Whether a well-used pool is worth a bin even so. That lasts until the budget runs short.
-  bool is_eager() const { return is_first_ && !was_refused_ && !has_reviewed_; }
+  // Whether a bin need not prove busy. The first heap's need not, until its budget runs short.
+  bool is_eager_for(BinKey key) const {
+    return gets_for_nothing(key) || (is_first_ && !was_refused_ && !has_reviewed_);
+  }
 
   // These refuse what the budget does not cover.
   bool pay_for_bin(BinKey key, size_t table_bytes);

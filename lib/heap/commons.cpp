@@ -89,7 +89,7 @@ SharedSlot take_slot(BinKey key, size_t slot_size) {
   const Visit visit(key);
   const auto take = [&visit](SharedPool* pool, size_t size, bool may_grow) -> SharedSlot {
     if (pool == nullptr) return {};
-    return {pool->take_slot(size, may_grow), pool->is_well_used(), visit.has_waited()};
+    return {pool->take_slot(size, may_grow), visit.has_waited()};
   };
   const BinKey coarse(key.site(), key.size_class().coarse());
   const size_t coarse_size = coarse.size_class().size();

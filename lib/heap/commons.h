@@ -14,8 +14,6 @@ inline constexpr int kLargerRangeClasses = 4;
 struct SharedSlot {
   // Null if memory is exhausted. It may be of a larger class.
   void* object = nullptr;
-  // Its pool has served more than a few requests.
-  bool is_well_used = false;
   bool has_waited = false;
 };
 SharedSlot take_slot(BinKey key, size_t slot_size);

@@ -12,8 +12,6 @@ bool SharedPool::is_lent(const Bucket& bucket) {
 }
 
 void* SharedPool::take_slot(size_t slot_size, bool may_grow) {
-  // Once it has stopped counting, threads only read the pool.
-  if (uses_ < kMostUses) ++uses_;
   for (;;) {
     if (Bucket* bucket = current_) {
       if (void* object = take_from(*bucket)) return object;

@@ -17,7 +17,6 @@ class SharedPool {
 
   // Null if it has no free slot and may not grow, or if memory is exhausted.
   void* take_slot(size_t slot_size, bool may_grow);
-  bool is_well_used() const { return uses_ == kMostUses; }
   size_t buckets_made() const { return plan_.buckets_taken(); }
 
   // These find the bucket that a thread should borrow, or null.
@@ -42,8 +41,6 @@ class SharedPool {
   void validate() const;
 
  private:
-  static constexpr uint8_t kMostUses = 16;
-
   static bool is_lent(const Bucket& bucket);
   BucketList& list_of(const Bucket& bucket);
   void* take_from(Bucket& current);
@@ -62,7 +59,6 @@ class SharedPool {
   BucketList shelf_;
   uint32_t refusals_ = 0;
   uint16_t exceptions_ = 0;
-  uint8_t uses_ = 0;
 };
 
 }  // namespace cling::heap

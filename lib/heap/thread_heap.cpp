@@ -183,8 +183,11 @@ ThreadHeap::Range ThreadHeap::take_range(Site site, size_t size, size_t capacity
     retention::note_use(bucket, size);
     if (range.contents != Contents::kDirty) sweep_currents(size);
   }
-  if (const BinKey taken = range.bucket->key; !is_own)
-    note_shared(taken, 0, borrower_.gets_for_nothing(taken), loan.has_waited);
+  if (!is_own) {
+    const BinKey taken = range.bucket->key;
+    if (borrower_.is_eager_for(taken)) find_or_add_bin(taken, 0);
+    note_shared(taken, 0, loan.has_waited);
+  }
   reclaim::tick();
   return range;
 }

@@ -34,7 +34,7 @@ class alignas(os::kCacheLineSize) ThreadHeap {
   // For the owner, with no lock held. Null results mean that memory is exhausted.
 
   [[gnu::always_inline]] Bin& find_bin(BinKey key) const { return bins_.find(key); }
-  // After Borrower::keep_all_bins().
+  // Null too if the budget does not cover a new one.
   Bin* find_or_add_bin(BinKey key, size_t slot_size);
   // Gives the bin's cursor a free slot, unless the commons must serve it.
   [[nodiscard]] bool refill(Bin& bin);
@@ -77,9 +77,8 @@ class alignas(os::kCacheLineSize) ThreadHeap {
 
  private:
   // In thread_heap_bins.cpp: which bins it has.
-  void note_shared(BinKey key, size_t slot_size, bool is_due, bool has_waited);
+  void note_shared(BinKey key, size_t slot_size, bool has_waited);
   void review_bins(bool keeps_used);
-  Bin* add_bin(BinKey key, size_t slot_size);
   // This and the rest need the lock.
   bool give_up_bin(Bin& bin);
 

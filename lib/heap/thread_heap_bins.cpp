@@ -7,47 +7,41 @@
 
 namespace cling::heap {
 
-Bin* ThreadHeap::add_bin(BinKey key, size_t slot_size) {
+Bin* ThreadHeap::find_or_add_bin(BinKey key, size_t slot_size) {
+  if (Bin& bin = bins_.find(key); &bin != &no_bin) return &bin;
+  if (!borrower_.pay_for_bin(key, bins_.cost_of_adding())) return nullptr;
   const os::Hold hold(lock_);
   Bin* bin = bins_.add(key);
-  if (bin != nullptr) bin->slot_size = static_cast<uint32_t>(slot_size);
+  if (bin != nullptr)
+    bin->slot_size = static_cast<uint32_t>(slot_size);
+  else
+    borrower_.refund_bin(key);
   return bin;
-}
-
-Bin* ThreadHeap::find_or_add_bin(BinKey key, size_t slot_size) {
-  CLING_ASSERT(borrower_.gets_for_nothing(key));
-  Bin& bin = bins_.find(key);
-  return &bin != &no_bin ? &bin : add_bin(key, slot_size);
 }
 
 void* ThreadHeap::take_slot(BinKey key, size_t slot_size) {
   Bin* bin = &bins_.find(key);
-  if (bin == &no_bin) bin = borrower_.gets_for_nothing(key) ? add_bin(key, slot_size) : nullptr;
+  if (bin == &no_bin) bin = borrower_.is_eager_for(key) ? find_or_add_bin(key, slot_size) : nullptr;
   CLING_ASSERT(bin == nullptr || bin->slot_size == slot_size);
   if (bin != nullptr && (bin->free_slots() != 0 || refill(*bin)))
     return bin->take_slot(bin->free_slots());
 
   const commons::SharedSlot shared = commons::take_slot(key, slot_size);
-  const bool is_due = bin == nullptr && shared.is_well_used && borrower_.is_eager();
-  note_shared(key, slot_size, is_due, shared.has_waited);
+  note_shared(key, slot_size, shared.has_waited);
   reclaim::heed_alarm();
   return shared.object;
 }
 
-// A bin that `is_due` need not prove busy.
-void ThreadHeap::note_shared(BinKey key, size_t slot_size, bool is_due, bool has_waited) {
+void ThreadHeap::note_shared(BinKey key, size_t slot_size, bool has_waited) {
   using enum Borrower::Verdict;
   const Borrower::Verdict verdict = borrower_.note_shared(key, has_waited);
-  if (verdict == kUnsampled && !is_due) return;
-  Bin& bin = bins_.find(key);
+  if (verdict == kUnsampled) return;
+  Bin* busy = verdict == kBusy ? find_or_add_bin(key, slot_size) : nullptr;
   {
     const os::Hold hold(lock_);
     pass();
-    if (verdict == kBusy && &bin != &no_bin) bin.is_denied = false;
+    if (busy != nullptr) busy->is_denied = false;
   }
-  if ((verdict == kBusy || is_due) && &bin == &no_bin &&
-      borrower_.pay_for_bin(key, bins_.cost_of_adding()) && add_bin(key, slot_size) == nullptr)
-    borrower_.refund_bin(key);
   if (borrower_.starts_review(2 * bins_.size() + routes.entries().size() / 16 + 32))
     review_bins(true);
   reclaim::tick();
