@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "heap/block_map.h"
+#include "heap/huge_pages.h"
 #include "os/pages.h"
 #include "os/processor.h"
 #include "support/meta_heap.h"
@@ -77,6 +78,20 @@ Extent AddressSpace::look_ahead(Reservation& reservation, Extent blocks) {
   return {};
 }
 
+// It takes the addresses meanwhile. They are lost if another thread takes the next ones just then.
+void AddressSpace::return_ahead() {
+  const os::Hold hold(meta_heap::lock());
+  Reservation* reservation = dense_;
+  if (reservation == nullptr) return;
+  Extent ahead{reservation->next, reservation->fetched_end};
+  if (ahead.begin >= ahead.end ||
+      !reservation->next.compare_exchange_strong(ahead.begin, ahead.end))
+    return;
+  return_pages(ahead);
+  if (reservation->next.compare_exchange_strong(ahead.end, ahead.begin))
+    reservation->fetched_end.compare_exchange_strong(ahead.end, ahead.begin);
+}
+
 // Other threads may take what this one opens, and then it goes round again.
 AddressSpace::Grant AddressSpace::grow_and_take(size_t size, size_t alignment, Density density,
                                                 const os::Hold& hold) {
@@ -95,7 +110,9 @@ AddressSpace::Grant AddressSpace::grow_and_take(size_t size, size_t alignment, D
       }
     }
 
-    const size_t step = next_step(reserved_);
+    const bool is_near_huge =
+        density == Density::kDense && fetched_ >= kDenseEnoughForHugePages / 2;
+    const size_t step = std::max(next_step(reserved_), is_near_huge ? 4 * os::kHugePageSize : 0);
     if (size + alignment > step / 2) return take_alone(size, alignment, hold);
     const bool holds_huge_pages = density == Density::kDense && step >= 2 * os::kHugePageSize;
     if (renew(stream, step, size, holds_huge_pages ? os::kHugePageSize : alignment, hold)) continue;

@@ -30,6 +30,9 @@ class AddressSpace {
   // already, unless recover_addresses is on.
   Grant take(size_t size, size_t alignment, Density density);
 
+  // Gives back the pages that were fetched ahead and are not handed out yet.
+  void return_ahead();
+
   // Unmaps what was handed out and is clear in the block map. For recover_addresses only, under
   // which take() claims its blocks there.
   void unmap_unowned();
@@ -39,7 +42,7 @@ class AddressSpace {
   size_t reserved_bytes() const { return reserved_; }
 
  private:
-  // The atomic fields only grow, and the lock guards the others.
+  // The atomic fields only grow, except in return_ahead(), and the lock guards the others.
   struct Reservation {
     Extent extent;
     // What lies below these is handed out, fetched if it is dense, and open.

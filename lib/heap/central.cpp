@@ -143,6 +143,8 @@ size_t unshelve_starter(Bucket& bucket) {
   return page.size();
 }
 
+void return_ahead() { address_space.return_ahead(); }
+
 void dissolve(BucketList buckets) {
   const os::Hold hold(central_lock);
   while (Bucket* bucket = buckets.front()) {

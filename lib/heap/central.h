@@ -32,6 +32,9 @@ Bucket* make_bucket(BinKey key, size_t slot_size, size_t size, size_t alignment,
 size_t shelve_starter(Bucket& bucket);
 size_t unshelve_starter(Bucket& bucket);
 
+// See AddressSpace.
+void return_ahead();
+
 // For recover_addresses: their sites lose these buckets, and the kernel gets the addresses back.
 void dissolve(BucketList buckets);
 

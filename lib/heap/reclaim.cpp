@@ -1,5 +1,6 @@
 #include "heap/reclaim.h"
 
+#include "heap/central.h"
 #include "heap/commons.h"
 #include "heap/threads.h"
 #include "heap/validate.h"
@@ -15,6 +16,9 @@ constexpr size_t kHeapsPerSearch = 16;
 // Partial buckets may have no free page, so there is a bound on those that a search looks at.
 constexpr size_t kFewestVisits = 64;
 constexpr size_t kBytesPerVisit = 8 * kKiB;
+// When a small heap leaps past its peak, the unused end of a huge page is a noticeable part of it.
+constexpr size_t kLeap = 512 * kKiB;
+constexpr size_t kSmallHeap = 128 * kMiB;
 
 // Whoever moves this on does the period's work, and may use the other two.
 alignas(os::kCacheLineSize) constinit std::atomic<uint64_t> due = 0;
@@ -51,6 +55,7 @@ void heed_alarm() {
     Goal goal{Goal::kOthers, retention::stale_cutoff(), bytes,
               kFewestVisits + bytes / kBytesPerVisit};
     pursue(goal, kHeapsPerSearch);
+    if (goal.bytes >= kLeap && retention::resident_bytes() < kSmallHeap) central::return_ahead();
   }
   retention::reset_peak();
   for (const retention::Stamp cutoff : {retention::stale_cutoff(), retention::now()}) {

@@ -54,6 +54,25 @@ TEST(AddressSpace, ThreadsGetDisjointOpenBlocks) {
     ASSERT_TRUE(os::is_readable(blocks.begin) && os::is_readable(blocks.end - 1));
 }
 
+TEST(AddressSpace, ReturningWhatIsAheadSparesEveryGrant) {
+  AddressSpace space;
+  const Extents grants = take_in_threads(500, [&](std::mt19937& random) {
+    const Extent blocks = space.take(kBlockSize, kBlockSize, Density::kDense).blocks;
+    *pointer_to<char>(blocks.begin) = 1;
+    if (random() % 2 == 0) space.return_ahead();
+    return blocks;
+  });
+  EXPECT_TRUE(are_disjoint(grants));
+  for (const Extent blocks : grants) ASSERT_EQ(*pointer_to<char>(blocks.begin), 1);
+
+  AddressSpace other;
+  const auto [blocks, ahead] = other.take(kBlockSize, kBlockSize, Density::kDense);
+  std::memset(pointer_to(ahead.begin), 1, ahead.size());
+  other.return_ahead();
+  EXPECT_EQ(resident_pages(ahead), blocks.size() / os::page_size());
+  EXPECT_EQ(other.take(kBlockSize, kBlockSize, Density::kDense).blocks.begin, blocks.end);
+}
+
 TEST(AddressSpace, NoTwoThreadsFetchTheSamePages) {
   AddressSpace space;
   const Extents fetched = take_in_threads(5000, [&](std::mt19937&) {
