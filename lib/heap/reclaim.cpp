@@ -17,7 +17,7 @@ constexpr size_t kHeapsPerSearch = 16;
 constexpr size_t kFewestVisits = 64;
 constexpr size_t kBytesPerVisit = 8 * kKiB;
 // When a small heap leaps past its peak, the unused end of a huge page is a noticeable part of it.
-constexpr size_t kLeap = 512 * kKiB;
+constexpr size_t kLeap = kMiB;
 constexpr size_t kSmallHeap = 128 * kMiB;
 
 // Whoever moves this on does the period's work, and may use the other two.
