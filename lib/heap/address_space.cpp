@@ -67,7 +67,8 @@ AddressSpace::Grant AddressSpace::bump(Reservation* reservation, size_t size, si
 
 Extent AddressSpace::look_ahead(Reservation& reservation, Extent blocks) {
   for (uintptr_t begin = reservation.fetched_end; begin < blocks.end;) {
-    const bool is_huge = options.huge_pages && fetched_ >= kDenseEnoughForHugePages &&
+    const bool is_huge = options.huge_pages && !forgoes_huge_pages_ &&
+                         fetched_ >= kDenseEnoughForHugePages &&
                          align_up(begin, os::kHugePageSize) < blocks.end;
     const uintptr_t end = std::min(align_up(blocks.end, is_huge ? os::kHugePageSize : kSmallFetch),
                                    reservation.open_end.load());

@@ -30,6 +30,8 @@ class AddressSpace {
   // already, unless recover_addresses is on.
   Grant take(size_t size, size_t alignment, Density density);
 
+  // For dense memory that gets guards, which would split each huge page at once. Call it first.
+  void forgo_huge_pages() { forgoes_huge_pages_ = true; }
   // Gives back the pages that were fetched ahead and are not handed out yet.
   void return_ahead();
 
@@ -77,6 +79,7 @@ class AddressSpace {
   Stream sparse_ = nullptr;
   Stream dense_ = nullptr;
   std::atomic<size_t> fetched_ = 0;
+  bool forgoes_huge_pages_ = false;
   std::atomic<Reservation*> newest_ = nullptr;
   // Records that stand for no addresses, and the number of the others.
   Reservation* spare_ = nullptr;

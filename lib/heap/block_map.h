@@ -24,6 +24,8 @@ enum FrameMark : uint8_t {
   kIsSeam = 8,
   // A big range starts here, and has not been sampled since it got its pages.
   kAwaitsSample = 16,
+  // A split has freed the parts of its huge page that were still zero.
+  kWasSplit = 32,
 };
 
 // A two-level table with one entry for each block. An entry never changes its meaning for a live

@@ -91,7 +91,10 @@ Extent idle_page_of(const Bucket& starter) {
 
 }  // namespace
 
-void leave_gaps(Gaps wanted) { gaps = wanted; }
+void leave_gaps(Gaps wanted) {
+  gaps = wanted;
+  address_space.forgo_huge_pages();
+}
 
 Bucket* make_starter(BinKey key, size_t slot_size, unsigned run_shift) {
   const os::Hold hold(central_lock);
@@ -125,6 +128,7 @@ Bucket* make_bucket(BinKey key, size_t slot_size, size_t size, size_t alignment,
   fetch_pages(grant.ahead);
   // Only now, because fetching stops at a guard.
   guard_gap(gap);
+  if (density == Density::kDense) fetch_again_if_split(grant.blocks);
   return bucket;
 }
 

@@ -69,8 +69,9 @@ void prepare_return(Extent pages) {
   end_advice(frames);
   for (uintptr_t frame = frames.begin; frame < frames.end; frame += kHugePageSize) {
     const Extent part = pages.within(Extent::at(frame, kHugePageSize));
-    if (block_map.unmark(frame, kMayBeHuge) && part.size() < kHugePageSize)
-      os::split_huge_page(part.begin);
+    if (!block_map.unmark(frame, kMayBeHuge) || part.size() == kHugePageSize) continue;
+    os::split_huge_page(part.begin);
+    block_map.mark(frame, kWasSplit);
   }
 }
 
@@ -85,6 +86,10 @@ void fetch_pages(Extent extent) {
   os::allow_huge_pages(huge);
   os::populate(extent);
   os::forbid_huge_pages(huge);
+}
+
+void fetch_again_if_split(Extent extent) {
+  if (block_map.is_marked(extent.begin, kWasSplit)) os::populate(extent);
 }
 
 void expect_filling(Extent extent) {

@@ -21,6 +21,9 @@ void prepare_return(Extent pages);
 // start.
 void fetch_pages(Extent extent);
 
+// For new blocks whose pages were fetched ahead, and may have gone again.
+void fetch_again_if_split(Extent extent);
+
 // Lets part of a range fault in as huge pages, until its pages are returned.
 void expect_filling(Extent extent);
 
