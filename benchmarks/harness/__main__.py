@@ -1,7 +1,8 @@
 """Run allocators side by side, and judge Cling against its targets.
 
 Allocators:
-  glibc, jemalloc, mimalloc, scudo, memcheck (Valgrind)
+  glibc, jemalloc, mimalloc, tcmalloc, scudo, memcheck (Valgrind)
+  jemalloc:OPTIONS with any value of MALLOC_CONF, such as jemalloc:thp:always
   cling, or cling:OPTIONS with any value of CLING_OPTIONS
   hardened, quarantine, detect, refcount (cling:mode=...); caller, none (cling:sites=...)
   PATH or PATH:OPTIONS, to preload any library, such as another build of Cling

@@ -1,17 +1,20 @@
 """The contenders, and how a program is started under each."""
 
+import re
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
+from . import mimalloc
 from .errors import BenchmarkError
 
 SYSTEM = Path("/usr/lib/x86_64-linux-gnu")
-PEERS = {
+PACKAGED = {
     "jemalloc": SYSTEM / "libjemalloc.so.2",
-    "mimalloc": SYSTEM / "libmimalloc.so.2",
+    "tcmalloc": SYSTEM / "libtcmalloc_minimal.so.4",
     "scudo": Path("/usr/lib/llvm-19/lib/clang/19/lib/linux/libclang_rt.scudo_standalone-x86_64.so"),
 }
+PEERS = ("jemalloc", "jemalloc:thp:always", "mimalloc", "tcmalloc", "scudo")
 SHORTHANDS = {
     **{mode: f"mode={mode}" for mode in ("hardened", "quarantine", "detect", "refcount")},
     **{sites: f"sites={sites}" for sites in ("caller", "none")},
@@ -28,12 +31,14 @@ class Allocator:
     library: Path | None = None
     options: str = ""
     launcher: tuple[str, ...] = ()
+    # The variable that takes the options.
+    variable: str = "CLING_OPTIONS"
 
     @property
     def variables(self) -> dict[str, str]:
         if self.library is None:
             return {}
-        return {"LD_PRELOAD": str(self.library), "CLING_OPTIONS": self.options}
+        return {"LD_PRELOAD": str(self.library), self.variable: self.options}
 
     @property
     def is_cling(self) -> bool:
@@ -44,17 +49,38 @@ GLIBC = Allocator("glibc")
 MEMCHECK = Allocator("memcheck", launcher=("valgrind", "--quiet", "--tool=memcheck"))
 
 
-def expect_loads(allocator: Allocator, library: Path) -> None:
-    """The loader only warns about a library that it cannot preload, and glibc would be measured."""
-    probe = subprocess.run(
-        ["cat", "/proc/self/maps"],
-        env=ENVIRONMENT | allocator.variables,
-        capture_output=True,
-        text=True,
-        check=False,
-    )
-    if probe.returncode != 0 or str(library.resolve()) not in probe.stdout:
-        raise BenchmarkError(f"{allocator.name} does not load: {probe.stderr.strip()}")
+def expect_replaces_malloc(allocator: Allocator, library: Path) -> None:
+    """The loader only warns about a library that it cannot load, and glibc would be measured."""
+
+    def probe(variables: dict[str, str]) -> subprocess.CompletedProcess[str]:
+        environment = ENVIRONMENT | allocator.variables | variables
+        command = ["cat", "/proc/self/maps"]
+        return subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
+
+    loaded = probe({})
+    if loaded.returncode != 0 or str(library.resolve()) not in loaded.stdout:
+        raise BenchmarkError(f"{allocator.name} does not load: {loaded.stderr.strip()}")
+    if "Invalid conf" in loaded.stderr:
+        raise BenchmarkError(f"{allocator.name} ignores its options: {loaded.stderr.strip()}")
+    bindings = probe({"LD_DEBUG": "bindings", "LD_BIND_NOW": "1"}).stderr
+    for function in ("malloc", "free"):
+        owner = re.search(rf"file cat \[0\] to (.*) \[0\]: normal symbol `{function}'", bindings)
+        if not owner or owner[1] != str(library):
+            raise BenchmarkError(
+                f"{allocator.name} loads but does not replace {function}: it would measure glibc"
+            )
+
+
+def find_library(name: str, build: Path) -> Path:
+    if "/" in name:
+        return Path(name).absolute()
+    if name == "cling":
+        return build / "lib/libcling.so"
+    if name == "mimalloc":
+        return mimalloc.library()
+    if name not in PACKAGED:
+        raise BenchmarkError(f"there is no allocator called '{name}'; see --help")
+    return PACKAGED[name]
 
 
 def find_allocator(name: str, build: Path) -> Allocator:
@@ -64,10 +90,10 @@ def find_allocator(name: str, build: Path) -> Allocator:
         if name == builtin.name:
             return builtin
     base, _, options = name.partition(":")
-    library = {**PEERS, "cling": build / "lib/libcling.so"}.get(base)
-    if library is None and "/" not in base:
-        raise BenchmarkError(f"there is no allocator called '{base}'; see --help")
-    library = library or Path(base).absolute()
-    allocator = Allocator(name, library, options)
-    expect_loads(allocator, library)
+    if options and base in PEERS and base != "jemalloc":
+        raise BenchmarkError(f"{base} takes no options")
+    library = find_library(base, build)
+    variable = "MALLOC_CONF" if base == "jemalloc" else Allocator.variable
+    allocator = Allocator(name, library, options, variable=variable)
+    expect_replaces_malloc(allocator, library)
     return allocator

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -15,11 +16,12 @@ sys.path.append(str(BENCHMARKS))
 from harness.allocators import DEFAULT  # noqa: E402
 from harness.suites import SUITES  # noqa: E402
 
+PACKAGED = [name for name in DEFAULT if name != "mimalloc"]
 # The tests workloads/* run the rest of the real programs.
 SELECTIONS = {
     "programs": ["--workloads", "xslt", "--allocators", "glibc", "cling", "--pss", "--share-core"],
     "micro": ["--filter", "scale:1(/|$)|size:16$", "--allocators", "cling"],
-    "startup": [],
+    "startup": ["--allocators", *PACKAGED],
     "footprint": ["--filter", "/base|generated_code"],
     "soak": [],
     "isolation": ["--workloads", "xslt"],
@@ -43,7 +45,7 @@ def test_suite_gives_a_table_and_samples(suite, tmp_path):
     if suite == "programs":
         assert "<svg" in (tmp_path / "chart.svg").read_text()
     if suite == "startup":
-        assert list(cases["true"]) == DEFAULT
+        assert list(cases["true"]) == PACKAGED
     if suite in ("footprint", "soak"):
         assert "| target" in result.stdout
         assert f"{suite}: worst memory" in result.stdout
@@ -59,6 +61,15 @@ def test_suite_gives_a_table_and_samples(suite, tmp_path):
         assert unwind["sharing"] < caller["sharing"]
 
 
+# These pass each call on to the allocator that the program has anyway.
+MALLOC = """
+    #include <dlfcn.h>
+    #define NEXT(name) static __typeof__(name)* next; if (!next) next = dlsym((void*)-1, #name)
+    void* malloc(size_t size) { NEXT(malloc); return next(size); }
+"""
+FREE = "void free(void* object) { NEXT(free); next(object); }"
+
+
 def build_library(folder, source):
     library = folder / "preloaded.so"
     command = ["cc", "-shared", "-fPIC", "-o", library, "-xc", "-"]
@@ -66,8 +77,28 @@ def build_library(folder, source):
     return library
 
 
+@pytest.mark.parametrize(
+    ("source", "function"),
+    [(MALLOC.replace("malloc", "my_malloc") + FREE, "malloc"), (MALLOC, "free")],
+)
+def test_library_that_leaves_glibc_in_place_is_refused(source, function, tmp_path):
+    library = build_library(tmp_path, source)
+    result = run(tmp_path, "--suites", "startup", "--allocators", library)
+    assert result.returncode == 1
+    assert f"{library} loads but does not replace {function}" in result.stderr
+
+
+@pytest.mark.skipif(not shutil.which("cargo"), reason="cargo fetches mimalloc")
+def test_mimalloc_builds_and_replaces_new(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    result = run(tmp_path, "--suites", "startup", "--workloads", "true", "--allocators", "mimalloc")
+    assert result.returncode == 0, result.stderr
+    (library,) = (tmp_path / "cling").iterdir()
+    assert " T _ZnwmSt11align_val_t\n" in subprocess.check_output(["nm", "-D", library], text=True)
+
+
 def test_wasted_memory_misses_the_target(tmp_path):
-    library = build_library(tmp_path, "void free(void* object) {}")
+    library = build_library(tmp_path, MALLOC + "void free(void* object) {}")
     selection = ["--workloads", "survivors/10x_time", "--allocators", "glibc", "jemalloc", library]
     result = run(tmp_path, "--suites", "footprint", "--metrics", "held", *selection)
     assert result.returncode == 0, result.stderr
@@ -85,7 +116,7 @@ def test_wrong_reply_ends_the_soak(tmp_path):
           if (found) *found = '!';
           return syscall(SYS_write, file, bytes, size);
         }"""
-    library = build_library(tmp_path, source)
+    library = build_library(tmp_path, source + MALLOC + FREE)
     result = run(tmp_path, "--suites", "soak", "--duration", "60", "--allocators", library)
     assert result.returncode == 1
     assert f"redis under {library}: got " in result.stderr
@@ -110,7 +141,7 @@ def test_workload_has_the_sites_that_it_asks_for():
 
 def test_changed_output_fails_the_run(tmp_path):
     source = '#include <stdio.h>\n__attribute__((constructor)) void greet(void) { puts("hello"); }'
-    library = build_library(tmp_path, source)
+    library = build_library(tmp_path, source + MALLOC + FREE)
     result = run(tmp_path, "--suites", "programs", "--workloads", "xslt", "--allocators", library)
     assert result.returncode == 1
     assert "the output of xslt changes" in result.stderr
@@ -122,7 +153,9 @@ def test_changed_output_fails_the_run(tmp_path):
         (["--allocators", "jemaloc"], "no allocator called 'jemaloc'"),
         (["--allocators", "cling:mode=typo"], "does not load"),
         (["--allocators", "/missing.so"], "does not load"),
-        (["--suites", "programs", "--workloads", "cobol"], "no case matches cobol"),
+        (["--allocators", "jemalloc:thp:often"], "ignores its options"),
+        (["--allocators", "tcmalloc:fast"], "takes no options"),
+        (["--suites", "programs", "-a", "glibc", "--workloads", "cobol"], "no case matches cobol"),
     ],
 )
 def test_bad_argument_is_named(arguments, message, tmp_path):
