@@ -59,8 +59,7 @@ struct Bin {
 
   Bucket* current = nullptr;
   Stock stock;
-  // A stronger mode's own state for this bin.
-  void* attachment = nullptr;
+  Attachments attachments;
   Plan plan;
   // It could not have a bucket, and does not ask again until it has proved busy again.
   bool is_denied = false;

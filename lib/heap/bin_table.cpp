@@ -35,7 +35,7 @@ bool BinTable::grow() {
 
 void BinTable::keep_unused(Bin& bin) {
   bin = Bin();
-  bin.attachment = std::exchange(unused_, &bin);
+  bin.word_base = address_of(std::exchange(unused_, &bin));
 }
 
 Bin* BinTable::add(BinKey key) {
@@ -47,7 +47,7 @@ Bin* BinTable::add(BinKey key) {
     for (Bin& bin : std::span(batch, kBatch)) keep_unused(bin);
   }
   Bin* bin = unused_;
-  unused_ = static_cast<Bin*>(std::exchange(bin->attachment, nullptr));
+  unused_ = pointer_to<Bin>(std::exchange(bin->word_base, 0));
   bin->key = key;
   insert(*bin);
   ++count_;

@@ -56,7 +56,7 @@ class BinTable {
   Bin** bins_ = &empty_table;
   uint32_t mask_ = 0;
   uint32_t count_ = 0;
-  // Linked through their attachments.
+  // Linked through `word_base`, which means nothing while a bin has no slots.
   Bin* unused_ = nullptr;
 };
 

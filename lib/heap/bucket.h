@@ -7,6 +7,7 @@
 
 #include "heap/size_class.h"
 #include "report/report.h"
+#include "support/attachments.h"
 #include "support/callback.h"
 #include "support/list.h"
 #include "support/relaxed.h"
@@ -140,13 +141,14 @@ struct Bucket {
   uint16_t lender_passes;
   // A sweep may have taken the pages of slots that are in the remote bitmap.
   bool were_remote_slots_swept;
+  // Off its shelf for recover_addresses, whose scan has found no pointer to it so far.
+  bool is_condemned;
   // When it joined its holder's queue. See retention.h.
   uint32_t stamp;
   // Under the lock: its place in a list of its bin or pool, and in a queue of its holder.
   Links<Bucket> links;
   Links<Bucket> age;
-  // A stronger mode's own state for this bucket.
-  std::atomic<void*> attachment;
+  Attachments attachments;
   // Fixed, like base, inverse, slot_count and rotation.
   BinKey key;
   uint32_t blocks;

@@ -72,8 +72,7 @@ class alignas(os::kCacheLineSize) ThreadHeap {
   RouteView routes;
   size_t route_misses = 0;
 
-  // A stronger mode's own state for this heap. For the owner.
-  void* attachment = nullptr;
+  Attachments attachments;
 
  private:
   // In thread_heap_bins.cpp: which bins it has.

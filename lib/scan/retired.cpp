@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "heap/central.h"
-#include "support/meta_heap.h"
 
 namespace cling::scan {
 
@@ -24,12 +23,7 @@ bool RetiredSlots::is_wholly_condemned() const {
 void RetiredSlots::spare_all() { std::fill_n(condemned(), bucket.word_count(), 0); }
 
 RetiredSlots* RetiredSet::attach_new(heap::Bucket& bucket) {
-  void* memory = meta_heap::allocate(
-      sizeof(RetiredSlots) + 2 * bucket.word_count() * sizeof(uint64_t), alignof(RetiredSlots));
-  if (memory == nullptr) return nullptr;
-  void* none = nullptr;
-  bucket.attachment.compare_exchange_strong(none, new (memory) RetiredSlots(bucket));
-  return RetiredSlots::of(bucket);
+  return bucket.attachments.add<RetiredSlots>(2 * bucket.word_count() * sizeof(uint64_t), bucket);
 }
 
 void RetiredSet::list(RetiredSlots& slots) {

@@ -14,12 +14,14 @@
 
 namespace cling::scan {
 
-// A bucket's share of the set, which is its attachment. Two bitmaps follow it in the meta-heap.
+// A bucket's share of the set, attached to it. Its tail is two bitmaps.
 class RetiredSlots {
  public:
+  static constexpr AttachmentKind kKind = AttachmentKind::kRetiredSlots;
+
   // Null until RetiredSet::attach().
   static RetiredSlots* of(const heap::Bucket& bucket) {
-    return static_cast<RetiredSlots*>(bucket.attachment.load());
+    return bucket.attachments.find<RetiredSlots>();
   }
 
   explicit RetiredSlots(heap::Bucket& bucket) : bucket(bucket) {}
@@ -45,18 +47,12 @@ class RetiredSlots {
   void spare_all();
 
   heap::Bucket& bucket;
-  // The mode's own state for this bucket. It starts as zero.
-  std::atomic<uintptr_t> attachment = 0;
 
  private:
   friend class RetiredSet;
 
-  heap::BitmapWord* retired() const {
-    return pointer_to<heap::BitmapWord>(address_of(this) + sizeof(*this));
-  }
-  uint64_t* condemned() const {
-    return pointer_to<uint64_t>(address_of(retired() + bucket.word_count()));
-  }
+  heap::BitmapWord* retired() const { return tail_of<heap::BitmapWord>(*this); }
+  uint64_t* condemned() const { return tail_of<uint64_t>(*this) + bucket.word_count(); }
 
   // Written by whoever sets `is_listed_`.
   RetiredSlots* next_listed_ = nullptr;
@@ -67,7 +63,7 @@ class RetiredSlots {
   std::atomic<bool> is_listed_ = false;
 };
 
-// A process has at most one, because it takes the buckets' attachments. A mode derives from it.
+// A process has at most one, because a bucket has one RetiredSlots. A mode derives from it.
 class RetiredSet : public Target {
  public:
   constexpr explicit RetiredSet(Leftovers leftovers) : leftovers_(leftovers) {}

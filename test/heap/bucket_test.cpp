@@ -12,6 +12,55 @@
 namespace cling::heap {
 namespace {
 
+struct Counts {
+  static constexpr AttachmentKind kKind = AttachmentKind::kSlotRecords;
+  int first = 0;
+};
+
+struct alignas(64) Marks {
+  static constexpr AttachmentKind kKind = AttachmentKind::kRetiredSlots;
+  int first = 0;
+};
+
+struct Absent {
+  static constexpr AttachmentKind kKind = AttachmentKind::kRevocation;
+};
+
+Attachments& attachments_of_new_bucket() {
+  return block_map.find(address_of(allocate({.site = new_site(), .size = 64})))->attachments;
+}
+
+TEST(Attachments, TwoOwnersShareABucketAndSeeOnlyTheirOwn) {
+  constexpr size_t kTail = 100;
+  Attachments& attachments = attachments_of_new_bucket();
+  EXPECT_EQ(attachments.find<Counts>(), nullptr);
+  const Counts* counts = attachments.add<Counts>(kTail, Counts{1});
+  EXPECT_EQ(attachments.find<Marks>(), nullptr);
+  const Marks* marks = attachments.add<Marks>(kTail, Marks{2});
+  std::memset(tail_of<char>(*counts), -1, kTail);
+
+  EXPECT_EQ(attachments.find<Counts>(), counts);
+  EXPECT_EQ(attachments.find<Marks>(), marks);
+  EXPECT_EQ(attachments.find<Absent>(), nullptr);
+  EXPECT_TRUE(counts->first == 1 && marks->first == 2);
+  EXPECT_TRUE(is_filled(tail_of<char>(*marks), kTail, 0));
+  EXPECT_EQ(address_of(marks) % alignof(Marks), 0U);
+}
+
+TEST(Attachments, ThreadsThatAddAtOnceGetTheSameRecords) {
+  for (int round = 0; round < 20; ++round) {
+    Attachments& attachments = attachments_of_new_bucket();
+    auto other = std::async([&] {
+      Marks* marks = attachments.add<Marks>(0);
+      return std::pair(attachments.add<Counts>(0), marks);
+    });
+    Counts* counts = attachments.add<Counts>(0);
+    Marks* marks = attachments.add<Marks>(0);
+    EXPECT_EQ(other.get(), std::pair(counts, marks));
+    EXPECT_TRUE(attachments.find<Counts>() == counts && attachments.find<Marks>() == marks);
+  }
+}
+
 TEST(SizeClass, EverySlotSizeGetsTheSmallestClassThatHoldsIt) {
   for (size_t size = 1; size <= kLargestSlot; ++size) {
     const SizeClass found = SizeClass::of_slot(size);

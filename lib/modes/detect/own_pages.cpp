@@ -26,9 +26,8 @@ heap::Slot slot_of(const guard::Tracked& object) {
 }  // namespace
 
 OwnPages::Record* OwnPages::record_of(heap::Slot slot) {
-  const scan::RetiredSlots* slots = scan::RetiredSlots::of(*slot.bucket);
-  const uintptr_t records = slots == nullptr ? 0 : slots->attachment.load();
-  return records == 0 ? nullptr : pointer_to<Record>(records) + slot.index;
+  const auto* records = slot.bucket->attachments.find<PageRecords>();
+  return records == nullptr ? nullptr : tail_of<Record>(*records) + slot.index;
 }
 
 bool OwnPages::refuses(size_t size) const {
@@ -48,9 +47,8 @@ void* OwnPages::allocate(const heap::Request& request, guard::StackId stack) {
 bool OwnPages::track(void* object, size_t size, guard::StackId stack) {
   const heap::Slot slot = heap::live_slot(object, Operation::kUsableSize);
   const os::Hold hold(lock_);
-  scan::RetiredSlots* slots = attach(*slot.bucket);
-  if (slots != nullptr && slots->attachment == 0)
-    slots->attachment = address_of(meta_heap::create_zeroed_array<Record>(slot.bucket->slot_count));
+  if (record_of(slot) == nullptr && attach(*slot.bucket) != nullptr)
+    slot.bucket->attachments.add<PageRecords>(slot.bucket->slot_count * sizeof(Record));
   Record* record = record_of(slot);
   if (record == nullptr) return false;
   record->size = size;

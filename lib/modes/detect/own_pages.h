@@ -49,14 +49,17 @@ class OwnPages final : public scan::RetiredSet {
   os::Lock& lock() { return lock_; }
 
  private:
-  // A bucket's attachment is one of these for each slot. Whoever holds the object writes it, and
-  // once that is dead, the holder of the lock.
+  // Whoever holds the object writes it, and once that is dead, the holder of the lock.
   struct Record {
     size_t size;
     guard::StackId allocation;
     guard::StackId release;
     std::atomic<guard::Life> life;
     guard::Guard guard;
+  };
+  // A bucket's attachment. Its tail has a record for each slot.
+  struct alignas(Record) PageRecords {
+    static constexpr AttachmentKind kKind = AttachmentKind::kPageRecords;
   };
 
   static Record* record_of(heap::Slot slot);

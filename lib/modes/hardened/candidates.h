@@ -7,7 +7,6 @@
 #include <utility>
 
 #include "heap/bin.h"
-#include "support/meta_heap.h"
 #include "support/random.h"
 
 namespace cling::hardened {
@@ -17,12 +16,20 @@ constexpr size_t candidate_count(size_t slot_size) {
   return slot_size <= 128 ? 16 : slot_size <= 512 ? 8 : 4;
 }
 
+// A bin's attachment. Its tail has a place for each candidate.
+struct alignas(void*) Candidates {
+  static constexpr AttachmentKind kKind = AttachmentKind::kCandidates;
+
+  void** places() const { return tail_of<void*>(*this); }
+};
+
 // Places are empty in a new bin, and after memory ran out.
 template <class Take>
 [[gnu::noinline]] void* refill_and_choose(heap::Bin& bin, size_t count, size_t choice, Take take) {
-  if (bin.attachment == nullptr) bin.attachment = meta_heap::create_zeroed_array<void*>(count);
-  if (bin.attachment == nullptr) return nullptr;
-  const std::span places(static_cast<void**>(bin.attachment), count);
+  Candidates* candidates = bin.attachments.find<Candidates>();
+  if (candidates == nullptr) candidates = bin.attachments.add<Candidates>(count * sizeof(void*));
+  if (candidates == nullptr) return nullptr;
+  const std::span places(candidates->places(), count);
   for (void*& place : places)
     if (place == nullptr && (place = take()) == nullptr) break;
   for (size_t step = 0; step < count; ++step)
@@ -35,10 +42,10 @@ template <class Take>
 [[gnu::always_inline]] inline void* choose(heap::Bin& bin, size_t count, Random& random,
                                            Take take) {
   const size_t choice = random.next<uint8_t>() & (count - 1);
-  void** const places = static_cast<void**>(bin.attachment);
-  if (places == nullptr || places[choice] == nullptr) [[unlikely]]
+  const Candidates* candidates = bin.attachments.find<Candidates>();
+  if (candidates == nullptr || candidates->places()[choice] == nullptr) [[unlikely]]
     return refill_and_choose(bin, count, choice, take);
-  return std::exchange(places[choice], take());
+  return std::exchange(candidates->places()[choice], take());
 }
 
 }  // namespace cling::hardened

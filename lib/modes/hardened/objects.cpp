@@ -6,18 +6,20 @@
 namespace cling::hardened {
 
 bool is_live(heap::Slot slot) {
-  const heap::Bucket& bucket = *slot.bucket;
-  if (bucket.attachment == nullptr) return false;
-  if (bucket.is_range()) return RangeRecord::of(bucket)->is_live;
-  return (*SlotRecords::of(bucket))[slot.index] >= SlotRecords::kLive;
+  if (slot.bucket->is_range()) {
+    const RangeRecord* record = RangeRecord::of(*slot.bucket);
+    return record != nullptr && record->is_live;
+  }
+  SlotRecords* records = SlotRecords::of(*slot.bucket);
+  return records != nullptr && (*records)[slot.index] >= SlotRecords::kLive;
 }
 
 report::Object object_in(heap::Slot slot) {
-  const heap::Bucket& bucket = *slot.bucket;
   report::Object object = slot.object();
-  if (bucket.attachment == nullptr) return object;
-  object.size = bucket.is_range() ? RangeRecord::of(bucket)->size.get()
-                                  : (*SlotRecords::of(bucket))[slot.index] % SlotRecords::kLive;
+  if (SlotRecords* records = SlotRecords::of(*slot.bucket))
+    object.size = (*records)[slot.index] % SlotRecords::kLive;
+  else if (const RangeRecord* record = RangeRecord::of(*slot.bucket))
+    object.size = record->size;
   return object;
 }
 

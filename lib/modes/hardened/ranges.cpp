@@ -93,9 +93,9 @@ void* allocate(const heap::Request& request, size_t room) {
   if (object == nullptr) return nullptr;
 
   Bucket& bucket = *heap::block_map.find(address_of(object));
-  const bool was_used = bucket.attachment != nullptr;
-  if (!was_used) bucket.attachment = meta_heap::create<RangeRecord>();
   RangeRecord* record = RangeRecord::of(bucket);
+  const bool was_used = record != nullptr;
+  if (!was_used) record = bucket.attachments.add<RangeRecord>(0);
   if (record == nullptr || !remove_guard(*record)) {
     heap::release(object);
     return nullptr;

@@ -13,9 +13,11 @@ namespace cling::hardened {
 
 // The attachment of a range. The thread that holds the object writes it, and any may read it.
 struct RangeRecord {
+  static constexpr AttachmentKind kKind = AttachmentKind::kRangeRecord;
+
   // Null if the range was never handed out.
   static RangeRecord* of(const heap::Bucket& bucket) {
-    return static_cast<RangeRecord*>(bucket.attachment.load());
+    return bucket.attachments.find<RangeRecord>();
   }
 
   Extent guarded() const { return {guard_begin, guard_end}; }

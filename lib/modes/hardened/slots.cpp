@@ -16,12 +16,7 @@ namespace cling::hardened {
 
 SlotRecords* SlotRecords::attach_to(heap::Bucket& bucket, Random& random) {
   const size_t count = bucket.slot_count + 2 * kNeighboursEachSide;
-  void* memory =
-      meta_heap::allocate(sizeof(SlotRecords) + count * sizeof(Record), alignof(SlotRecords));
-  if (memory == nullptr) return nullptr;
-  void* none = nullptr;
-  bucket.attachment.compare_exchange_strong(none, new (memory) SlotRecords{Canary(random)});
-  return of(bucket);
+  return bucket.attachments.add<SlotRecords>(count * sizeof(Record), random);
 }
 
 namespace slots {

@@ -9,28 +9,30 @@
 
 namespace cling::hardened {
 
-// The attachment of a bucket of slots, made before the first is handed out. It is
-// followed in the meta-heap by one record for each slot.
+// The attachment of a bucket of slots, made before the first is handed out. Its tail has one record
+// for each slot.
 class SlotRecords {
  public:
+  static constexpr AttachmentKind kKind = AttachmentKind::kSlotRecords;
+
   // The size that was asked for, plus kLive until the object is freed. The thread that holds the
   // object writes it, and any may read it.
   using Record = std::atomic<uint16_t>;
   static constexpr unsigned kLive = 0x8000;
   static_assert(heap::kLargestSlot <= kLive);
 
+  explicit SlotRecords(Random& random) : canary(random) {}
+
   // Null if no slot was ever handed out.
   static SlotRecords* of(const heap::Bucket& bucket) {
-    return static_cast<SlotRecords*>(bucket.attachment.load());
+    return bucket.attachments.find<SlotRecords>();
   }
   // Null if the meta-heap is exhausted.
   static SlotRecords* attach_to(heap::Bucket& bucket, Random& random);
 
   // There are records that are never live on both sides, so neighbours need no bounds check.
   static constexpr ptrdiff_t kNeighboursEachSide = 2;
-  Record& operator[](size_t index) {
-    return reinterpret_cast<Record*>(this + 1)[kNeighboursEachSide + index];
-  }
+  Record& operator[](size_t index) { return tail_of<Record>(*this)[kNeighboursEachSide + index]; }
 
   Canary canary;
 };

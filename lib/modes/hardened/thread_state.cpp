@@ -1,7 +1,5 @@
 #include "modes/hardened/thread_state.h"
 
-#include "support/meta_heap.h"
-
 namespace cling::hardened {
 namespace {
 
@@ -12,14 +10,12 @@ constinit std::atomic<ThreadState*> newest = nullptr;
 ThreadState* ThreadState::attach() {
   heap::ThreadHeap* heap = heap::threads::own_heap();
   if (heap == nullptr) return nullptr;
-  if (heap->attachment == nullptr) {
-    ThreadState* state = meta_heap::create<ThreadState>();
-    if (state == nullptr) return nullptr;
-    state->random.seed();
-    while (!newest.compare_exchange_weak(state->older_, state)) continue;
-    heap->attachment = state;
-  }
-  return static_cast<ThreadState*>(heap->attachment);
+  if (auto* inherited = heap->attachments.find<ThreadState>()) return inherited;
+  auto* state = heap->attachments.add<ThreadState>(0);
+  if (state == nullptr) return nullptr;
+  state->random.seed();
+  while (!newest.compare_exchange_weak(state->older_, state)) continue;
+  return state;
 }
 
 void ThreadState::seed_all_again() {

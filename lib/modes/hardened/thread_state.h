@@ -8,10 +8,12 @@ namespace cling::hardened {
 
 // What the mode adds to a thread's heap, and passes on with it to the next thread.
 struct alignas(os::kCacheLineSize) ThreadState {
+  static constexpr AttachmentKind kKind = AttachmentKind::kThreadState;
+
   // The calling thread's. Null if the meta-heap is exhausted.
   [[gnu::always_inline]] static ThreadState* current() {
-    void* state = heap::this_thread.own->attachment;
-    return state != nullptr ? static_cast<ThreadState*>(state) : attach();
+    auto* state = heap::this_thread.own->attachments.find<ThreadState>();
+    return state != nullptr ? state : attach();
   }
 
   // In the child of a fork, so that it does not make the same choices as its parent and siblings.

@@ -21,8 +21,13 @@ constexpr size_t kLargestAllowance = 2 * kMiB;
 // A revoked range holds only addresses and page tables.
 constexpr size_t kRevokedDiscount = 8;
 
-// A bucket's attachment is zero, or this with the guard that stands on it. Written under the lock.
-constexpr uintptr_t kRevoked = 0x100;
+// The attachment of a bucket that has ever been revoked. Written under the lock.
+struct Revocation {
+  static constexpr AttachmentKind kKind = AttachmentKind::kRevocation;
+
+  std::atomic<bool> is_in_force;
+  guard::Guard guard;
+};
 
 // Leaves pages of zeroes alone: they may never have been touched.
 void wipe_sparsely(Extent extent) {
@@ -102,26 +107,28 @@ bool DeadBuckets::can_afford(size_t bytes) {
 }
 
 bool DeadBuckets::is_revoked(const heap::Bucket& bucket) {
-  const RetiredSlots* slots = RetiredSlots::of(bucket);
-  return slots != nullptr && slots->attachment != 0;
+  const auto* revocation = bucket.attachments.find<Revocation>();
+  return revocation != nullptr && revocation->is_in_force;
 }
 
 // Only a sweep ends a slot's retirement, and it holds the lock.
 bool DeadBuckets::revoke_if_dead(RetiredSlots& slots) {
-  if (slots.attachment != 0 || slots.bucket.is_starter() || !slots.is_wholly_retired())
-    return false;
+  heap::Bucket& bucket = slots.bucket;
+  if (bucket.is_starter() || !slots.is_wholly_retired() || is_revoked(bucket)) return false;
+  auto* revocation = bucket.attachments.find<Revocation>();
+  if (revocation == nullptr) revocation = bucket.attachments.add<Revocation>(0);
+  if (revocation == nullptr) return heap::return_pages(bucket.extent());
   // A fault can come as soon as the guard stands.
-  slots.attachment = kRevoked;
-  const guard::Guard guard = guards_.install(slots.bucket.extent());
-  if (guard == guard::Guard::kNone) heap::return_pages(slots.bucket.extent());
-  slots.attachment = kRevoked | static_cast<uintptr_t>(guard);
+  revocation->is_in_force = true;
+  revocation->guard = guards_.install(bucket.extent());
+  if (revocation->guard == guard::Guard::kNone) heap::return_pages(bucket.extent());
   return true;
 }
 
 bool DeadBuckets::restore(RetiredSlots& slots) {
-  const auto guard = static_cast<guard::Guard>(slots.attachment & ~kRevoked);
-  if (!guards_.remove(slots.bucket.extent(), guard)) return false;
-  slots.attachment = 0;
+  Revocation& revocation = *slots.bucket.attachments.find<Revocation>();
+  if (!guards_.remove(slots.bucket.extent(), revocation.guard)) return false;
+  revocation.is_in_force = false;
   return true;
 }
 
@@ -137,7 +144,8 @@ size_t DeadBuckets::sweep_bucket(RetiredSlots& slots, bool complete) {
   are_scans_failing_ = !complete;
   if (slots.is_pinned() || !complete) revoke_if_dead(slots);
   // A revoked bucket comes back whole or not at all.
-  if (slots.attachment != 0 && !(slots.is_wholly_condemned() && restore(slots))) slots.spare_all();
+  if (is_revoked(slots.bucket) && !(slots.is_wholly_condemned() && restore(slots)))
+    slots.spare_all();
   return RetiredSet::sweep_bucket(slots, complete);
 }
 

@@ -1,5 +1,7 @@
 #include "modes/recovery/recovery.h"
 
+#include <utility>
+
 #include "heap/central.h"
 #include "heap/commons.h"
 #include "heap/reclaim.h"
@@ -9,7 +11,7 @@
 namespace cling::recovery {
 namespace {
 
-// The buckets on the shelves. A condemned one has this as its attachment.
+// The buckets on the shelves. They get no attachment, since this runs when memory is exhausted.
 //
 // Free slots are roots too: pools do not wipe them, so a dangling read or the slot's next object
 // can still come upon the pointers in them.
@@ -19,7 +21,7 @@ class ShelvedBuckets final : public scan::Target {
     if (!filter.reset(heap::central::reserved_bytes(), heap::kBlockShift)) return false;
     condemned_ = heap::commons::empty_shelves();
     for (heap::Bucket* it = condemned_.front(); it != nullptr; it = condemned_.after(*it)) {
-      it->attachment = this;
+      it->is_condemned = true;
       filter.add({it->extent().begin, it->extent().end + 1});
     }
     return !condemned_.empty();
@@ -29,7 +31,7 @@ class ShelvedBuckets final : public scan::Target {
   void mark(uintptr_t address) override {
     for (const uintptr_t within : {address, address - 1}) {
       heap::Bucket* bucket = heap::block_map.find(within);
-      if (bucket != nullptr && bucket->attachment == this) bucket->attachment = nullptr;
+      if (bucket != nullptr) bucket->is_condemned = false;
     }
   }
 
@@ -38,7 +40,7 @@ class ShelvedBuckets final : public scan::Target {
     heap::BucketList unreachable;
     while (heap::Bucket* bucket = condemned_.front()) {
       condemned_.remove(*bucket);
-      if (bucket->attachment.exchange(nullptr) == this && complete) {
+      if (std::exchange(bucket->is_condemned, false) && complete) {
         swept.reclaimed_bytes += bucket->extent().size();
         unreachable.push_back(*bucket);
       } else {
