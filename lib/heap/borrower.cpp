@@ -1,6 +1,7 @@
 #include "heap/borrower.h"
 
 #include "heap/block_map.h"
+#include "support/hash.h"
 
 namespace cling::heap {
 namespace {
@@ -46,7 +47,7 @@ Borrower::Verdict Borrower::note_shared(BinKey key, bool has_waited) {
   for (Budget* budget : {&tables_, &cursors_})
     budget->earn(is_contended ? kEarnedByContention : kEarnedBySample);
 
-  Sighting& sighting = sightings_[(key.bits() * 0x9e3779b1U >> 16) % sightings_.size()];
+  Sighting& sighting = sightings_[hash_step(0, key.bits()) % sightings_.size()];
   if (sighting.key != key) sighting = {key, 0};
   if (++sighting.count < kBusySightings && !is_contended) return Verdict::kRare;
   sighting.count = 0;

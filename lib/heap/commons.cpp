@@ -6,6 +6,7 @@
 #include "heap/shared_pool.h"
 #include "heap/thread_heap.h"
 #include "os/processor.h"
+#include "support/hash.h"
 #include "support/meta_heap.h"
 #include "support/published_table.h"
 
@@ -38,25 +39,8 @@ constinit Relaxed<size_t> hand = 0;
 Stripe& stripe_of(BinKey key) {
   const SizeClass size_class = key.size_class();
   const uint32_t group = size_class.is_range() ? UINT8_MAX : size_class.coarse().index();
-  return stripes[(((key.site().id() << 8 | group) * 0x9e3779b1U) >> 24) % stripes.size()];
+  return stripes[hash_step(0, key.site().id() << 8 | group) % stripes.size()];
 }
-
-// As os::Hold.
-class [[nodiscard]] Visit {
- public:
-  explicit Visit(BinKey key) : lock_(stripe_of(key).lock), has_waited_(!lock_.try_lock()) {
-    if (has_waited_) lock_.lock();
-  }
-  ~Visit() { lock_.unlock(); }
-  Visit(const Visit&) = delete;
-  Visit& operator=(const Visit&) = delete;
-
-  bool has_waited() const { return has_waited_; }
-
- private:
-  os::Lock& lock_;
-  const bool has_waited_;
-};
 
 // It may miss a pool while the table grows, which costs at most a bucket.
 SharedPool* find_pool(BinKey key) {
@@ -75,21 +59,21 @@ SharedPool* pool_of(BinKey key) {
   return entry->pool;
 }
 
-Loan lend_from(SharedPool& pool, Bucket* bucket, ThreadHeap& borrower, const Visit& visit) {
-  if (bucket == nullptr) return {.has_waited = visit.has_waited()};
+Loan lend_from(SharedPool& pool, Bucket* bucket, ThreadHeap& borrower, const os::Hold& hold) {
+  if (bucket == nullptr) return {.has_waited = hold.has_waited()};
   pool.withdraw(*bucket);
   bucket->lender = nullptr;
   bucket->holder = &borrower;
-  return {bucket, false, visit.has_waited()};
+  return {bucket, false, hold.has_waited()};
 }
 
 }  // namespace
 
 SharedSlot take_slot(BinKey key, size_t slot_size) {
-  const Visit visit(key);
-  const auto take = [&visit](SharedPool* pool, size_t size, bool may_grow) -> SharedSlot {
+  const os::Hold hold(stripe_of(key).lock);
+  const auto take = [&hold](SharedPool* pool, size_t size, bool may_grow) -> SharedSlot {
     if (pool == nullptr) return {};
-    return {pool->take_slot(size, may_grow), visit.has_waited()};
+    return {pool->take_slot(size, may_grow), hold.has_waited()};
   };
   const BinKey coarse(key.site(), key.size_class().coarse());
   const size_t coarse_size = coarse.size_class().size();
@@ -105,34 +89,34 @@ SharedSlot take_slot(BinKey key, size_t slot_size) {
 Loan lend(BinKey key, bool wants_starter, ThreadHeap& borrower) {
   SharedPool* pool = find_pool(key);
   if (pool == nullptr) return {};
-  const Visit visit(key);
+  const os::Hold hold(stripe_of(key).lock);
   Bucket* bucket = wants_starter ? pool->best_starter() : pool->best_with_pages();
   if (bucket == nullptr && !wants_starter) {
-    if (pool->refuses_to_grow(visit.has_waited())) return {nullptr, true, visit.has_waited()};
+    if (pool->refuses_to_grow(hold.has_waited())) return {nullptr, true, hold.has_waited()};
     bucket = pool->best_shelved();
   }
-  return lend_from(*pool, bucket, borrower, visit);
+  return lend_from(*pool, bucket, borrower, hold);
 }
 
 // One that is a little too large but has its pages beats one that must fault them in.
 Loan lend_range(BinKey key, size_t size, size_t alignment, ThreadHeap& borrower) {
-  const Visit visit(key);
+  const os::Hold hold(stripe_of(key).lock);
   for (const auto find : {&SharedPool::hot_range, &SharedPool::shelved_range}) {
     SizeClass tried = key.size_class();
     for (int step = 0; step <= kLargerRangeClasses; ++step, tried = tried.next()) {
       SharedPool* pool = find_pool({key.site(), tried});
       if (Bucket* range = pool == nullptr ? nullptr : (pool->*find)(size, alignment))
-        return lend_from(*pool, range, borrower, visit);
+        return lend_from(*pool, range, borrower, hold);
     }
   }
-  return {.has_waited = visit.has_waited()};
+  return {.has_waited = hold.has_waited()};
 }
 
 bool open_pool(BinKey key) { return pool_of(key) != nullptr; }
 bool has_pool(BinKey key) { return find_pool(key) != nullptr; }
 
 void receive(Bucket& bucket, const ThreadHeap* lender) {
-  const Visit visit(bucket.key);
+  const os::Hold hold(stripe_of(bucket.key).lock);
   bucket.fast_owner = nullptr;
   bucket.holder = nullptr;
   bucket.lender = lender;
@@ -142,7 +126,7 @@ void receive(Bucket& bucket, const ThreadHeap* lender) {
 
 bool try_refile(Bucket& bucket) {
   const BinKey key = bucket.key;
-  const Visit visit(key);
+  const os::Hold hold(stripe_of(key).lock);
   // Under recover_addresses, the bucket may have been dissolved since the caller's free.
   if (bucket.state == Bucket::State::kCurrent || bucket.key != key) return true;
   if (bucket.holder != nullptr) return false;

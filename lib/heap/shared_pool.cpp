@@ -4,12 +4,21 @@
 #include "heap/thread_heap.h"
 
 namespace cling::heap {
+namespace {
 
 using enum Bucket::State;
 
-bool SharedPool::is_lent(const Bucket& bucket) {
+bool is_lent(const Bucket& bucket) {
   return bucket.lender != nullptr && bucket.lender->passes() == bucket.lender_passes;
 }
+
+// A fast free ends with the store that shows its slot as free, so none is under way in a bucket
+// that is wholly free.
+void end_loan_if_over(Bucket& bucket, bool is_wholly_free) {
+  if (bucket.lender != nullptr && (is_wholly_free || !is_lent(bucket))) bucket.lender = nullptr;
+}
+
+}  // namespace
 
 void* SharedPool::take_slot(size_t slot_size, bool may_grow) {
   for (;;) {
@@ -27,7 +36,7 @@ void* SharedPool::take_slot(size_t slot_size, bool may_grow) {
 
 void* SharedPool::take_from(Bucket& current) {
   const bool is_wholly_free = current.is_wholly_free();
-  if (current.lender != nullptr && (is_wholly_free || !is_lent(current))) current.lender = nullptr;
+  end_loan_if_over(current, is_wholly_free);
   const bool may_take_any = current.lender == nullptr;
   if ((current.is_pristine || current.lacks_pages()) &&
       (may_take_any || current.were_remote_slots_swept)) {
@@ -105,8 +114,7 @@ void SharedPool::file(Bucket& bucket) {
   const size_t free = bucket.count_free();
   if (free == 0) return;
   const bool is_wholly_free = free == bucket.slot_count;
-  // A fast free ends with the store that shows its slot as free.
-  if (is_wholly_free || !is_lent(bucket)) bucket.lender = nullptr;
+  end_loan_if_over(bucket, is_wholly_free);
   const bool is_swept = was_swept && !is_wholly_free;
   if (bucket.lender != nullptr && !bucket.has_remote_bits()) {
     if (free < Bucket::worth_reusing(bucket.slot_count)) return;
@@ -114,8 +122,10 @@ void SharedPool::file(Bucket& bucket) {
   } else {
     bucket.state = is_swept ? kSwept : is_wholly_free && !bucket.is_starter() ? kHot : kPartial;
   }
-  BucketList& list = list_of(bucket);
-  bucket.state == kHot || &list == &starters_ ? list.push_front(bucket) : list.push_back(bucket);
+  if (bucket.lender != nullptr)
+    list_of(bucket).push_back(bucket);
+  else
+    bucket.is_starter() ? starters_.push_front(bucket) : stock_.add(bucket);
   if (!is_swept) spares_.add(bucket);
 }
 

@@ -41,7 +41,6 @@ class SharedPool {
   void validate() const;
 
  private:
-  static bool is_lent(const Bucket& bucket);
   BucketList& list_of(const Bucket& bucket);
   void* take_from(Bucket& current);
   Bucket* next_bucket(size_t slot_size, bool may_grow);

@@ -9,9 +9,12 @@ namespace cling::os {
 // fork handlers that were registered before ours run in that time, and may allocate.
 class Lock {
  public:
-  void lock() {
-    if (!try_lock()) [[unlikely]]
-      wait_and_lock();
+  // True if it was not free at once.
+  bool lock() {
+    if (try_lock()) [[likely]]
+      return false;
+    wait_and_lock();
+    return true;
   }
 
   bool try_lock() {
@@ -47,13 +50,16 @@ class Lock {
 
 class [[nodiscard]] Hold {
  public:
-  explicit Hold(Lock& lock) : lock_(lock) { lock_.lock(); }
+  explicit Hold(Lock& lock) : lock_(lock), has_waited_(lock.lock()) {}
   ~Hold() { lock_.unlock(); }
   Hold(const Hold&) = delete;
   Hold& operator=(const Hold&) = delete;
 
+  bool has_waited() const { return has_waited_; }
+
  private:
   Lock& lock_;
+  const bool has_waited_;
 };
 
 }  // namespace cling::os
