@@ -12,14 +12,17 @@ report::History history_of(const Tracked& tracked) {
 }  // namespace
 
 void Tracked::expect_live(const void* pointer, Operation operation) const {
-  if (address_of(pointer) < address) report::foreign_free(operation, address_of(pointer));
-  if (address_of(pointer) > address)
-    report::interior_free(operation, address_of(pointer), object());
-  if (life != Life::kLive) report_double_free(operation);
+  if (address_of(pointer) != address || life != Life::kLive)
+    report::bad_pointer(operation, address_of(pointer), object(), history_of(*this));
 }
 
-void Tracked::report_double_free(Operation operation) const {
-  report::double_free(operation, object(), history_of(*this));
+void Tracked::begin_release(std::atomic<Life>& shared) const {
+  Life expected = Life::kLive;
+  if (!shared.compare_exchange_strong(expected, Life::kDying)) report_double_free();
+}
+
+void Tracked::report_double_free() const {
+  report::bad_pointer(Operation::kFree, address, object(), history_of(*this));
 }
 
 void Tracked::expect_accessible(const Access& access) const {

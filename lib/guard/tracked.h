@@ -1,6 +1,7 @@
 // An object that has pages of its own, which its free revokes.
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 
@@ -33,7 +34,9 @@ struct Tracked {
 
   // Reports unless `pointer` is the start of the object, and the object is live.
   void expect_live(const void* pointer, Operation operation) const;
-  [[noreturn]] void report_double_free(Operation operation) const;
+  // Makes the object's own `shared` state kDying. Of two threads that free it, one is reported.
+  void begin_release(std::atomic<Life>& shared) const;
+  [[noreturn]] void report_double_free() const;
   // Reports a use after free, unless the object is live.
   void expect_accessible(const Access& access) const;
 };

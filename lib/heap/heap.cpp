@@ -155,12 +155,13 @@ std::optional<Slot> find_slot(uintptr_t address) {
   return index < bucket->slot_count ? std::optional(Slot{bucket, index}) : std::nullopt;
 }
 
-void report_bad_pointer(const void* object, Operation operation) {
-  const uintptr_t address = address_of(object);
+std::optional<report::Object> find_object(uintptr_t address) {
   const std::optional<Slot> slot = find_slot(address);
-  if (!slot) report::foreign_free(operation, address);
-  if (slot->object().address != address) report::interior_free(operation, address, slot->object());
-  report::double_free(operation, slot->object());
+  return slot ? std::optional(slot->object()) : std::nullopt;
+}
+
+void report_bad_pointer(const void* object, Operation operation) {
+  report::bad_pointer(operation, address_of(object), find_object(address_of(object)));
 }
 
 }  // namespace cling::heap

@@ -60,6 +60,7 @@ struct Slot {
 
 // The slot, live or free, that holds `address`; for a range, anywhere in its blocks. No lock.
 std::optional<Slot> find_slot(uintptr_t address);
+std::optional<report::Object> find_object(uintptr_t address);
 
 // Reports why `object` is not a live object.
 [[noreturn, gnu::cold]] void report_bad_pointer(const void* object, Operation operation);

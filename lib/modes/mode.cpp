@@ -17,10 +17,7 @@ report::Object Mode::inspect(const void* object, Operation operation) {
 
 void* Mode::reallocate(void* object, size_t size) { return heap::reallocate(object, size); }
 
-std::optional<report::Object> Mode::find(uintptr_t address) {
-  const std::optional<heap::Slot> slot = heap::find_slot(address);
-  return slot ? std::optional(slot->object()) : std::nullopt;
-}
+std::optional<report::Object> Mode::find(uintptr_t address) { return heap::find_object(address); }
 
 bool Mode::trim() { return heap::reclaim::trim(); }
 

@@ -14,33 +14,33 @@ std::string_view name_of(Operation operation) {
   }
 }
 
-[[noreturn]] void finish_with_site(Report& report, Site site, const History& history = {}) {
-  report.out().flush();
-  print_site(report.out(), site);
-  print_history(report.out(), history);
-  report.finish();
-}
-
 }  // namespace
 
-void double_free(Operation operation, const Object& object, const History& history) {
-  Report report(operation == Operation::kUsableSize ? "use-after-free" : "double-free");
-  report.out() << name_of(operation) << " of the " << object << ", which is already free\n";
-  finish_with_site(report, object.site, history);
-}
-
-void interior_free(Operation operation, uintptr_t address, const Object& object) {
-  Report report("invalid-free");
-  report.out() << name_of(operation) << " of " << Hex{address} << ", which is "
-               << address - object.address << " bytes from the start of the " << object << '\n';
-  finish_with_site(report, object.site);
-}
-
-void foreign_free(Operation operation, uintptr_t address) {
-  Report report("invalid-free");
-  report.out() << name_of(operation) << " of " << Hex{address}
-               << ", which did not come from this heap\n";
+void bad_pointer(Operation operation, uintptr_t address, const std::optional<Object>& holder,
+                 const History& history) {
+  const bool is_foreign = !holder || address < holder->address;
+  const bool is_freed = !is_foreign && address == holder->address;
+  Report report(!is_freed                             ? "invalid-free"
+                : operation == Operation::kUsableSize ? "use-after-free"
+                                                      : "double-free");
+  Text& out = report.out() << name_of(operation) << " of ";
+  if (is_foreign) {
+    out << Hex{address} << ", which did not come from this heap\n";
+    report.finish();
+  }
+  if (is_freed)
+    out << "the " << *holder << ", which is already free\n";
+  else
+    out << Hex{address} << ", which is " << address - holder->address
+        << " bytes from the start of the " << *holder << '\n';
+  out.flush();
+  print_site(out, holder->site);
+  if (is_freed) print_history(out, history);
   report.finish();
+}
+
+void double_free(Operation operation, const Object& object) {
+  bad_pointer(operation, object.address, object);
 }
 
 }  // namespace cling::report

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "report/report.h"
 
@@ -12,16 +13,14 @@ enum class Operation : uint8_t { kFree, kRealloc, kUsableSize };
 
 namespace report {
 
-// The object is not in use: it was freed before, or never handed out.
-[[noreturn, gnu::cold]] void double_free(Operation operation, const Object& object,
+// Reports an address that is not the start of a live object, as foreign, interior or freed.
+// `holder` is the object, live or not, whose place the address is in, as the mode sees it.
+[[noreturn, gnu::cold]] void bad_pointer(Operation operation, uintptr_t address,
+                                         const std::optional<Object>& holder,
                                          const History& history = {});
 
-// `address` lies within or just after `object`, and not at its start.
-[[noreturn, gnu::cold]] void interior_free(Operation operation, uintptr_t address,
-                                           const Object& object);
-
-// `address` is not in the heap.
-[[noreturn, gnu::cold]] void foreign_free(Operation operation, uintptr_t address);
+// The same for the start of an object that was freed before, or never handed out.
+[[noreturn, gnu::cold]] void double_free(Operation operation, const Object& object);
 
 }  // namespace report
 }  // namespace cling

@@ -94,7 +94,7 @@ size_t Aliases::release(const guard::Tracked& object, guard::StackId stack) {
   Alias alias = view.table[row];
   if (alias.life() != Life::kLive) [[unlikely]] {
     lock_.unlock();
-    object.report_double_free(Operation::kFree);
+    object.report_double_free();
   }
   alias.release = stack;
   view.table[row] = alias.with(Life::kDying);

@@ -62,9 +62,7 @@ bool OwnPages::track(void* object, size_t size, guard::StackId stack) {
 size_t OwnPages::release(const guard::Tracked& object, guard::StackId stack) {
   const heap::Slot slot = slot_of(object);
   Record& record = *record_of(slot);
-  Life expected = Life::kLive;
-  if (!record.life.compare_exchange_strong(expected, Life::kDying))
-    object.report_double_free(Operation::kFree);
+  object.begin_release(record.life);
   record.release = stack;
 
   const Extent pages = pages_of(slot);

@@ -74,10 +74,7 @@ class HardenedMode final : public Mode {
     return moved;
   }
 
-  std::optional<report::Object> find(uintptr_t address) override {
-    const std::optional<heap::Slot> slot = heap::find_slot(address);
-    return slot ? std::optional(object_in(*slot)) : std::nullopt;
-  }
+  std::optional<report::Object> find(uintptr_t address) override { return find_object(address); }
 
   heap::Census census(heap::Effort effort) override {
     return heap::take_census(effort, [](heap::Bucket& bucket, heap::Census& census) {

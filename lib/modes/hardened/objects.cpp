@@ -41,13 +41,13 @@ void count_live(heap::Bucket& bucket, heap::Census& census) {
   census.live_bytes = bytes;
 }
 
-void report_bad_pointer(const void* object, Operation operation) {
-  const uintptr_t address = address_of(object);
+std::optional<report::Object> find_object(uintptr_t address) {
   const std::optional<heap::Slot> slot = heap::find_slot(address);
-  if (!slot) report::foreign_free(operation, address);
-  const report::Object found = object_in(*slot);
-  if (found.address != address) report::interior_free(operation, address, found);
-  report::double_free(operation, found);
+  return slot ? std::optional(object_in(*slot)) : std::nullopt;
+}
+
+void report_bad_pointer(const void* object, Operation operation) {
+  report::bad_pointer(operation, address_of(object), find_object(address_of(object)));
 }
 
 }  // namespace cling::hardened

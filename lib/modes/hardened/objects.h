@@ -11,6 +11,7 @@ bool is_live(heap::Slot slot);
 
 // The latest object there, with the size that was asked for.
 report::Object object_in(heap::Slot slot);
+std::optional<report::Object> find_object(uintptr_t address);
 
 // Sets the live objects and bytes.
 void count_live(heap::Bucket& bucket, heap::Census& census);

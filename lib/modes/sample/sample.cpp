@@ -129,7 +129,7 @@ class Sampling final : public Layer {
 
   Tracked find_live(const void* pointer, Operation operation) const {
     const std::optional<Tracked> object = slots_.find(address_of(pointer));
-    if (!object) report::foreign_free(operation, address_of(pointer));
+    if (!object) report::bad_pointer(operation, address_of(pointer), std::nullopt);
     object->expect_live(pointer, operation);
     return *object;
   }

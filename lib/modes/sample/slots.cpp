@@ -91,9 +91,7 @@ Slots::Slot* Slots::carve(Site site, size_t size) {
 void Slots::release(const guard::Tracked& object) {
   Slot& slot = *slot_at(object.address);
   const guard::StackId stack = stored_stacks.add_current();
-  Life expected = Life::kLive;
-  if (!slot.life.compare_exchange_strong(expected, Life::kDying))
-    object.report_double_free(Operation::kFree);
+  object.begin_release(slot.life);
 
   const os::Hold hold(lock_);
   slot.release = stack;
