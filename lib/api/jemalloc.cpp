@@ -51,11 +51,9 @@ void* move_aligned(void* object, size_t old_size, size_t size, size_t alignment)
 
 void* reallocate_aligned(void* object, size_t old_size, size_t size, size_t alignment) {
   const bool fits = size <= old_size && address_of(object) % alignment == 0;
-  if (fits && size >= old_size / 2) return object;
-  // Room to spare keeps the cost of growing in small steps linear.
-  const size_t ample = size > old_size ? std::max(size, old_size + old_size / 4) : size;
-  void* moved = move_aligned(object, old_size, ample, alignment);
-  if (moved == nullptr && ample > size) moved = move_aligned(object, old_size, size, alignment);
+  if (fits && heap::stays_in_place(size, old_size)) return object;
+  void* moved = heap::move_with_room(
+      size, old_size, [&](size_t room) { return move_aligned(object, old_size, room, alignment); });
   if (moved == nullptr && !fits) errno = ENOMEM;
   return moved == nullptr && fits ? object : moved;
 }

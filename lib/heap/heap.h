@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "heap/block_map.h"
+#include "heap/growth.h"
 #include "heap/threads.h"
 #include "os/processor.h"
 #include "report/bad_free.h"
@@ -44,11 +45,6 @@ void release(void* object);
 void* reallocate(void* object, size_t size);
 // The same, except that an object that was copied stays live, for the caller to release.
 void* resize_or_copy(void* object, size_t size);
-
-// Such an object should move: it would keep addresses that its site may need for the next one.
-inline bool shrinks_far(const Bucket& range, size_t old_size, size_t size) {
-  return size < old_size / 2 && size < range.extent().size() / 4;
-}
 
 struct Slot {
   Bucket* bucket;
@@ -99,16 +95,40 @@ template <class Otherwise>
   word.store(bits, std::memory_order_release);
 }
 
-// The size of a live slot that this heap owns, or zero for anything else. Some programs, such as
-// Redis, ask at every allocation and every free.
-[[gnu::always_inline]] inline size_t usable_size_fast(const ThreadHeap* heap, const void* object) {
-  const Bucket* bucket = block_map.find(address_of(object));
+// A live slot that this heap owns. No bucket for anything else.
+[[gnu::always_inline]] inline Slot own_slot(const ThreadHeap* heap, const void* object) {
+  Bucket* bucket = block_map.find(address_of(object));
   // Relaxed: as in release_fast().
-  if (bucket == nullptr || bucket->fast_owner.load(std::memory_order_relaxed) != heap) return 0;
+  if (bucket == nullptr || bucket->fast_owner.load(std::memory_order_relaxed) != heap) [[unlikely]]
+    return {};
   const size_t index = bucket->index_of_start(address_of(object));
-  if (index >= bucket->slot_count) return 0;
+  if (index >= bucket->slot_count) [[unlikely]]
+    return {};
   const uint64_t free = bucket->own_words()[index / kSlotsPerWord].load(std::memory_order_relaxed);
-  return (free & Bucket::bit_of(index)) == 0 ? bucket->slot_size() : 0;
+  return (free >> index % kSlotsPerWord & 1) == 0 ? Slot{bucket, index} : Slot{};
+}
+
+// The size of such a slot, or zero. Some programs, such as Redis, ask at every allocation and every
+// free.
+[[gnu::always_inline]] inline size_t usable_size_fast(const ThreadHeap* heap, const void* object) {
+  const Slot slot = own_slot(heap, object);
+  return slot.bucket != nullptr ? slot.bucket->slot_size() : 0;
+}
+
+using Reallocate = void*(void* object, size_t size);
+
+// The rest of reallocate_fast(), for an object that has to move.
+void* move_own_slot(void* object, size_t size, Bucket& bucket, size_t index, Reallocate* otherwise);
+
+// The common realloc: of a slot that this heap owns, to a slot that one of its cursors has ready.
+// Anything else goes to `otherwise`, and so do null and a size of zero.
+[[gnu::always_inline]] inline void* reallocate_fast(const ThreadHeap* heap, void* object,
+                                                    size_t size, Reallocate* otherwise) {
+  const auto [bucket, index] = own_slot(heap, object);
+  if (bucket == nullptr || size == 0 || size > kLargestSlot || bucket->is_range()) [[unlikely]]
+    return otherwise(object, size);
+  if (stays_in_place(size, bucket->size_units)) return object;
+  return move_own_slot(object, size, *bucket, index, otherwise);
 }
 
 }  // namespace cling::heap

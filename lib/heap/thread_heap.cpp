@@ -2,8 +2,8 @@
 
 #include "heap/thread_heap.h"
 
-#include "heap/address_space.h"
 #include "heap/commons.h"
+#include "heap/growth.h"
 #include "heap/huge_pages.h"
 #include "heap/reclaim.h"
 
@@ -17,12 +17,11 @@ constexpr size_t kEarnedByContention = 256 * kKiB;
 // A site that passes from one class to the next would leave each behind with all of its addresses.
 // Twice the room serves it for the next four.
 BinKey with_room_to_drift(BinKey key) {
-  SizeClass size_class = key.size_class();
-  if (are_new_pages_locked() || commons::has_pool(key) || !size_class.previous().is_range() ||
+  const SizeClass size_class = key.size_class();
+  if (commons::has_pool(key) || !size_class.previous().is_range() ||
       !commons::has_pool({key.site(), size_class.previous()}))
     return key;
-  for (int step = 0; step < commons::kLargerRangeClasses; ++step) size_class = size_class.next();
-  return {key.site(), size_class};
+  return {key.site(), SizeClass::of_range(room_for_range(size_class.size(), size_class.size()))};
 }
 
 }  // namespace

@@ -110,6 +110,29 @@ TEST(Heap, ReallocKeepsTheSiteAndTheContents) {
   release(object);
 }
 
+TEST(Heap, ObjectStaysUntilItOutgrowsItsPlaceOrShrinksFar) {
+  EXPECT_TRUE(stays_in_place(1000, 1000) && stays_in_place(500, 1000) && stays_in_place(1, 64));
+  EXPECT_FALSE(stays_in_place(1001, 1000) || stays_in_place(499, 1000));
+  EXPECT_TRUE(stays_in_place(4 * kMiB, kMiB, 4 * kMiB) && stays_in_place(kMiB, 4 * kMiB, 4 * kMiB));
+  EXPECT_FALSE(stays_in_place(4 * kMiB + 1, kMiB, 4 * kMiB) ||
+               stays_in_place(kMiB - 1, 4 * kMiB, 4 * kMiB));
+}
+
+TEST(Heap, MovingASlotFreesItAndSparesItsNewNeighbours) {
+  const Site site = new_site();
+  for (const auto& [from, to] : {std::pair{16, 17}, {100, 1}, {128, 200}, {144, 500}, {900, 130}}) {
+    const Objects neighbours = allocate_dirty(site, room_for(to, from), 100);
+    for (size_t index = 0; index < neighbours.size(); index += 2) release(neighbours[index]);
+    for (void* object : allocate_dirty(site, from, 100)) {
+      const void* moved = reallocate(std::memset(object, 2, from), to);
+      ASSERT_TRUE(is_filled(moved, std::min(from, to), 2));
+      ASSERT_TRUE(find_slot(address_of(object))->is_free());
+    }
+    for (size_t index = 1; index < neighbours.size(); index += 2)
+      ASSERT_TRUE(is_filled(neighbours[index], to, 1));
+  }
+}
+
 TEST(Heap, GrowingInSmallStepsSeldomMoves) {
   void* object = allocate({.site = new_site(), .size = 1});
   int moves = 0;

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "guard/guard_pages.h"
+#include "heap/growth.h"
 #include "os/pages.h"
 #include "os/shared_pages.h"
 
@@ -119,7 +120,7 @@ size_t Aliases::release(const guard::Tracked& object, guard::StackId stack) {
 bool Aliases::resize(const guard::Tracked& object, size_t size) {
   const View& view = *space_.find(object.address);
   const size_t row = view.row_of(object.address);
-  if (size > view.shape.slot_size || size < view.shape.slot_size / 2U) return false;
+  if (!heap::stays_in_place(size, view.shape.slot_size)) return false;
   const os::Hold hold(lock_);
   Alias alias = view.table[row];
   live_bytes_ += size - alias.size;

@@ -80,7 +80,7 @@ size_t OwnPages::release(const guard::Tracked& object, guard::StackId stack) {
 bool OwnPages::resize(const guard::Tracked& object, size_t size) {
   const heap::Slot slot = slot_of(object);
   const size_t room = slot.bucket->slot_size();
-  if (size > room || size < object.size / 2 || is_small(size) != is_small(object.size))
+  if (!heap::stays_in_place(size, object.size, room) || is_small(size) != is_small(object.size))
     return false;
   record_of(slot)->size = size;
   return true;

@@ -37,13 +37,6 @@ void* allocate_with_room(const Request& request, size_t room) {
   return object != nullptr ? object : allocate_under_pressure(request);
 }
 
-// What has grown once tends to grow again. A range's spare room costs only addresses.
-size_t room_for(size_t size, size_t old_size) {
-  if (size <= old_size) return size;
-  if (size >= heap::kLargestSlot) return std::max(size, 2 * old_size);
-  return std::clamp(old_size + old_size / 4, size, heap::kLargestSlot - 1);
-}
-
 class HardenedMode final : public Mode {
  public:
   void* allocate(const Request& request) override {
@@ -67,7 +60,10 @@ class HardenedMode final : public Mode {
     if (bucket.is_range() ? ranges::resize(bucket, size) : slots::resize(bucket, object, size))
       return object;
     const report::Object old = object_in(slot);
-    void* moved = allocate_with_room({.site = old.site, .size = size}, room_for(size, old.size));
+    // The first byte of the canary counts as part of the object.
+    const size_t room =
+        size > heap::kLargestObject ? size : heap::room_for(size + 1, old.size + 1) - 1;
+    void* moved = allocate_with_room({.site = old.site, .size = size}, room);
     if (moved == nullptr) return nullptr;
     heap::move_contents(moved, object, std::min(size, old.size));
     release(object);

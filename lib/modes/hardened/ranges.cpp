@@ -134,8 +134,7 @@ bool resize(Bucket& bucket, size_t size) {
   RangeRecord& record = *RangeRecord::of(bucket);
   const size_t old_size = record.size;
   const size_t capacity = bucket.extent().size();
-  if (size > capacity || footprint(size) > capacity || heap::shrinks_far(bucket, old_size, size))
-    return false;
+  if (!heap::stays_in_place(size, old_size, capacity) || footprint(size) > capacity) return false;
 
   check_canary(bucket, record);
   const bool had_canary = has_canary(bucket, record);

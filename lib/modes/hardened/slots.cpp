@@ -183,7 +183,7 @@ void release(Bucket& bucket, void* pointer) {
 
 bool resize(Bucket& bucket, void* pointer, size_t size) {
   const size_t slot_size = bucket.slot_size();
-  if (size >= slot_size || (size < slot_size / 2 && slot_size > 64)) return false;
+  if (size >= slot_size || !heap::stays_in_place(size, slot_size)) return false;
   const LiveObject object = take_over(bucket, pointer, Operation::kRealloc);
   if (size < object.size && options.zero_on_free == true)
     wipe({object.address + size, object.end()});

@@ -33,13 +33,9 @@ class ZeroOnFree final : public Layer {
   // The inner mode's would free what it moves from, or cuts off, without wiping it.
   void* reallocate(void* object, size_t size) override {
     const report::Object old = inner().inspect(object, Operation::kRealloc);
-    const bool grows = size > old.size;
-    if (!grows && size >= old.size / 2) return object;
-
-    // Room to spare keeps the cost of growing in small steps linear.
-    const size_t ample = grows ? std::max(size, old.size + old.size / 2) : size;
-    void* moved = allocate({.site = old.site, .size = ample});
-    if (moved == nullptr && ample > size) moved = allocate({.site = old.site, .size = size});
+    if (heap::stays_in_place(size, old.size)) return object;
+    void* moved = heap::move_with_room(
+        size, old.size, [&](size_t room) { return allocate({.site = old.site, .size = room}); });
     if (moved == nullptr) return nullptr;
     heap::move_contents(moved, object, std::min(size, old.size));
     did_copy_to(Extent::at(address_of(moved), std::min(size, old.size)));

@@ -1,4 +1,4 @@
-// Objects so large that realloc may move their pages instead of copying them.
+// Objects that grow: in small steps, or so large that realloc may move their pages.
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
@@ -7,6 +7,7 @@
 #include <fstream>
 #include <string>
 
+#include "hosts/other_allocators.h"
 #include "support/seccomp.h"
 
 namespace {
@@ -21,6 +22,31 @@ char* grow(void* object, size_t old_size, size_t size) {
   CHECK(is_painted(grown, old_size, old_size), "growing from %zu bytes lost data", old_size);
   CHECK(mincore(reinterpret_cast<void*>(old_start), old_size, pages) == 0, "realloc left a hole");
   return static_cast<char*>(paint(grown, size, size));
+}
+
+// Moving at every step, or at every page, would copy thousands of times the final size.
+template <class Resize>
+void expect_linear_growth(Resize resize) {
+  constexpr size_t kFinalSize = 4 * MIB;
+  auto* object = static_cast<unsigned char*>(must(malloc(1)));
+  size_t moves = 0;
+  size_t copied = 0;
+  size_t size = 0;
+  for (size_t next = 1; next <= kFinalSize; size = next, next += next < 40 * KIB ? 7 : 1001) {
+    const auto old = uintptr_t(hide(object));
+    object = static_cast<unsigned char*>(must(resize(object, next)));
+    if (uintptr_t(object) != old) ++moves, copied += size;
+    CHECK(size == 0 || object[size - 1] == size % 251, "growing from %zu bytes lost data", size);
+    object[next - 1] = next % 251;
+  }
+  CHECK(moves <= 64 && copied <= 4 * kFinalSize, "%zu moves copied %zu bytes", moves, copied);
+  free(object);
+}
+
+CASE(realloc_in_small_steps_is_linear) { expect_linear_growth(realloc); }
+
+CASE(aligned_rallocx_in_small_steps_is_linear) {
+  expect_linear_growth([](void* object, size_t size) { return rallocx(object, size, 6); });
 }
 
 void grow_twice() {
