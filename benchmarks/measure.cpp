@@ -5,6 +5,7 @@
 
 #include <err.h>
 #include <poll.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -17,10 +18,18 @@
 #include <fstream>
 #include <sstream>
 #include <string>
+#include <string_view>
 
 namespace {
 
-constexpr int kSampleMilliseconds = 5;
+using namespace std::chrono_literals;
+using Clock = std::chrono::steady_clock;
+using std::chrono::nanoseconds;
+
+// Samples come often at first, for programs that end within milliseconds.
+nanoseconds gap_after(nanoseconds age, nanoseconds longest) {
+  return std::clamp<nanoseconds>(age / 2, 100us, longest);
+}
 
 // Returns 0 once the process has given up its memory.
 long read_kib(pid_t pid, const char* file, const std::string& field) {
@@ -51,14 +60,14 @@ class Timeline {
     long rss = read_kib(pid, "status", "VmRSS:");
     if (rss == 0) return;
     of_others_ = std::min(of_others_, partly_mapped);
-    std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - begin_;
+    std::chrono::duration<double> elapsed = Clock::now() - begin_;
     json_ << ", [" << elapsed.count() << ", " << mib(rss + partly_mapped - of_others_) << "]";
   }
 
   std::string json() const { return "[[0, 0]" + json_.str() + "]"; }
 
  private:
-  std::chrono::steady_clock::time_point begin_ = std::chrono::steady_clock::now();
+  Clock::time_point begin_ = Clock::now();
   long of_others_ = partly_mapped_kib();
   std::ostringstream json_;
 };
@@ -67,13 +76,24 @@ struct Peaks {
   long page_tables = 0;
   long address_space = 0;
   long pss = 0;
+  long huge_pages = 0;
 };
 
 Peaks sample_until_exit(pid_t pid, bool with_pss, Timeline* timeline) {
   pollfd exited = {static_cast<int>(syscall(SYS_pidfd_open, pid, 0)), POLLIN, 0};
   if (exited.fd < 0) err(EXIT_FAILURE, "pidfd_open");
   Peaks peaks;
-  while (poll(&exited, 1, kSampleMilliseconds) == 0) {
+  const Clock::time_point begin = Clock::now();
+  nanoseconds next_walk = 0ns;
+  for (timespec gap = {}; ppoll(&exited, 1, &gap, nullptr) == 0;) {
+    const nanoseconds age = Clock::now() - begin;
+    gap.tv_nsec = gap_after(age, 5ms).count();
+    // This file costs a walk of the page tables, during which the program cannot map memory.
+    if (age >= next_walk) {
+      peaks.huge_pages =
+          std::max(peaks.huge_pages, read_kib(pid, "smaps_rollup", "AnonHugePages:"));
+      next_walk = age + gap_after(age, 250ms);
+    }
     peaks.page_tables = std::max(peaks.page_tables, read_kib(pid, "status", "VmPTE:"));
     peaks.address_space = std::max(peaks.address_space, read_kib(pid, "status", "VmPeak:"));
     if (with_pss) peaks.pss = std::max(peaks.pss, read_kib(pid, "smaps_rollup", "Pss:"));
@@ -97,27 +117,38 @@ double seconds(timeval time) { return time.tv_sec + time.tv_usec / 1e6; }
 }  // namespace
 
 int main(int argc, char** argv) {
-  bool with_pss = argc > 1 && std::strcmp(argv[1], "--pss") == 0;
-  bool traces = argc > 1 && std::strcmp(argv[1], "--trace") == 0;
-  int first = with_pss || traces ? 2 : 1;
+  int first = 1;
+  auto takes = [&](std::string_view flag) {
+    if (first >= argc || argv[first] != flag) return false;
+    first++;
+    return true;
+  };
+  // The program inherits this, and keeps it across exec.
+  if (takes("--no-huge-pages") && prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0) != 0)
+    err(EXIT_FAILURE, "PR_SET_THP_DISABLE");
+  bool with_pss = takes("--pss");
+  bool traces = takes("--trace");
   if (argc < first + 2)
-    errx(2, "usage: measure [--pss | --trace] FILE [NAME=VALUE]... PROGRAM [ARG]...");
+    errx(
+        2,
+        "usage: measure [--no-huge-pages] [--pss] [--trace] FILE [NAME=VALUE]... PROGRAM [ARG]...");
   const char* path = argv[first];
 
   Timeline timeline;
-  auto begin = std::chrono::steady_clock::now();
+  auto begin = Clock::now();
   pid_t pid = start(argv + first + 1);
   Peaks peaks = sample_until_exit(pid, with_pss, traces ? &timeline : nullptr);
   int status;
   rusage usage;
   if (wait4(pid, &status, 0, &usage) != pid) err(EXIT_FAILURE, "wait4");
-  std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - begin;
+  std::chrono::duration<double> elapsed = Clock::now() - begin;
 
   std::ofstream out(path);
   out << "{\"time\": " << elapsed.count()
       << ", \"cpu\": " << seconds(usage.ru_utime) + seconds(usage.ru_stime)
       << ", \"faults\": " << usage.ru_minflt << ", \"rss\": " << mib(usage.ru_maxrss)
       << ", \"page_tables\": " << mib(peaks.page_tables)
+      << ", \"huge_pages\": " << mib(peaks.huge_pages)
       << ", \"address_space\": " << mib(peaks.address_space);
   if (with_pss) out << ", \"pss\": " << mib(peaks.pss + peaks.page_tables);
   if (traces) out << ", \"timeline\": " << timeline.json();

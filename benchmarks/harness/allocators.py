@@ -41,6 +41,12 @@ class Allocator:
         return {"LD_PRELOAD": str(self.library), self.variable: self.options}
 
     @property
+    def small_page_variables(self) -> dict[str, str]:
+        """These keep Cling and mimalloc from preparing for huge pages that they will not get."""
+        own = {"CLING_OPTIONS": f"{self.options},huge_pages=0".lstrip(",")}
+        return self.variables | {"MIMALLOC_ALLOW_THP": "0"} | (own if self.variable in own else {})
+
+    @property
     def is_cling(self) -> bool:
         return self.library is not None and self.library.name.startswith("libcling")
 

@@ -8,10 +8,15 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from .model import Results, Timeline
+from .programs import THREADED
 
 PANELS = {"time": "Time", "rss": "Peak RSS"}
 LINES = {"glibc": "#8a9099", "jemalloc": "#e0a030", "cling": "#3b82c4"}
 POINTS = 200
+LEGEND = (
+    "Bars are geometric means. A dot is a program, a cross one with threads, "
+    "and an arrow one off the scale. * Uses huge pages."
+)
 
 
 def save(figure: Figure, path: Path) -> None:
@@ -20,24 +25,30 @@ def save(figure: Figure, path: Path) -> None:
 
 
 def draw(results: Results, path: Path) -> None:
-    """A bar is an allocator's geometric mean, and a dot is one program."""
+    """A bar is an allocator's geometric mean, and a mark is one program."""
     allocators = results.allocators("programs")
     baseline = "glibc" if "glibc" in allocators else allocators[0]
     colours = ["#3b82c4" if "cling" in name else "#b8bec6" for name in allocators]
+    labels = [f"{it} *" if results.huge_page_cases("programs", it) else it for it in allocators]
     figure = Figure(figsize=(9, 1.1 + 0.36 * len(allocators)), layout="constrained")
     panels = figure.subplots(1, len(PANELS), sharey=True)
     for axes, (metric, title) in zip(panels, PANELS.items(), strict=True):
-        rows = [results.ratios("programs", metric, name, baseline).values() for name in allocators]
-        means = [statistics.geometric_mean(ratios) for ratios in rows]
-        axes.barh(allocators, means, color=colours)
+        rows = [results.ratios("programs", metric, name, baseline) for name in allocators]
+        means = [statistics.geometric_mean(ratios.values()) for ratios in rows]
+        axes.barh(labels, means, color=colours)
+        # One far outlier would squeeze the bars together.
+        edge = max(2, 1.1 * max(means))
         for row, (ratios, mean) in enumerate(zip(rows, means, strict=True)):
-            axes.plot(list(ratios), [row] * len(ratios), ".", color="#222222", markersize=4)
+            for case, ratio in ratios.items():
+                marker = ">" if ratio > edge else "x" if case in THREADED else "."
+                height = row + (0.17 if case in THREADED else -0.17)
+                axes.plot(min(ratio, edge), height, marker, color="#222222", markersize=4)
             axes.annotate(f"{mean:.2f}", (0, row), (4, 0), textcoords="offset points", va="center")
         axes.axvline(1, color="#222222", linewidth=0.6)
         axes.set_title(f"{title} relative to {baseline} (lower is better)", fontsize=10)
         axes.spines[["top", "right"]].set_visible(False)
     panels[0].invert_yaxis()
-    figure.supxlabel("Bars are geometric means; each dot is one program.", fontsize=9)
+    figure.supxlabel(LEGEND, fontsize=9)
     save(figure, path)
 
 

@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from .allocators import Allocator
+from .inputs import WORKLOADS
 from .model import Case, Metrics, Run, Settings
 from .process import measure
-from .programs import INPUTS, PROGRAMS, Workload
+from .programs import ONE_THREAD, Workload
 
 Chain = tuple[int, ...]
 
@@ -70,10 +71,10 @@ def run(settings: Settings, workload: Workload, allocator: Allocator) -> Run:
     record.unlink(missing_ok=True)
     probe = replace(allocator, library=settings.program("libisolation_probe.so"))
     variables = workload.variables | {"PROBE_OUTPUT": str(record)}
-    output = measure(settings, probe, workload.command.split(), variables, INPUTS).output
+    output = measure(settings, probe, workload.command.split(), variables, WORKLOADS).output
     with record.open() as lines:
         return Run(judge([Tally(**json.loads(line)) for line in lines]), output)
 
 
 def cases(settings: Settings) -> list[Case]:
-    return [Case(name, partial(run, settings, it), True) for name, it in PROGRAMS.items()]
+    return [Case(name, partial(run, settings, it), True) for name, it in ONE_THREAD.items()]

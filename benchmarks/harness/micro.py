@@ -16,7 +16,8 @@ def run(settings: Settings, name: str, allocator: Allocator) -> Run:
     ]
     whole = measure(settings, allocator, [settings.program("microbenchmarks"), *flags])
     (result,) = json.loads(whole.output)["benchmarks"]
-    return Run({"time": result["cpu_time"], "rss": whole.metrics["rss"]})
+    memory = {metric: whole.metrics[metric] for metric in ("rss", "huge_pages")}
+    return Run({"time": result["cpu_time"]} | memory)
 
 
 def cases(settings: Settings) -> list[Case]:

@@ -94,5 +94,13 @@ class Results:
             if large != small and small in times
         }
 
+    def huge_page_cases(self, suite: str, allocator: str) -> list[str]:
+        """The cases in which any run was seen to have a huge page."""
+        return [
+            case
+            for case, samples in self.suites[suite].items()
+            if any(sample.get("huge_pages") for sample in samples.get(allocator, []))
+        ]
+
     def allocators(self, suite: str) -> list[str]:
         return list(dict.fromkeys(name for case in self.suites[suite].values() for name in case))

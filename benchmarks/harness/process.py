@@ -41,12 +41,15 @@ def measure(
     variables: Mapping[str, str] | None = None,
     cwd: Path | None = None,
     traces: bool = False,
+    huge_pages: bool = True,
 ) -> Run:
     report = settings.scratch / f"measure-{threading.get_ident()}.json"
-    setup = assignments({**allocator.variables, **(variables or {})})
+    own = allocator.variables if huge_pages else allocator.small_page_variables
+    setup = assignments({**own, **(variables or {})})
+    pages = [] if huge_pages else ["--no-huge-pages"]
 
     def run(*flags: str) -> Run:
-        launcher: Command = [settings.program("measure"), *flags, report, *setup]
+        launcher: Command = [settings.program("measure"), *pages, *flags, report, *setup]
         output = output_of([*launcher, *allocator.launcher, *command], cwd)
         metrics = json.loads(report.read_text())
         return Run(metrics, output, metrics.pop("timeline", []))

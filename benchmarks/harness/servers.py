@@ -1,6 +1,5 @@
 """Redis and nginx under load on the loopback interface. Their time is microseconds per request."""
 
-import csv
 import random
 import re
 import socket
@@ -20,7 +19,13 @@ from .process import Command, output_of
 
 HOST = "127.0.0.1"
 START_SECONDS = 30
-MEMORY = {"rss": "VmHWM", "resident": "VmRSS", "page_tables": "VmPTE", "address_space": "VmPeak"}
+MEMORY = {
+    "rss": "VmHWM",
+    "resident": "VmRSS",
+    "page_tables": "VmPTE",
+    "address_space": "VmPeak",
+    "huge_pages": "AnonHugePages",
+}
 
 NGINX_CONFIGURATION = """
 daemon off;
@@ -67,8 +72,12 @@ def serving(command: Command, port: int, allocator: Allocator, folder: Path) -> 
 
 
 def memory_of(pid: int) -> Metrics:
-    kib = dict(re.findall(r"(\w+):\s+(\d+) kB", Path(f"/proc/{pid}/status").read_text()))
-    if not kib:
+    try:
+        text = "".join(Path(f"/proc/{pid}/{it}").read_text() for it in ("status", "smaps_rollup"))
+    except ProcessLookupError:
+        text = ""
+    kib = dict(re.findall(r"(\w+):\s+(\d+) kB", text))
+    if not kib.keys() >= set(MEMORY.values()):
         raise BenchmarkError("the server has exited")
     return {metric: int(kib[name]) / 1024 for metric, name in MEMORY.items()}
 
@@ -119,15 +128,24 @@ def serving_nginx(
         yield pid, port
 
 
-def redis_clients(settings: Settings, allocator: Allocator) -> Run:
-    """Fifty clients that each wait for a reply before they send again."""
-    count = 200 if settings.quick else 20_000
-    load = f"-n {count} -c 50 -r 100000 -d 100 -t set,get,lpush,rpop,hset --csv".split()
+def tail_latency(report: str) -> float:
+    """The 99.9th percentile of one test of redis-benchmark, in microseconds."""
+    steps = re.findall(r"([\d.]+)% <= ([\d.]+) milliseconds", report)
+    return 1000 * min(float(limit) for share, limit in steps if float(share) >= 99.9)
+
+
+def redis_load(settings: Settings, allocator: Allocator, count: int, batch: int) -> Run:
+    """Fifty clients that each wait for the replies to a batch before they send again."""
+    count = count // 100 if settings.quick else count
+    load = f"-n {count} -P {batch} -c 50 -r 100000 -d 100 -t set,get,lpush,rpop,hset".split()
     with serving_redis(settings, allocator) as (pid, port):
-        address = ["-h", HOST, "-p", str(port)]
-        rows = csv.DictReader(output_of(["redis-benchmark", *address, *load]).decode().splitlines())
-        times = [1e6 / float(row["rps"]) for row in rows]
-        return Run({"time": statistics.mean(times)} | memory_of(pid))
+        printed = output_of(["redis-benchmark", "-h", HOST, "-p", str(port), *load]).decode()
+        tests = re.findall(r"(.*?)throughput summary: (\S+)", printed, re.DOTALL)
+        metrics = {
+            "time": statistics.mean(1e6 / float(rate) for _, rate in tests),
+            "p999": statistics.mean(tail_latency(report) for report, _ in tests),
+        }
+        return Run(metrics | memory_of(pid))
 
 
 def redis_pipe(settings: Settings, allocator: Allocator) -> Run:
@@ -158,5 +176,9 @@ def nginx(settings: Settings, allocator: Allocator) -> Run:
 
 
 def cases(settings: Settings) -> list[Case]:
-    servers = (redis_clients, redis_pipe, nginx)
-    return [Case(it.__name__, partial(it, settings), it is not redis_clients) for it in servers]
+    return [
+        Case("redis_clients", partial(redis_load, settings, count=20_000, batch=1)),
+        Case("redis_batches", partial(redis_load, settings, count=200_000, batch=16)),
+        Case("redis_pipe", partial(redis_pipe, settings), checks_output=True),
+        Case("nginx", partial(nginx, settings), checks_output=True),
+    ]

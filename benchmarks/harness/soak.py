@@ -213,7 +213,7 @@ def partly_mapped_mib() -> int:
 def drive(pid: int, load: Load, seconds: int, is_cling: bool) -> Run:
     """A server that falls behind still gets every request."""
     timeline: Timeline = []
-    ticks, replies = seconds * TICKS_PER_SECOND, 0
+    ticks, replies, huge_pages = seconds * TICKS_PER_SECOND, 0, 0.0
     start, of_others = time.monotonic(), partly_mapped_mib()
     for tick in range(ticks):
         if failed.wait(start + tick / TICKS_PER_SECOND - time.monotonic()):
@@ -221,9 +221,11 @@ def drive(pid: int, load: Load, seconds: int, is_cling: bool) -> Run:
         replies += load(2 * PATTERNS * tick // ticks % PATTERNS)
         # The count is the whole machine's. Each server under Cling is charged all of it.
         of_others = min(of_others, partly_mapped := partly_mapped_mib())
-        held = memory_of(pid)["resident"] + (partly_mapped - of_others if is_cling else 0)
+        memory = memory_of(pid)
+        huge_pages = max(huge_pages, memory["huge_pages"])
+        held = memory["resident"] + (partly_mapped - of_others if is_cling else 0)
         timeline.append((time.monotonic() - start, held))
-    memory = memory_of(pid)
+    memory = memory_of(pid) | {"huge_pages": huge_pages}
     peak = max(memory["rss"], *(mib for _, mib in timeline))
     return Run(memory | {"held": peak, "replies": replies}, timeline=timeline)
 

@@ -32,6 +32,7 @@ MEMORY = {
     "address_space": "peak address space, MiB",
 }
 PROGRAM = {"time": "time, s", "faults": "page faults"} | MEMORY
+SERVER = {"time": "µs per request", "p999": "99.9th percentile of latency, µs"} | MEMORY
 ISOLATION = {
     "pools": "pools",
     "largest": "allocations in the largest pool, %",
@@ -60,9 +61,15 @@ SIDE_BY_SIDE = ("glibc", "jemalloc", "cling")
 
 SUITES = {
     "programs": Suite(partial(programs.cases, programs.PROGRAMS), PROGRAM, "glibc"),
+    "small_pages": Suite(
+        partial(programs.cases, programs.PROGRAMS, huge_pages=False),
+        PROGRAM,
+        "glibc",
+        allocators=("glibc", "jemalloc", "mimalloc", "tcmalloc", "cling"),
+    ),
     "cycles": Suite(partial(programs.cases, programs.CYCLES), PROGRAM, "glibc"),
-    "servers": Suite(servers.cases, {"time": "µs per request"} | MEMORY, "jemalloc"),
-    "startup": Suite(startup.cases, {"time": "time, ms"}, None),
+    "servers": Suite(servers.cases, SERVER, "jemalloc"),
+    "startup": Suite(startup.cases, {"time": "time, ms", "cpu": "processor time, ms"}, "glibc"),
     "micro": Suite(micro.cases, {"time": "processor time per operation, ns"}, "jemalloc"),
     "threads": Suite(micro.thread_cases, MEMORY, "jemalloc"),
     "footprint": Suite(footprint.cases, FOOTPRINT, None, allocators=SIDE_BY_SIDE, repeats=1),

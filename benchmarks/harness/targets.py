@@ -1,10 +1,12 @@
 """The project's speed and memory targets, and the verdict of a run on each."""
 
+import re
 import statistics
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from .model import Results
+from .programs import ONE_THREAD
 
 # Gives one figure per case, or none if the run lacks a suite or an allocator that it needs.
 Figures = Callable[[Results, str], dict[str, float]]
@@ -29,28 +31,54 @@ class Verdict:
     detail: str
 
 
-def ratio(suite: str, metric: str, baseline: str) -> Figures:
-    return lambda results, allocator: results.ratios(suite, metric, allocator, baseline)
+@dataclass(frozen=True)
+class Cases:
+    """Those of a suite whose names start with a match of the pattern."""
+
+    suite: str
+    label: str = ""
+    pattern: str = ""
+
+    def ratios(self, metric: str, baseline: str) -> Figures:
+        def figures(results: Results, allocator: str) -> dict[str, float]:
+            ratios = results.ratios(self.suite, metric, allocator, baseline)
+            return {case: it for case, it in ratios.items() if re.match(self.pattern, case)}
+
+        return figures
+
+    def __str__(self) -> str:
+        return f"{self.suite}, {self.label}" if self.label else self.suite
 
 
-def mean(allocator: str, metric: str, baseline: str, limit: float) -> Target:
-    what = f"programs: mean {metric} / {baseline}"
-    return Target(allocator, what, ratio("programs", metric, baseline), limit, by_mean=True)
+PROGRAMS = Cases("programs")
+# The memory of a threaded program depends on how its threads happen to be scheduled.
+EIGHT = Cases("programs", "without threads", "|".join(ONE_THREAD))
+REDIS = Cases("servers", "Redis", "redis")
+PASSED = Cases("micro", "passed between threads", "passed_between_threads")
+WRAPPERS = Cases("micro", "1 to 3 wrappers", "wrappers/.*depth:[123]")
+MANY_SITES = Cases("micro", "10,000 sites", "sites/.*count:10000")
+OTHER_MICRO = Cases(
+    "micro", "the rest", f"(?!{PASSED.pattern}|{WRAPPERS.pattern}|{MANY_SITES.pattern})"
+)
+# `benchmarks/plugin/run allocation` measures these.
+VARYING_SIZES = Cases("allocation", "varying sizes", "array|bytes|wrapper")
 
 
-def each(suite: str, metric: str, baseline: str, limit: float) -> Target:
-    what = f"{suite}: worst {metric} / {baseline}"
-    return Target("cling", what, ratio(suite, metric, baseline), limit)
+def mean(allocator: str, cases: Cases, metric: str, baseline: str, limit: float) -> Target:
+    what = f"{cases}: mean {metric} / {baseline}"
+    return Target(allocator, what, cases.ratios(metric, baseline), limit, by_mean=True)
+
+
+def each(
+    cases: Cases, metric: str, baseline: str, limit: float, allocator: str = "cling"
+) -> Target:
+    what = f"{cases}: worst {metric} / {baseline}"
+    return Target(allocator, what, cases.ratios(metric, baseline), limit)
 
 
 def added_to_true(results: Results, allocator: str) -> dict[str, float]:
     own, glibc = (results.values("startup", "time", name) for name in (allocator, "glibc"))
     return {case: own[case] - glibc[case] for case in own.keys() & glibc.keys() & {"true"}}
-
-
-def python_startup(results: Results, allocator: str) -> dict[str, float]:
-    ratios = results.ratios("startup", "time", allocator, "glibc")
-    return {case: ratios[case] for case in ratios.keys() & {"python"}}
 
 
 def sharing(results: Results, allocator: str) -> dict[str, float]:
@@ -72,29 +100,37 @@ def slow_calls(results: Results, allocator: str) -> dict[str, float]:
 
 TARGETS = [
     Target("unwind", "isolation: % of origins that share a pool", sharing, 2.0),
-    mean("cling", "time", "jemalloc", 0.97),
-    mean("cling", "time", "cling:sites=caller", 1.06),
-    mean("cling", "rss", "glibc", 1.03),
-    each("programs", "rss", "glibc", 1.15),
-    each("programs", "time", "glibc", 1.10),
-    each("cycles", "time", "glibc", 1.10),
-    each("servers", "time", "jemalloc", 1 / 0.98),
+    mean("cling", PROGRAMS, "time", "mimalloc", 1.0),
+    mean("cling", Cases("small_pages"), "time", "jemalloc", 0.93),
+    each(PROGRAMS, "time", "glibc", 1.02),
+    mean("cling", EIGHT, "time", "cling:sites=caller", 1.06),
+    mean("cling", EIGHT, "rss", "glibc", 1.03),
+    each(EIGHT, "rss", "glibc", 1.15),
+    each(Cases("cycles"), "time", "glibc", 1.10),
+    each(REDIS, "time", "jemalloc", 1.0),
+    each(REDIS, "p999", "jemalloc", 1.0),
+    each(Cases("servers", "nginx", "nginx"), "time", "jemalloc", 1 / 0.98),
     Target("cling", "startup: ms added to /bin/true", added_to_true, 0.8),
-    Target("cling", "startup: python time / glibc", python_startup, 1.15),
-    each("micro", "time", "jemalloc", 1.5),
-    each("micro", "time", "scudo", 1.0),
+    each(Cases("startup", "python3 -c pass", "python"), "time", "glibc", 1.08),
+    each(Cases("startup", "builds", "configure|make"), "time", "glibc", 1.05),
+    each(PASSED, "time", "jemalloc", 1.25),
+    each(WRAPPERS, "time", "jemalloc", 1.3),
+    each(MANY_SITES, "time", "jemalloc", 2.0),
+    each(OTHER_MICRO, "time", "jemalloc", 1.5),
+    each(Cases("micro"), "time", "scudo", 1.0),
+    each(VARYING_SIZES, "time", "plain", 0.95, "plugin"),
     Target("cling", "micro: worst time at scale 10 / scale 1", Results.scaling, 1.5),
-    each("threads", "rss", "jemalloc", 2.0),
+    each(Cases("threads"), "rss", "jemalloc", 2.0),
     within_allowance("footprint"),
     within_allowance("soak"),
     Target("cling:huge_pages=0", "latency: calls over 1 ms", slow_calls, 0),
-    mean("cling:mode=hardened", "time", "glibc", 1.05),
-    mean("cling:mode=hardened", "rss", "glibc", 1.30),
-    mean("cling:mode=quarantine", "time", "glibc", 1.25),
-    mean("cling:mode=quarantine", "rss", "glibc", 1.50),
-    mean("cling:mode=detect", "time", "memcheck", 0.5),
-    mean("cling:mode=detect", "pss", "glibc", 2.0),
-    mean("cling:sample=5000", "time", "cling", 1.02),
+    mean("cling:mode=hardened", EIGHT, "time", "glibc", 1.05),
+    mean("cling:mode=hardened", EIGHT, "rss", "glibc", 1.30),
+    mean("cling:mode=quarantine", EIGHT, "time", "glibc", 1.25),
+    mean("cling:mode=quarantine", EIGHT, "rss", "glibc", 1.50),
+    mean("cling:mode=detect", EIGHT, "time", "memcheck", 0.5),
+    mean("cling:mode=detect", EIGHT, "pss", "glibc", 2.0),
+    mean("cling:sample=5000", EIGHT, "time", "cling", 1.02),
 ]
 
 

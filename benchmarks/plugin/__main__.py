@@ -18,12 +18,13 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from harness import tables, targets
 from harness.allocators import GLIBC
 from harness.errors import BenchmarkError
-from harness.model import Metrics, Settings
+from harness.model import Metrics, Results, Settings
 from harness.process import Command, measure, output_of
 from tabulate import tabulate
 
@@ -57,6 +58,8 @@ class Bench:
     clang: int
     repeats: int
     pattern: str
+    # What the targets judge.
+    results: Results = field(default_factory=Results)
 
     @property
     def plugin(self) -> Path:
@@ -113,6 +116,9 @@ def allocation(bench: Bench) -> Rows:
         )
         before, after = (it["cpu"] / PAIRS * 1e9 for it in bench.compare(plain, by_id))
         rows.append([way, before, after, after / before])
+        bench.results.add(
+            "allocation", way, {"plain": [{"time": before}], "plugin": [{"time": after}]}
+        )
     return rows
 
 
@@ -200,6 +206,8 @@ def main() -> None:
             if len(rows) == 1:
                 raise BenchmarkError(f"no case of {suite} matches '{args.filter}'")
             print(tabulate(rows, "firstrow", "github", floatfmt=".2f"), end="\n\n")
+        if verdicts := targets.verdicts(bench.results):
+            print(tables.verdict_table(verdicts))
 
 
 try:

@@ -14,14 +14,19 @@ BENCHMARKS = Path(__file__).resolve().parents[2] / "benchmarks"
 sys.path.append(str(BENCHMARKS))
 
 from harness.allocators import DEFAULT  # noqa: E402
+from harness.model import Results  # noqa: E402
+from harness.servers import tail_latency  # noqa: E402
 from harness.suites import SUITES  # noqa: E402
+from harness.tables import markdown  # noqa: E402
+from harness.targets import verdicts  # noqa: E402
 
-PACKAGED = [name for name in DEFAULT if name != "mimalloc"]
+HUGE_PAGES = Path("/sys/kernel/mm/transparent_hugepage/enabled")
 # The tests workloads/* run the rest of the real programs.
 SELECTIONS = {
     "programs": ["--workloads", "xslt", "--allocators", "glibc", "cling", "--pss", "--share-core"],
+    "small_pages": ["--workloads", "xslt", "--allocators", "jemalloc:thp:always", "cling"],
     "micro": ["--filter", "scale:1(/|$)|size:16$", "--allocators", "cling"],
-    "startup": ["--allocators", *PACKAGED],
+    "startup": ["--allocators", "glibc", "cling"],
     "footprint": ["--filter", "/base|generated_code"],
     "soak": [],
     "isolation": ["--workloads", "xslt"],
@@ -44,8 +49,12 @@ def test_suite_gives_a_table_and_samples(suite, tmp_path):
         assert all(max(sample.values()) > 0 for (sample,) in samples.values())
     if suite == "programs":
         assert "<svg" in (tmp_path / "chart.svg").read_text()
+    if suite == "small_pages":
+        assert "\nNo huge pages: jemalloc:thp:always, cling.\n" in result.stdout
     if suite == "startup":
-        assert list(cases["true"]) == PACKAGED
+        assert "startup, builds: worst time / glibc" in result.stdout
+    if suite == "servers":
+        assert cases["redis_batches"]["cling"][0]["p999"] > 0
     if suite in ("footprint", "soak"):
         assert "| target" in result.stdout
         assert f"{suite}: worst memory" in result.stdout
@@ -59,6 +68,54 @@ def test_suite_gives_a_table_and_samples(suite, tmp_path):
     if suite == "isolation":
         (unwind,), (caller,) = cases["xslt"]["unwind"], cases["xslt"]["caller"]
         assert unwind["sharing"] < caller["sharing"]
+
+
+def test_packaged_peers_run(tmp_path):
+    names = [name for name in DEFAULT if name != "mimalloc"]
+    result = run(tmp_path, "--suites", "startup", "--workloads", "true", "--allocators", *names)
+    assert result.returncode == 0, result.stderr
+    assert re.search(" +\\| ".join(names), result.stdout)
+
+
+@pytest.mark.skipif(
+    not HUGE_PAGES.exists() or "[never]" in HUGE_PAGES.read_text(), reason="no huge pages"
+)
+def test_table_names_who_has_huge_pages(tmp_path):
+    names = ["jemalloc:thp:always", "jemalloc:thp:never"]
+    result = run(tmp_path, "--suites", "programs", "--workloads", "xslt", "--allocators", *names)
+    assert f"Huge pages: {names[0]} (1 of 1 cases). No huge pages: {names[1]}." in result.stdout
+
+
+def test_tail_latency_is_the_first_step_that_covers_999_in_1000():
+    steps = {"99.805": 1.5, "99.902": 2.5, "99.951": 3.5, "100.000": 4.5}
+    report = "".join(f"{share}% <= {it} milliseconds\n" for share, it in steps.items())
+    assert tail_latency(report) == 2500
+
+
+def made_up(suite, metric, baseline, ratios):
+    results = Results()
+    for case, ratio in ratios.items():
+        results.add(suite, case, {baseline: [{metric: 1}], "cling": [{metric: ratio}]})
+    return results
+
+
+def test_memory_is_judged_without_the_threaded_programs():
+    results = made_up("programs", "rss", "glibc", {"perl": 1, "lua": 4, "pahole": 16})
+    assert [it.measured for it in verdicts(results)] == pytest.approx([2, 4])
+    means = r"geometric mean[ |]+4.00x[ |\n]+the same, without threads[ |]+2.00x"
+    assert re.search(means, markdown(results, [], None))
+
+
+def test_each_microbenchmark_has_one_limit():
+    ratios = {
+        "passed_between_threads/scale:10": 2,
+        "wrappers/scale:1/depth:3": 3,
+        "sites/scale:1/count:10000": 4,
+        "wrappers/scale:1/depth:0": 1,
+        "sites/scale:1/count:1000": 1,
+    }
+    judged = verdicts(made_up("micro", "time", "jemalloc", ratios))
+    assert {it.limit: it.measured for it in judged} == {1.25: 2, 1.3: 3, 2.0: 4, 1.5: 1}
 
 
 # These pass each call on to the allocator that the program has anyway.
