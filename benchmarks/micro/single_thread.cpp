@@ -1,6 +1,7 @@
 // One thread. An operation is one allocation and its free, or one realloc.
 
 #include <cstring>
+#include <new>
 #include <utility>
 
 #include "live_heap.h"
@@ -12,10 +13,10 @@ constexpr int64_t kKiB = 1024;
 constexpr int64_t kMiB = kKiB * kKiB;
 constexpr size_t kLiveObjects = 2048;
 
-template <class Fill>
-void churn(benchmark::State& state, size_t live, Fill fill) {
+template <class Fill, class Release = decltype(kFree)>
+void churn(benchmark::State& state, size_t live, Fill fill, Release release = kFree) {
   size_t batch = std::min<size_t>(live, 32);
-  LiveHeap heap(live * state.range(0), batch, fill);
+  LiveHeap heap(live * state.range(0), batch, fill, release);
   while (state.KeepRunningBatch(batch)) heap.replace_batch();
 }
 
@@ -29,6 +30,37 @@ void sizes(benchmark::State& state) {
 void zeroed(benchmark::State& state) {
   size_t size = state.range(1);
   churn(state, live_objects_of(size), [size](void** out, size_t) { *out = std::calloc(1, size); });
+}
+
+constexpr auto kDelete = [](void* object) { operator delete(object); };
+
+void plain_new(benchmark::State& state) {
+  size_t size = state.range(1);
+  churn(state, kLiveObjects, [size](void** out, size_t) { *out = operator new(size); }, kDelete);
+}
+
+void nothrow_new(benchmark::State& state) {
+  size_t size = state.range(1);
+  auto fill = [size](void** out, size_t) { *out = operator new(size, std::nothrow); };
+  churn(state, kLiveObjects, fill, kDelete);
+}
+
+template <size_t Alignment>
+void aligned_new(benchmark::State& state) {
+  size_t size = state.range(1);
+  auto fill = [size](void** out, size_t) {
+    *out = operator new(size, std::align_val_t{Alignment});
+  };
+  churn(state, kLiveObjects, fill,
+        [](void* object) { operator delete(object, std::align_val_t{Alignment}); });
+}
+
+template <size_t Alignment>
+void aligned(benchmark::State& state) {
+  size_t size = state.range(1);
+  churn(state, kLiveObjects, [size](void** out, size_t) {
+    if (posix_memalign(out, Alignment, size) != 0) std::abort();
+  });
 }
 
 void sites(benchmark::State& state) {
@@ -88,6 +120,12 @@ void add(const char* name, void (*function)(benchmark::State&), const char* argu
   add("malloc", sizes, "size",
       {16, 64, 256, kKiB, 4 * kKiB, 16 * kKiB, 64 * kKiB, 256 * kKiB, kMiB, 8 * kMiB, 64 * kMiB});
   add("calloc", zeroed, "size", {64, 4 * kKiB, kMiB});
+  add("new", plain_new, "size", {64});
+  add("new_nothrow", nothrow_new, "size", {64});
+  add("new_aligned_16", aligned_new<16>, "size", {64});
+  add("new_aligned_64", aligned_new<64>, "size", {64});
+  add("posix_memalign_16", aligned<16>, "size", {64});
+  add("posix_memalign_64", aligned<64>, "size", {64});
   add("realloc", growth, "limit", {4 * kKiB, 256 * kKiB, 8 * kMiB});
   add("sites", sites, "count", {1, 10, 100, 1000, kSiteCount});
   add("wrappers", wrappers, "depth", {0, 1, 2, 3});
