@@ -19,11 +19,9 @@ set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY >=)
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "python3 (>= 3.10)")
-# cling-report runs LLVM's tools, and a program that links libcling.a links Zydis too.
+# cling-report runs LLVM's tools.
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "llvm-19 | llvm")
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS libzydis-dev)
-foreach(major IN LISTS CLING_PLUGIN_VERSIONS)
-  string(APPEND CPACK_DEBIAN_PACKAGE_SUGGESTS ", clang-${major}")
-endforeach()
+list(TRANSFORM CLING_PLUGIN_VERSIONS PREPEND clang- OUTPUT_VARIABLE compilers)
+list(JOIN compilers ", " CPACK_DEBIAN_PACKAGE_SUGGESTS)
 
 include(CPack)

@@ -1,13 +1,13 @@
 # The runtime.
 
 include(${PROJECT_SOURCE_DIR}/cmake/Unwinder.cmake)
-find_library(CLING_ZYDIS Zydis REQUIRED DOC "The Zydis decoder, version 4")
+include(${PROJECT_SOURCE_DIR}/cmake/Decoder.cmake)
 
 # What it takes to compile and link any part of the runtime.
 add_library(cling_settings INTERFACE)
 target_include_directories(cling_settings INTERFACE . ${PROJECT_SOURCE_DIR}/include)
 target_include_directories(cling_settings SYSTEM INTERFACE ${CLING_UNWINDER_INCLUDE})
-target_link_libraries(cling_settings INTERFACE ${CLING_UNWINDER_OBJECT} ${CLING_ZYDIS})
+target_link_libraries(cling_settings INTERFACE ${CLING_UNWINDER_OBJECT} cling_decoder)
 add_dependencies(cling_settings cling_unwinder)
 
 # cling_add_objects(NAME SOURCE...) compiles sources as the runtime needs them: with no help from
@@ -66,7 +66,7 @@ set(public_headers $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
 add_library(cling SHARED ${objects} ${CLING_UNWINDER_OBJECT})
 add_dependencies(cling cling_unwinder)
 target_include_directories(cling INTERFACE ${public_headers})
-target_link_libraries(cling PRIVATE ${CLING_ZYDIS})
+target_link_libraries(cling PRIVATE cling_decoder)
 target_link_options(cling PRIVATE
   LINKER:-z,now,-z,relro,-z,nodelete,-z,defs,-z,noexecstack,--gc-sections,--as-needed,--build-id
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/api/exports.map LINKER:${bind_to_libc_joined})
@@ -79,13 +79,12 @@ include(${PROJECT_SOURCE_DIR}/cmake/SelfCheck.cmake)
 add_custom_command(
   OUTPUT cling.o
   COMMAND ${CMAKE_LINKER} -r --force-group-allocation ${bind_to_libc} ${objects}
-          ${CLING_UNWINDER_OBJECT} -o cling.o
+          ${CLING_UNWINDER_OBJECT} $<TARGET_FILE:cling_decoder> -o cling.o
   COMMAND ${CMAKE_OBJCOPY} --localize-hidden --wildcard --localize-symbol=unw_*
           --localize-symbol=_ZSt* --localize-symbol=_Z*NSt* --localize-symbol=_ZNKSt*
           --localize-symbol=_ZN*9__gnu* cling.o
-  DEPENDS cling_base cling_api cling_unwinder ${objects} ${CLING_UNWINDER_OBJECT}
+  DEPENDS cling_base cling_api cling_decoder cling_unwinder ${objects} ${CLING_UNWINDER_OBJECT}
   COMMAND_EXPAND_LISTS VERBATIM)
 add_library(cling_static STATIC ${CMAKE_CURRENT_BINARY_DIR}/cling.o)
 target_include_directories(cling_static INTERFACE ${public_headers})
-target_link_libraries(cling_static INTERFACE Zydis)
 set_target_properties(cling_static PROPERTIES LINKER_LANGUAGE C OUTPUT_NAME cling)

@@ -25,9 +25,6 @@ REPLACEABLE = {
     "statistics, with no lock held": """
         fprintf __fprintf_chk snprintf __snprintf_chk strerrordesc_np
     """,
-    "the study of code, with no lock held": """
-        ZydisDecoderDecodeInstruction ZydisDecoderDecodeOperands ZydisDecoderInit
-    """,
     "the end of a process that is past saving": "__assert_fail __stack_chk_fail fflush fwrite",
 }
 

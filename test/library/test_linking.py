@@ -84,7 +84,7 @@ def test_shared_library_has_its_soname_and_needs_no_cxx_runtime(run, lib):
     assert "[libcling.so.1]" in dynamic
     needed = set(re.findall(r"\(NEEDED\).*\[(.+?)\.so", dynamic))
     assert "libc" in needed
-    assert needed <= {"libc", "ld-linux-x86-64", "libZydis"}
+    assert needed <= {"libc", "ld-linux-x86-64"}
 
 
 def test_c_program_loads_no_cxx_runtime_or_unwinder(run):
@@ -101,7 +101,7 @@ def test_new_fails_cleanly_when_preloaded(run, build, runtime):
 @pytest.mark.parametrize("runtime", CXX_RUNTIMES)
 @pytest.mark.parametrize("library", ["libcling.so", "libcling.a"])
 def test_new_fails_cleanly_when_linked(run, build, lib, runtime, library):
-    flags = ["-Wl,--no-as-needed", lib / library, "-lZydis", f"-Wl,-rpath,{lib}"]
+    flags = ["-Wl,--no-as-needed", lib / library, f"-Wl,-rpath,{lib}"]
     expect_new_fails_cleanly_under_cling(run, build(*CXX_RUNTIMES[runtime], *flags), preload=False)
 
 

@@ -97,7 +97,7 @@ def test_pkg_config(prefix, tmp_path, source):
     assert_protected(tmp_path / "program")
 
 
-@pytest.mark.parametrize("library", [["-lcling"], ["-l:libcling.a", "-lZydis"]])
+@pytest.mark.parametrize("library", [["-lcling"], ["-l:libcling.a"]])
 def test_plain_link_serves_a_program_that_calls_only_new(prefix, tmp_path, library):
     link = ["-Wl,--as-needed", f"-L{prefix}/lib", *library, f"-Wl,-rpath,{prefix}/lib"]
     run("c++", "-O2", CONSUMER / "only_new.cpp", *link, "-o", tmp_path / "program")
@@ -131,9 +131,10 @@ def test_debian_package_runs(package, tmp_path):
 
 def test_debian_package_declares_what_it_needs(package):
     depends = run("dpkg-deb", "--field", package, "Depends")
-    for name in ("libc6", "libstdc++6", "libzydis", "python3"):
+    for name in ("libc6", "libstdc++6", "python3"):
         assert name in depends
     assert "libunwind" not in depends
+    assert "zydis" not in depends
     assert "Inst cling-malloc" in run("apt-get", "--simulate", "install", package, LC_ALL="C")
     assert "ldconfig" in run("dpkg-deb", "--info", package, "postinst")
     for line in run("dpkg-deb", "--contents", package).splitlines():

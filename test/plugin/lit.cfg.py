@@ -30,7 +30,7 @@ config.substitutions += [
     ("%cc", f"clang {common} -fplugin={plugin}"),
     ("%ir", "-S -emit-llvm -fno-discard-value-names -o -"),
     ("%remarks", "-c -o /dev/null -Rpass=cling -Rpass-missed=cling -fno-caret-diagnostics"),
-    ("%link_static", f"{build}/lib/libcling.a -lZydis"),
+    ("%link_static", f"{build}/lib/libcling.a"),
     ("%link", f"-fuse-ld=lld -L{build}/lib -Wl,-rpath,{build}/lib -lcling"),
     ("%refcount", "-fplugin-arg-cling-refcount"),
     ("%names", f"/usr/bin/python3 {root}/test/plugin/inputs/pool_names.py"),
