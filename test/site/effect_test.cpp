@@ -33,6 +33,18 @@ TEST(Effect, ShortCutAgreesWithZydisOnEveryPrefixOpcodeAndModRm) {
   EXPECT_TRUE(compare({0xf3, 0x0f, 0x1e, 0xfa}));
   std::vector<std::vector<uint8_t>> prefixes{{}, {0x66}, {0x66, 0x41}, {0x66, 0x48}, {0x64, 0x48}};
   for (uint8_t rex = 0x40; rex <= 0x4f; ++rex) prefixes.push_back({rex});
+  prefixes.insert(prefixes.end(), {{0x66, 0x4f},
+                                   {0x66, 0xf3},
+                                   {0x48, 0xf3},
+                                   {0x48, 0x66, 0x2e},
+                                   {0xf3},
+                                   {0xf3, 0x47},
+                                   {0xf3, 0x48},
+                                   {0x66, 0x2e}});
+  // Padding, up to one prefix more than an instruction has room for.
+  for (std::vector<uint8_t> nop{0x2e, 0x0f, 0x1f, 0x84}; nop.size() <= 11;
+       nop.insert(nop.begin(), 0x66))
+    EXPECT_TRUE(compare(nop));
   for (const std::vector<uint8_t>& prefix : prefixes) {
     for (unsigned opcode = 0; opcode < 0x200; ++opcode) {
       std::vector<uint8_t> start = prefix;

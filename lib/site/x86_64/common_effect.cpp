@@ -1,7 +1,10 @@
 // A short cut past Zydis, which takes about 1,400 instructions to decode one. A test holds it to
 // the same answers as decoded_effect().
 
+#include <algorithm>
+#include <array>
 #include <cstring>
+#include <utility>
 
 #include "site/x86_64/effect.h"
 
@@ -20,12 +23,12 @@ enum Arithmetic : uint8_t {
   kCompare = 7
 };
 
-// Reads an instruction that has no prefix but one for 16 bits or for the thread's segment, and REX.
+// Reads an instruction that has at most one prefix besides REX, or is padding.
 class Reader {
  public:
   explicit Reader(const uint8_t* code) : start_(code), at_(code), is_short_(*code == 0x66) {
     if (is_short_ || *at_ == 0x64) ++at_;
-    if ((*at_ & 0xf0) == 0x40) rex_ = *at_++;
+    read_rex();
   }
 
   uint8_t length() const { return static_cast<uint8_t>(at_ - start_); }
@@ -65,8 +68,10 @@ class Reader {
       case 0x85:
         read_sized_operands(opcode);
         return operand_ == register_ ? test(operand_) : compute({}, both(operand_, register_));
-      case 0xa8:  // test of al
-        take<int8_t>();
+      case 0xa8:  // test of rax
+      case 0xa9:
+        is_byte_ = opcode == 0xa8;
+        take_constant();
         return compute({}, {kRax});
       case 0xf6:  // test with a constant; not and neg
       case 0xf7:
@@ -79,18 +84,47 @@ class Reader {
       case 0x83:
         read_sized_operands(opcode);
         return with_constant(opcode == 0x83 ? take<int8_t>() : take_constant());
-      case 0xc0:  // shifts
+      case 0x69:  // imul by a constant
+      case 0x6b:
+        read_operands();
+        opcode == 0x6b ? take<int8_t>() : take_constant();
+        return Effect{.kind = Kind::kScale, .target = register_, .source = operand_};
+      case 0xc0:  // shifts by a constant, by one and by cl
       case 0xc1:
-        read_sized_operands(opcode);
+      case 0xd0 ... 0xd3:
+        return read_shift(opcode);
+      case 0x00 ... 0x0d:
+      case 0x10 ... 0x2d:
+      case 0x30 ... 0x3d:
+        return read_arithmetic(opcode);
+      case 0xb0 ... 0xb7:  // mov of a constant
         take<int8_t>();
-        return Effect{.kind = (extension_ & 5) == 4 ? Kind::kScale : Kind::kCompute,
-                      .target = operand_,
-                      .source = operand_};
+        return compute(byte_of(named_by(opcode)), {});
+      case 0xb8 ... 0xbf:
+        take_constant();
+        if (is_wide()) take<int32_t>();
+        return move(named_by(opcode), {});
+      case 0x50 ... 0x57:
+        return Effect{.kind = Kind::kPush, .source = named_by(opcode)};
+      case 0x68:
+      case 0x6a:
+        opcode == 0x6a ? take<int8_t>() : take_constant();
+        return Effect{Kind::kPush};
+      case 0x58 ... 0x5f:
+        return Effect{.kind = Kind::kPop, .target = named_by(opcode)};
+      case 0x98:  // sign extensions of rax
+        return compute({kRax}, {kRax});
+      case 0x99:
+        return compute({kRdx}, {kRax});
+      case 0x90:  // nop
+        return rex_ == 0 ? std::optional(Effect{}) : std::nullopt;
+      case 0x2e:
+      case 0x66:
+        return read_long_padding();
       case 0xff:
         return read_step_or_indirect_transfer();
-      case 0xf3:  // endbr64
-        return take<int8_t>() == 0x0f && take<int16_t>() == -0x05e2 ? std::optional(Effect{})
-                                                                    : std::nullopt;
+      case 0xf3:
+        return length() == 1 ? read_after_repeat_prefix() : std::nullopt;
       case 0xc3:
         return Effect{Kind::kReturn};
       case 0xe8:
@@ -99,35 +133,92 @@ class Reader {
         return direct(Kind::kJump, take<int32_t>());
       case 0xeb:
         return direct(Kind::kJump, take<int8_t>());
+      case 0x70 ... 0x7f:
+        return branch(opcode, take<int8_t>());
       case 0x0f:
         return read_two_byte_opcode();
       default:
-        return read_opcode_with_field(opcode);
+        return std::nullopt;
     }
   }
 
  private:
-  std::optional<Effect> read_opcode_with_field(uint8_t opcode) {
-    const Place named{numbered(opcode, kExtendsBase)};
-    if ((opcode & 0xf0) == 0x70) return branch(opcode, take<int8_t>());
-    if ((opcode & 0xf8) == 0x50) return Effect{.kind = Kind::kPush, .source = named};
-    if ((opcode & 0xf8) == 0x58) return Effect{.kind = Kind::kPop, .target = named};
-    if ((opcode & 0xf8) == 0xb8) {  // mov of a constant
-      take_constant();
-      if (is_wide()) take<int32_t>();
-      return move(named, {});
-    }
-    if ((opcode & 0xc6) == 0x04) {  // arithmetic between rax and a constant
+  void read_rex() {
+    if ((*at_ & 0xf0) == 0x40) rex_ = *at_++;
+  }
+
+  std::optional<Effect> read_arithmetic(uint8_t opcode) {
+    if ((opcode & 6) == 6) return std::nullopt;
+    if ((opcode & 4) != 0) {  // between rax and a constant
       is_byte_ = (opcode & 1) == 0;
       extension_ = opcode >> 3;
       operand_ = {kRax};
       return with_constant(take_constant());
     }
-    // Arithmetic between a register and an operand, in either direction.
-    if ((opcode & 0xc4) != 0) return std::nullopt;
+    // Between a register and an operand, in either direction.
     read_sized_operands(opcode);
     if ((opcode & 2) == 0) return arithmetic(opcode >> 3, operand_, register_);
     return arithmetic(opcode >> 3, register_, operand_);
+  }
+
+  Effect read_shift(uint8_t opcode) {
+    read_sized_operands(opcode);
+    if (opcode >= 0xd2) return compute(operand_, both(operand_, {kRcx}));
+    if (opcode < 0xd0) take<int8_t>();
+    return {.kind = (extension_ & 5) == 4 ? Kind::kScale : Kind::kCompute,
+            .target = operand_,
+            .source = operand_};
+  }
+
+  // Assemblers lengthen one nop with prefixes.
+  std::optional<Effect> read_long_padding() {
+    constexpr std::array<uint8_t, 4> kNop{0x2e, 0x0f, 0x1f, 0x84};
+    constexpr size_t kLength = kNop.size() + 1 + sizeof(int32_t);
+    at_ = start_;
+    while (*at_ == 0x66 && length() + kLength < ZYDIS_MAX_INSTRUCTION_LENGTH) ++at_;
+    if (!std::equal(kNop.begin(), kNop.end(), at_)) return std::nullopt;
+    at_ += kLength;
+    return Effect{};
+  }
+
+  std::optional<Effect> read_after_repeat_prefix() {
+    read_rex();
+    if (*at_++ != 0x0f) return std::nullopt;
+    const uint8_t opcode = *at_++;
+    if (opcode == 0x1e) return *at_++ == 0xfa ? std::optional(Effect{}) : std::nullopt;  // endbr64
+    read_operands();
+    if (opcode == 0x6f) return move_vector(register_, operand_);  // movdqu
+    if (opcode == 0x7f) return move_vector(operand_, register_);
+    if (opcode == 0x7e) return compute(vector(register_), vector(operand_));  // movq
+    return std::nullopt;
+  }
+
+  // Before these, the prefix for 16 bits is a part of the opcode.
+  std::optional<Effect> read_integer_vector_operation(uint8_t opcode) {
+    if (!std::exchange(is_short_, false)) return std::nullopt;
+    read_operands();
+    switch (opcode) {
+      case 0x6e:  // movd and movq
+        return compute(vector(register_), operand_);
+      case 0x7e:
+        return compute(operand_, vector(register_));
+      case 0xd6:
+        return compute(vector(operand_), vector(register_));
+      case 0x70:  // pshufd
+        take<int8_t>();
+        [[fallthrough]];
+      case 0x6f:  // movdqa
+        return move_vector(register_, operand_);
+      case 0x7f:
+        return move_vector(operand_, register_);
+      case 0xef:  // pxor
+        if (operand_ == register_) return move_vector(register_, {});
+        [[fallthrough]];
+      case 0x6c:  // punpcklqdq
+        return move_vector(register_, both(register_, operand_));
+      default:
+        return std::nullopt;
+    }
   }
 
   std::optional<Effect> read_two_byte_opcode() {
@@ -160,17 +251,19 @@ class Reader {
       case 0x1f:  // nop
         read_operands();
         return Effect{};
+      case 0xa3:  // bt
+        read_operands();
+        return compute({}, both(operand_, register_));
+      case 0x90 ... 0x9f:  // set on a condition
+        read_operands();
+        return compute(byte_of(operand_), {});
+      case 0x40 ... 0x4f:  // cmov
+        read_operands();
+        if (!is_wide()) return compute(register_, both(register_, operand_));
+        return Effect{.kind = Kind::kCombine, .target = register_, .source = operand_};
       default:
-        break;
+        return read_integer_vector_operation(opcode);
     }
-    if ((opcode & 0xf0) == 0x90) {  // set on a condition
-      read_operands();
-      return compute(byte_of(operand_), {});
-    }
-    if ((opcode & 0xf0) != 0x40) return std::nullopt;
-    read_operands();  // cmov
-    if (!is_wide()) return compute(register_, both(register_, operand_));
-    return Effect{.kind = Kind::kCombine, .target = register_, .source = operand_};
   }
 
   std::optional<Effect> read_step_or_indirect_transfer() {
@@ -179,6 +272,7 @@ class Reader {
     if (extension_ < 2)  // inc and dec
       return is_wide() ? Effect{.kind = Kind::kCombine, .target = operand_}
                        : compute(operand_, operand_);
+    if (extension_ == 6) return Effect{.kind = Kind::kPush, .source = operand_};
     if (extension_ != 2 && extension_ != 4) return std::nullopt;
     Effect transfer{extension_ == 2 ? Kind::kCall : Kind::kJump};
     if (is_through_pointer) {
@@ -245,11 +339,16 @@ class Reader {
     return {.kind = is_wide() ? Kind::kCopy : Kind::kCompute, .target = target, .source = source};
   }
 
+  static Place vector(Place place) {
+    place.registers <<= kFirstVector;
+    return place;
+  }
+
   static Effect move_vector(Place target, Place source) {
-    target.registers <<= kFirstVector;
-    source.registers <<= kFirstVector;
     const bool has_memory = (target.base | target.index | source.base | source.index) != 0;
-    return {.more_words = has_memory ? uint8_t{1} : uint8_t{0}, .target = target, .source = source};
+    return {.more_words = has_memory ? uint8_t{1} : uint8_t{0},
+            .target = vector(target),
+            .source = vector(source)};
   }
 
   Effect test(Place source) const {
@@ -298,6 +397,8 @@ class Reader {
   static constexpr uint8_t kExtendsIndex = 2;
   static constexpr uint8_t kExtendsRegister = 4;
   bool is_wide() const { return (rex_ & 8) != 0 && !is_byte_; }
+
+  Place named_by(uint8_t opcode) const { return {numbered(opcode, kExtendsBase)}; }
 
   RegisterSet numbered(unsigned field, uint8_t extension) const {
     return static_cast<RegisterSet>(1U << ((field & 7) + ((rex_ & extension) != 0 ? 8 : 0)));
