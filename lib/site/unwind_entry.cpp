@@ -2,7 +2,6 @@
 
 #include <dlfcn.h>
 
-#include <algorithm>
 #include <array>
 #include <span>
 
@@ -24,6 +23,19 @@ struct Row {
   int32_t entry;
 };
 
+// A binary search with no branch to mispredict. It fetches both rows that it may read next.
+const Row* last_row_up_to(std::span<const Row> rows, intptr_t offset) {
+  const Row* row = rows.data();
+  for (size_t count = rows.size(); count > 1;) {
+    const size_t half = count / 2;
+    count -= half;
+    __builtin_prefetch(row + count / 2);
+    __builtin_prefetch(row + half + count / 2);
+    row = row[half].function <= offset ? row + half : row;
+  }
+  return row;
+}
+
 }  // namespace
 
 UnwindEntry find_unwind_entry(uintptr_t address) {
@@ -34,12 +46,12 @@ UnwindEntry find_unwind_entry(uintptr_t address) {
 
   const std::span rows(reinterpret_cast<const Row*>(index + 1), index->row_count);
   const auto offset = static_cast<intptr_t>(address - address_of(index));
-  const auto after = std::ranges::upper_bound(rows, offset, {}, &Row::function);
-  if (after == rows.begin()) return {};
+  if (rows.empty() || offset < rows.front().function) return {};
+  const Row* row = last_row_up_to(rows, offset);
   const uintptr_t base = address_of(index);
   const uintptr_t end =
-      after == rows.end() ? address_of(object.dlfo_map_end) : base + after->function;
-  return {{base + after[-1].function, end}, pointer_to<const uint8_t>(base + after[-1].entry)};
+      row == &rows.back() ? address_of(object.dlfo_map_end) : base + row[1].function;
+  return {{base + row->function, end}, pointer_to<const uint8_t>(base + row->entry)};
 }
 
 }  // namespace cling::site

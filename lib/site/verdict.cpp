@@ -72,9 +72,10 @@ ArgumentSet size_arguments(CodeReader& code, Chain chain, SizeArgument argument)
 bool has_come_round(Chain chain) {
   const auto outer = std::find_if(chain.rbegin(), chain.rend(),
                                   [&](uintptr_t address) { return address != chain.back(); });
+  if (std::find(outer, chain.rend(), chain.back()) != chain.rend()) return true;
+  if (chain.rend() - outer < 2) return false;
   const Extent function = function_of(chain.back());
   const auto is_in_function = [&](uintptr_t address) { return function.contains(address - 1); };
-  if (std::find(outer, chain.rend(), chain.back()) != chain.rend()) return true;
   // Without unwind tables, all of Go's code seems one function.
   return std::count_if(outer, chain.rend(), is_in_function) > 1 && !is_go_code(chain.back());
 }
