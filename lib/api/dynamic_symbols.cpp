@@ -51,7 +51,7 @@ struct DynamicSymbols::GnuHashTable {
 
 DynamicSymbols::DynamicSymbols(uintptr_t load_bias, const ElfW(Dyn) * entries, bool is_writable,
                                std::span<const Segment> segments)
-    : load_bias_(load_bias), segments_(segments) {
+    : load_bias_(load_bias), entries_(entries), segments_(segments) {
   for (; entries != nullptr && entries->d_tag != DT_NULL; ++entries) {
     // The loader adds the bias to these entries wherever it may write to them.
     const uintptr_t table = entries->d_un.d_ptr + (is_writable ? 0 : load_bias);

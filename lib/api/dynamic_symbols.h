@@ -33,6 +33,11 @@ class DynamicSymbols {
   // be writable.
   void redirect(const char* name, uintptr_t function) const;
 
+  // For a module such as libc, whose code lies between its symbols and its dynamic section.
+  bool has_code_at(uintptr_t address) const {
+    return address > table_address() && address < reinterpret_cast<uintptr_t>(entries_);
+  }
+
   uintptr_t load_bias() const { return load_bias_; }
   uintptr_t table_address() const { return reinterpret_cast<uintptr_t>(symbols_); }
 
@@ -50,6 +55,7 @@ class DynamicSymbols {
   bool is_definition_of(const Symbol& symbol, const char* name) const;
 
   uintptr_t load_bias_;
+  const ElfW(Dyn) * entries_;
   std::span<const Segment> segments_;
   Symbol* symbols_ = nullptr;
   const char* names_ = nullptr;

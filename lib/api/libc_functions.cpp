@@ -13,10 +13,13 @@ namespace {
 
 using Function = void();
 
+constinit std::optional<DynamicSymbols> libc;
+
 // It runs while the loader relocates us, and so cannot call any function of the list.
 Function* find_in_libc(const char* name, Function* otherwise) {
-  const std::optional<DynamicSymbols> libc = DynamicSymbols::of_libc();
-  const uintptr_t address = libc ? libc->address_of_definition(name) : 0;
+  if (!libc) libc = DynamicSymbols::of_libc();
+  if (!libc || libc->has_code_at(address_of(otherwise))) return otherwise;
+  const uintptr_t address = libc->address_of_definition(name);
   return address != 0 ? pointer_to<Function>(address) : otherwise;
 }
 
