@@ -69,6 +69,7 @@ target_include_directories(cling INTERFACE ${public_headers})
 target_link_libraries(cling PRIVATE cling_decoder)
 target_link_options(cling PRIVATE
   LINKER:-z,now,-z,relro,-z,nodelete,-z,defs,-z,noexecstack,--gc-sections,--as-needed,--build-id
+  LINKER:--sort-section=name # See support/sparse.h.
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/api/exports.map LINKER:${bind_to_libc_joined})
 set_target_properties(cling PROPERTIES
   LINKER_LANGUAGE C VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}

@@ -139,7 +139,7 @@ void prepare_statistics() {
 
 void write_statistics_at_exit() {
   if (options.stats) print_summary(exit_descriptor);
-  const std::string_view path = options.profile.data();
+  const std::string_view path = options.profile;
   if (path.empty()) return;
   const int error = counting::write_profile(path, counting::RelativeTo::kOrigin, cling_mode());
   if (error == 0) return;
@@ -163,7 +163,7 @@ int cling_write_profile(const char* path) {
   if (is_on() && path != nullptr) {
     error = write_profile(path, RelativeTo::kWorkingDirectory, mode);
   } else if (is_on()) {
-    const std::string_view option = cling::options.profile.data();
+    const std::string_view option = cling::options.profile;
     error = option.empty() ? EINVAL : write_profile(option, RelativeTo::kOrigin, mode);
   }
   if (error == 0) return 0;

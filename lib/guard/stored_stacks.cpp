@@ -5,10 +5,11 @@
 
 #include "site/stack.h"
 #include "support/hash.h"
+#include "support/sparse.h"
 
 namespace cling::guard {
 
-constinit StoredStacks stored_stacks;
+CLING_SPARSE constinit StoredStacks stored_stacks;
 
 StackId StoredStacks::add_current(Site site) {
   Frames frames{};

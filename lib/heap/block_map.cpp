@@ -3,10 +3,11 @@
 #include <algorithm>
 
 #include "support/meta_heap.h"
+#include "support/sparse.h"
 
 namespace cling::heap {
 
-constinit BlockMap block_map;
+CLING_SPARSE constinit BlockMap block_map;
 constinit UpperHalves upper_halves;
 
 bool BlockMap::cover(Extent extent, const os::Hold& of_meta_heap) {

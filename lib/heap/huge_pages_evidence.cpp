@@ -12,6 +12,7 @@
 #include "site/sites.h"
 #include "support/hash.h"
 #include "support/relaxed.h"
+#include "support/sparse.h"
 
 namespace cling::heap {
 namespace {
@@ -28,7 +29,7 @@ struct alignas(uint64_t) Evidence {
   uint32_t credit_in_mib = 0;
 };
 
-constinit std::array<std::atomic<Evidence>, 512> evidence{};
+CLING_SPARSE constinit std::array<std::atomic<Evidence>, 512> evidence{};
 
 // A container that grows has a site for each caller that makes it grow, so sites whose chains start
 // with the same two calls are a family. This is the range that was last found filled in one.

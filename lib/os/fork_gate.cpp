@@ -34,7 +34,8 @@ void ForkGate::close(uint64_t milliseconds) {
 }
 
 void ForkGate::open(bool is_child) {
-  if (!is_closed_.exchange(false)) return;
+  // After a fork, even a write that changes nothing copies the page.
+  if (!is_closed_ || !is_closed_.exchange(false)) return;
   if (is_child) visitors_ = own_visits();
   door_.unlock_after_fork();
 }

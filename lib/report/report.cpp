@@ -10,6 +10,7 @@
 #include "os/processor.h"
 #include "site/sites.h"
 #include "site/stack.h"
+#include "support/sparse.h"
 
 namespace cling::report {
 namespace {
@@ -21,7 +22,7 @@ constinit std::atomic<uintptr_t> reporting_thread = 0;
 std::string_view path_or_program(const char* path) {
   if (path != nullptr && *path != '\0') return path;
   // Not on the stack, which may be a small one.
-  static constinit std::array<char, PATH_MAX> buffer{};
+  CLING_SPARSE static constinit std::array<char, PATH_MAX> buffer{};
   const std::string_view program = os::executable_path(buffer);
   return program.empty() ? "program" : program;
 }

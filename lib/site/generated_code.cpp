@@ -6,7 +6,9 @@
 #include "site/facts.h"
 #include "site/stack_bounds.h"
 #include "support/hash.h"
+#include "support/lazy.h"
 #include "support/relaxed.h"
+#include "support/sparse.h"
 
 namespace cling::site {
 namespace {
@@ -15,18 +17,19 @@ static_assert(kSharedPoolsPerChain <= kSharedDirectPools);
 
 // The addresses with pools of their own. Routes cannot tell: a reader may miss one, and one that
 // passes through a module goes with it. Written under the site lock, and never once it is full.
-constinit std::array<std::atomic<uintptr_t>, 2 * kGeneratedWithOwnPools> owners{};
+using Owners = std::array<std::atomic<uintptr_t>, 2 * kGeneratedWithOwnPools>;
+constinit Lazy<Owners> all_owners;
 constinit std::atomic<size_t> owner_count = 0;
 
 // Where calls were found. Any thread writes it, and a lost update costs one system call.
 constexpr size_t kRegionSize = 64 * kKiB;
-constinit std::array<Relaxed<uintptr_t>, 512> code_regions{};
+CLING_SPARSE constinit std::array<Relaxed<uintptr_t>, 512> code_regions{};
 
 // Generated calls often lie at even distances, which one step would leave in a pattern.
 size_t hash_of(uintptr_t address) { return hash_step(hash_step(0, address), 0); }
 
 // The place that holds `address`, or else the gap where it belongs.
-std::atomic<uintptr_t>& place_of(uintptr_t address) {
+std::atomic<uintptr_t>& place_of(Owners& owners, uintptr_t address) {
   for (size_t index = hash_of(address);; ++index) {
     std::atomic<uintptr_t>& place = owners[index % owners.size()];
     if (place == address || place == 0) return place;
@@ -45,12 +48,13 @@ bool is_generated_call(CodeReader& code, uintptr_t address) {
 }
 
 uintptr_t address_or_stand_in(uintptr_t address, bool is_direct) {
-  if (owner_count < kGeneratedWithOwnPools) {
+  Owners* owners = all_owners.make();
+  if (owners != nullptr && owner_count < kGeneratedWithOwnPools) {
     const os::Hold hold(site_lock);
-    if (owner_count < kGeneratedWithOwnPools && place_of(address).exchange(address) == 0)
+    if (owner_count < kGeneratedWithOwnPools && place_of(*owners, address).exchange(address) == 0)
       ++owner_count;
   }
-  if (place_of(address) == address) return address;
+  if (owners != nullptr && place_of(*owners, address) == address) return address;
   return 1 + (hash_of(address) >> 32) % (is_direct ? kSharedDirectPools : kSharedPoolsPerChain);
 }
 

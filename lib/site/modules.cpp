@@ -10,9 +10,10 @@
 #include <cstring>
 
 #include "os/pages.h"
+#include "support/growing_array.h"
 #include "support/hash.h"
+#include "support/lazy.h"
 #include "support/meta_heap.h"
-#include "support/sparse_array.h"
 
 namespace cling::site {
 namespace {
@@ -42,14 +43,21 @@ struct Chain {
 };
 
 // All are written under the site lock.
-constinit SparseArray<Module, kModuleLimit, 256> modules;
+constinit GrowingArray<Module, kModuleLimit, 8> modules;
 constinit std::atomic<uint32_t> last_number = 0;
 constinit LinkMapWatcher watch_link_map = nullptr;
-constinit std::array<Chain, 1024> loaded{};
+// Those that can be unloaded.
+constinit Lazy<std::array<Chain, 1024>> loaded;
+// The others.
+constinit LoadedModule* lasting = nullptr;
 constinit LoadedModule* spare = nullptr;
 constinit std::atomic<bool> has_seen_go = false;
 
-Chain& chain_of(const void* map) { return loaded[hash_step(0, address_of(map)) >> 54]; }
+// Null until there is a module that can be unloaded.
+Chain* chain_of(const void* map) {
+  auto* chains = loaded.find();
+  return chains == nullptr ? nullptr : &(*chains)[hash_step(0, address_of(map)) >> 54];
+}
 
 std::span<const Segment> segments_of(const dl_find_object& object) {
   if (object.dlfo_link_map == _r_debug.r_map)
@@ -65,8 +73,12 @@ std::span<const Segment> segments_of(const dl_find_object& object) {
 // Empty if the segment cannot be read.
 std::span<const std::byte> contents(const Segment& segment, uintptr_t bias) {
   const Extent extent = Extent::at(bias + segment.p_vaddr, segment.p_filesz);
+  // Notes mostly share a page with the header that has just been read.
+  const auto is_by_header = [&](uintptr_t at) {
+    return (at ^ address_of(&segment)) < os::kSmallestPageSize;
+  };
   for (uintptr_t at = extent.begin; at < extent.end; at = align_up(at + 1, os::page_size()))
-    if (!os::is_readable(at)) return {};
+    if (!is_by_header(at) && !os::is_readable(at)) return {};
   return {pointer_to<const std::byte>(extent.begin), extent.size()};
 }
 
@@ -117,12 +129,12 @@ bool is_same_code(const Module& first, const Module& second) {
 }
 
 // Zero on failure.
-uint32_t number_for(const dl_find_object& object) {
+uint32_t number_for(const dl_find_object& object, bool may_be_unloaded) {
   const link_map& map = *object.dlfo_link_map;
   const std::span<const Segment> segments = segments_of(object);
   Module module{"", find_build_id(segments, map.l_addr), 0, map.l_addr};
   if (has_go_code(segments, map.l_addr)) has_seen_go = true;
-  if (watch_link_map != nullptr && watch_link_map(&map)) {
+  if (may_be_unloaded) {
     if (module.build_id.empty()) module.code_hash = hash_code(segments, map.l_addr);
     for (uint32_t number = 1; number <= last_number; ++number)
       if (is_same_code(module, modules[number])) return number;
@@ -141,18 +153,27 @@ uint32_t number_for(const dl_find_object& object) {
   return number;
 }
 
-LoadedModule* find_or_add_loaded(const dl_find_object& object) {
-  Chain& chain = chain_of(object.dlfo_link_map);
-  for (LoadedModule* module = chain.head; module != nullptr; module = module->next)
-    if (module->map == object.dlfo_link_map) return module;
+LoadedModule* find_in(LoadedModule* module, const link_map* map) {
+  while (module != nullptr && module->map != map) module = module->next;
+  return module;
+}
 
+LoadedModule* find_or_add_loaded(const dl_find_object& object) {
+  const link_map* map = object.dlfo_link_map;
+  if (LoadedModule* module = find_in(lasting, map)) return module;
+  if (const Chain* chain = chain_of(map))
+    if (LoadedModule* module = find_in(chain->head, map)) return module;
+
+  const bool may_be_unloaded = watch_link_map != nullptr && watch_link_map(map);
+  if (may_be_unloaded && loaded.make() == nullptr) return nullptr;
+  LoadedModule*& head = may_be_unloaded ? chain_of(map)->head : lasting;
   if (spare == nullptr) spare = meta_heap::create<LoadedModule>();
-  const uint32_t number = spare == nullptr ? 0 : number_for(object);
+  const uint32_t number = spare == nullptr ? 0 : number_for(object, may_be_unloaded);
   if (number == 0) return nullptr;
   LoadedModule* module = std::exchange(spare, spare->next);
-  *module = {object.dlfo_link_map, {}, number, chain.head};
-  chain.head = module;
-  chain.summarize();
+  *module = {map, {}, number, head};
+  head = module;
+  if (may_be_unloaded) chain_of(map)->summarize();
   return module;
 }
 
@@ -190,7 +211,9 @@ bool is_in_go_module(uintptr_t address) {
 void set_link_map_watcher(LinkMapWatcher watcher) { watch_link_map = watcher; }
 
 bool may_be_link_map(const void* pointer) {
-  const uintptr_t summary = chain_of(pointer).summary;
+  const Chain* chain = chain_of(pointer);
+  if (chain == nullptr) return false;
+  const uintptr_t summary = chain->summary;
   return summary == address_of(pointer) || summary == Chain::kSeveral;
 }
 
@@ -210,7 +233,8 @@ std::optional<Location> locate(uintptr_t address) {
 }
 
 Extent remove_loaded_module(const void* link_map) {
-  Chain& chain = chain_of(link_map);
+  if (loaded.find() == nullptr) return {};
+  Chain& chain = *chain_of(link_map);
   LoadedModule* previous = nullptr;
   LoadedModule* module = chain.head;
   while (module != nullptr && module->map != link_map)

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "site/routes.h"
-#include "support/sparse_array.h"
+#include "support/growing_array.h"
 
 namespace cling::site {
 
@@ -66,7 +66,7 @@ class Prefixes {
     Prefix next_free;
   };
 
-  SparseArray<Entry, kPrefixLimit> entries_;
+  GrowingArray<Entry, kPrefixLimit, 32> entries_;
   Prefix free_ = kEmptyPrefix;
   Prefix used_ = 0;
   Prefix count_ = 0;

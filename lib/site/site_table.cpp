@@ -19,12 +19,12 @@ uint64_t hash_of(const SiteIdentity& identity) {
 }  // namespace
 
 Site& SiteTable::chain_for(const SiteIdentity& identity) const {
-  return chains_[hash_of(identity) % chains_.size()];
+  return chains_[hash_of(identity) & (chains_.size() - 1)];
 }
 
 // Without memory for more chains, the old ones only grow longer.
 void SiteTable::spread_chains() {
-  const size_t size = std::max<size_t>(1024, 8 * chains_.size());
+  const size_t size = std::max<size_t>(128, 8 * chains_.size());
   Site* heads = meta_heap::create_zeroed_array<Site>(size);
   if (heads == nullptr) return;
   chains_ = {heads, size};

@@ -9,7 +9,7 @@
 
 #include "site/modules.h"
 #include "site/site.h"
-#include "support/sparse_array.h"
+#include "support/growing_array.h"
 
 namespace cling::site {
 
@@ -90,7 +90,7 @@ class SiteTable {
   uint32_t spare_;
   std::atomic<uint32_t> count_ = 0;
   std::atomic<uint32_t> overflow_count_ = 0;
-  SparseArray<SiteRecord, kSiteCapacity + 1> records_;
+  GrowingArray<SiteRecord, kSiteCapacity + 1, 32> records_;
   // The heads of the hash chains. Only the thread that adds sites uses them.
   std::span<Site> chains_;
 };

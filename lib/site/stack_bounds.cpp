@@ -8,6 +8,7 @@
 #include "site/code.h"
 #include "site/unwind_entry.h"
 #include "support/hash.h"
+#include "support/lazy.h"
 #include "support/relaxed.h"
 
 namespace cling::site {
@@ -26,7 +27,8 @@ constinit uintptr_t first_thread = 0;
 constinit uintptr_t lowest_possible = 0;
 constinit thread_local bool has_looked = false;
 // Hashes of steps. A lost update costs one more question.
-constinit std::array<Relaxed<uint64_t>, 8192> proven_steps{};
+constexpr size_t kProvenSteps = 8192;
+constinit Lazy<std::array<Relaxed<uint64_t>, kProvenSteps>> proven_steps;
 
 // The first thread's stack grows, and the kernel keeps a gap below it.
 void extend_own_stack(uintptr_t stack_pointer) {
@@ -68,8 +70,9 @@ void note_first_thread() { first_thread = os::thread_identity(); }
 bool step_with_care(FrameRule rule, Frame& frame, Ask ask) {
   extend_own_stack(frame.stack_pointer);
   const uint64_t hash = hash_of(rule, frame);
-  Relaxed<uint64_t>& proven = proven_steps[(hash >> 32) % proven_steps.size()];
-  const bool is_proven = ask == Ask::kUnlessProven && proven == hash;
+  const size_t place = (hash >> 32) % kProvenSteps;
+  auto* proven = proven_steps.find();
+  const bool is_proven = ask == Ask::kUnlessProven && proven != nullptr && (*proven)[place] == hash;
   bool has_asked = false;
   uintptr_t last_page = align_down(frame.stack_pointer - 1, kPage);
   const bool has_stepped = rule.step(frame, [&](uintptr_t address) {
@@ -80,7 +83,9 @@ bool step_with_care(FrameRule rule, Frame& frame, Ask ask) {
     return os::is_readable(page);
   });
   if (has_stepped && has_asked && ask == Ask::kUnlessProven) {
-    if (CodeReader code; can_be_return_address(code, frame.return_address())) proven = hash;
+    CodeReader code;
+    proven = can_be_return_address(code, frame.return_address()) ? proven_steps.make() : nullptr;
+    if (proven != nullptr) (*proven)[place] = hash;
   }
   return has_stepped;
 }

@@ -11,6 +11,10 @@ namespace {
 // Mappings grow with the meta-heap, so that there are few and a small process pays for little.
 constexpr size_t kSmallestMapping = 256 * kKiB;
 constexpr size_t kLargestMapping = 64 * kMiB;
+// It also has room for the block map's first leaf, which any heap needs.
+constexpr size_t kFirstMapping = 772 * kKiB;
+// What the first allocation is sure to touch.
+constexpr size_t kFirstPages = 16 * kKiB;
 
 // Stands at the start of each mapping.
 struct Mapping {
@@ -42,6 +46,7 @@ Mapping* map(size_t size) {
     os::cancel_reservation(extent);
     return nullptr;
   }
+  if (mapped == 0) os::populate(Extent::at(extent.begin, kFirstPages));
   mapped += extent.size();
   auto* mapping =
       new (pointer_to(extent.begin)) Mapping{extent, newest, extent.begin + sizeof(Mapping)};
@@ -59,7 +64,8 @@ void* allocate(size_t size, size_t alignment) {
 void* allocate(size_t size, size_t alignment, const os::Hold& /*of_lock*/) {
   if (void* memory = take_from(current, size, alignment)) return memory;
   const size_t needed = sizeof(Mapping) + alignment + size;
-  const size_t step = std::clamp(mapped / 4, kSmallestMapping, kLargestMapping);
+  const size_t step =
+      mapped == 0 ? kFirstMapping : std::clamp(mapped / 4, kSmallestMapping, kLargestMapping);
   if (needed > step / 2) return take_from(map(needed), size, alignment);
   Mapping* mapping = map(step);
   if (mapping == nullptr) mapping = map(std::max(needed, 64 * kKiB));

@@ -1,7 +1,11 @@
 #include "support/options.h"
 
 #include <algorithm>
+#include <array>
 #include <charconv>
+#include <climits>
+
+#include "support/meta_heap.h"
 
 namespace cling {
 
@@ -55,9 +59,10 @@ bool set_number(Options& result, string_view value) {
 }
 
 bool set_profile(Options& result, string_view value) {
-  if (value.size() >= result.profile.size()) return false;
-  *std::copy(value.begin(), value.end(), result.profile.begin()) = '\0';
-  return true;
+  // A program may overwrite its environment.
+  const char* copy = value.size() < PATH_MAX ? meta_heap::copy_string(value) : nullptr;
+  if (copy != nullptr) result.profile = copy;
+  return copy != nullptr;
 }
 
 struct Option {

@@ -1,8 +1,6 @@
 // The settings of CLING_OPTIONS. The one table that defines them is in options.cpp.
 #pragma once
 
-#include <array>
-#include <climits>
 #include <cstdint>
 #include <optional>
 #include <string_view>
@@ -27,8 +25,8 @@ struct Options {
   bool huge_pages = true;
   bool stats = false;
   bool help = false;
-  // Ends with a NUL; empty for none.
-  std::array<char, PATH_MAX> profile{};
+  // Empty for none.
+  const char* profile = "";
 };
 
 // Written once, before the first allocation returns.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <bit>
 #include <cstddef>
@@ -52,7 +53,9 @@ class alignas(os::kCacheLineSize) PublishedTable {
   std::span<Entry> entries() const { return {entries_.load(), offset_mask_ / sizeof(Entry) + 1}; }
 
  private:
-  static constexpr size_t kSmallestCapacity = 512;
+  // The first array shares its page with other state. A program that outgrows it goes far past it.
+  static constexpr size_t kFirstCapacity = 64;
+  static constexpr size_t kSecondCapacity = 512;
 
   // Every page of an array is resident, and the readers that cannot wait have caches.
   static constexpr size_t room_in(size_t capacity) { return capacity * 3 / 4; }
@@ -75,7 +78,7 @@ class alignas(os::kCacheLineSize) PublishedTable {
     const std::span<Entry> old = entries();
     size_t count = 0;
     for (const Entry& entry : old) count += entry.is_set() ? 1 : 0;
-    size_t capacity = old.size() < kSmallestCapacity ? kSmallestCapacity : old.size();
+    size_t capacity = std::max(old.size(), old.data() == &gap ? kFirstCapacity : kSecondCapacity);
     if (count > room_in(capacity) / 2) capacity *= 2;
 
     Entry* array = meta_heap::create_zeroed_array<Entry>(capacity, os::kCacheLineSize);

@@ -5,6 +5,8 @@
 #include <random>
 #include <thread>
 
+#include "support/growing_array.h"
+#include "support/lazy.h"
 #include "support/list.h"
 #include "support/meta_heap.h"
 #include "support/published_table.h"
@@ -107,6 +109,26 @@ TEST(SparseArray, ElementsStartAsZeroAndNeverMove) {
   for (size_t index = 0; index < 1000; ++index) *array.make(index) = index;
   for (size_t index = 0; index < 1000; ++index) ASSERT_EQ(array[index], index);
   EXPECT_EQ(&array[999], last);
+}
+
+TEST(GrowingArray, ElementsStartAsZeroAndNeverMove) {
+  GrowingArray<uint64_t, 1000, 4> array;
+  const uint64_t* first = array.make(0);
+  for (size_t index = 0; index < 1000; ++index)
+    ASSERT_EQ(std::exchange(*array.make(index), index + 1), 0U);
+  // The last chunk is cut to the capacity, and this comes right after it.
+  *meta_heap::create<uint64_t>() = 0;
+  for (size_t index = 0; index < 1000; ++index) ASSERT_EQ(array[index], index + 1);
+  EXPECT_EQ(&array[0], first);
+}
+
+TEST(Lazy, IsMadeOnceAndStartsAsZero) {
+  Lazy<std::array<uint64_t, 1000>> lazy;
+  EXPECT_EQ(lazy.find(), nullptr);
+  const auto* made = lazy.make();
+  EXPECT_EQ(made->back(), 0U);
+  EXPECT_EQ(lazy.make(), made);
+  EXPECT_EQ(lazy.find(), made);
 }
 
 TEST(MetaHeap, GivesZeroedAlignedMemoryBetweenGuardPages) {

@@ -23,7 +23,7 @@ Parsed parse(std::string_view text) {
   return parsed;
 }
 
-std::string profile_of(std::string_view text) { return parse(text).options.profile.data(); }
+std::string profile_of(std::string_view text) { return parse(text).options.profile; }
 
 TEST(Options, NothingSetsNothing) {
   for (const char* text : {"", " ", "::, "}) {

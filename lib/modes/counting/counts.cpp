@@ -2,6 +2,7 @@
 
 #include "site/facts.h"
 #include "site/site_table.h"
+#include "support/sparse.h"
 #include "support/sparse_array.h"
 
 namespace cling::counting {
@@ -9,7 +10,7 @@ namespace {
 
 alignas(os::kCacheLineSize) constinit Usage all{};
 // It grows under the site lock, which fork already takes.
-constinit SparseArray<PoolCounts, site::kSiteCapacity + 1> pools;
+CLING_SPARSE constinit SparseArray<PoolCounts, site::kSiteCapacity + 1> pools;
 
 void raise_to(std::atomic<uint64_t>& highest, uint64_t value) {
   uint64_t seen = highest;

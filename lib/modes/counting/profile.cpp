@@ -12,6 +12,7 @@
 #include "os/output.h"
 #include "os/threads.h"
 #include "site/sites.h"
+#include "support/sparse.h"
 
 namespace cling::counting {
 namespace {
@@ -28,7 +29,7 @@ struct Setting {
 constexpr std::array<Setting, 2> kSettings{{{"PYTHONMALLOC", "malloc"}, {"USE_ZEND_ALLOC", "0"}}};
 
 // Written once, at start-up.
-constinit struct {
+CLING_SPARSE constinit struct {
   Path program_buffer, folder_buffer;
   string_view program, folder;
   std::array<bool, kSettings.size()> has_setting;

@@ -9,10 +9,11 @@
 #include "os/safe_read.h"
 #include "support/meta_heap.h"
 #include "support/options.h"
+#include "support/sparse.h"
 
 // A cache: a card that is here is open, but an open card may have lost its slot to another.
 // NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
-[[gnu::visibility(
+CLING_SPARSE [[gnu::visibility(
     "default")]] constinit std::array<std::atomic<uintptr_t>, cling::refcount::kOpenCardSlots>
     __cling_v1_open_cards{};
 
