@@ -12,6 +12,8 @@ namespace cling {
 namespace {
 
 constinit thread_local bool is_passing_on = false;
+// Whether the mode leaves the heap's frees alone. A thread that only frees has no heap to say so.
+constinit Relaxed<bool> is_release_plain = false;
 
 // Opens those that the mode allows. False if this thread has no heap, or malloc may not be ours.
 bool open_fast_paths(const Mode& running) {
@@ -22,6 +24,7 @@ bool open_fast_paths(const Mode& running) {
   if (running.allows_fast_allocation()) thread.allocating = thread.own;
   if (running.allows_counted_allocation()) thread.sampling = thread.own;
   if (running.allows_fast_release()) thread.freeing = thread.own;
+  if (running.allows_fast_release() && !is_release_plain) is_release_plain = true;
   thread.is_settled = true;
   return true;
 }
@@ -115,10 +118,11 @@ void* reallocate(void* object, size_t size) {
 
 void release_slowly(void* object) {
   // The bucket of a module's link_map is watched.
-  const heap::Bucket* bucket = heap::block_map.find(address_of(object));
+  heap::Bucket* bucket = heap::block_map.find(address_of(object));
   if (bucket == nullptr || bucket->is_watched || !is_known_to_be_process_malloc()) [[unlikely]]
     return release_with_care(object);
-  detail::started_mode->release(object);
+  is_release_plain ? heap::release_remotely(object, *bucket)
+                   : detail::started_mode->release(object);
 }
 
 }  // namespace cling

@@ -79,16 +79,16 @@ void Bucket::for_each_free_run(Callback<void(Extent)> visit) const {
 // The order here and in free_remotely() is sequentially consistent: either this sees a remote bit,
 // or the thread that set it sees fast_owner and clears it.
 void Bucket::merge(const ThreadHeap* owner) {
-  if (fast_owner != owner) {
-    fast_owner = owner;
+  lender = is_shared() ? nullptr : owner;
+  if (fast_owner != lender) {
+    fast_owner = lender;
     if (is_watched) fast_owner = nullptr;
   }
   for (size_t word = 0; word < word_count(); ++word) {
     const uint64_t remote = remote_words()[word];
     if (remote == 0) continue;
     const uint64_t own = own_words()[word];
-    if (const uint64_t twice = own & remote; twice != 0)
-      report::double_free(Operation::kFree, object(word * kSlotsPerWord + std::countr_zero(twice)));
+    if ((own & remote) != 0) report_freed_twice(word, own & remote);
     // Release is enough: a reader that sees the remote bit cleared has synchronised with this.
     own_words()[word].store(own | remote, std::memory_order_release);
     remote_words()[word] &= ~remote;
@@ -106,7 +106,7 @@ void* Bucket::take_one_slot(bool may_write_own_bits) {
       // Relaxed: handing the object to another thread orders this before its free.
       own_words()[word].store(own & ~bit_of(index), std::memory_order_relaxed);
     } else {
-      if ((own & bit_of(index)) != 0) report::double_free(Operation::kFree, object(index));
+      if ((own & bit_of(index)) != 0) report_freed_twice(word, bit_of(index));
       remote_words()[word] &= ~bit_of(index);
     }
     return pointer_to(address_of_slot(index));
@@ -114,21 +114,8 @@ void* Bucket::take_one_slot(bool may_write_own_bits) {
   return nullptr;
 }
 
-bool Bucket::free_remotely(size_t word, uint64_t slots) {
-  uint64_t twice = free_slots_in_word(word) & slots;
-  if (twice == 0) twice = remote_words()[word].fetch_or(slots) & slots;
-  if (twice != 0)
-    report::double_free(Operation::kFree, object(word * kSlotsPerWord + std::countr_zero(twice)));
-  if (fast_owner != nullptr) fast_owner = nullptr;
-
-  const State now = state;
-  if (now != State::kFull && now != State::kPartial)
-    return now == State::kSwept || now == State::kWaiting;
-  const uint64_t free = free_slots_in_word(word);
-  if (now == State::kPartial)
-    return free == slots_in_word(word) && !is_starter() && is_wholly_free();
-  return free == slots_in_word(word) ||
-         count_bits(free) >= worth_reusing(std::min<size_t>(slot_count, kSlotsPerWord));
+void Bucket::report_freed_twice(size_t word, uint64_t slots) const {
+  report::double_free(Operation::kFree, object(word * kSlotsPerWord + std::countr_zero(slots)));
 }
 
 void Bucket::watch() {

@@ -33,7 +33,8 @@ constexpr size_t count_bits(uint64_t bits) {
 // slot. Two bitmaps follow the descriptor in the meta-heap, and a slot is free if either has its
 // bit: the holder's own, which nobody else writes while any slot is live, and the remote one.
 //
-// Its holder is a thread's heap or the commons. "The lock" below is the holder's.
+// Its holder is a thread's heap or the commons. "The lock" below is the holder's. While other
+// threads free into it the bucket is "shared", and its holder frees as they do.
 struct Bucket {
   enum class State : uint8_t {
     kCurrent,  // Slots are being handed out from it.
@@ -113,18 +114,35 @@ struct Bucket {
   // Visits each longest run of pages in which no slot is live.
   void for_each_free_run(Callback<void(Extent)> visit) const;
 
-  // A full bucket comes back into use once this many of `slots` are free.
-  static size_t worth_reusing(size_t slots) { return std::max<size_t>(1, slots / 16); }
+  // A full bucket comes back into use once this many of `slots` are free. That costs more if other
+  // threads have a part in it.
+  size_t worth_reusing(size_t slots) const {
+    return std::max<size_t>(1, is_shared() ? slots / 4 : slots / 16);
+  }
 
-  // Moves the remote bits to the owner's bitmap, and lets `owner` free on the fast path again.
-  // By the owner, or by anyone if it is wholly free. Under the lock.
+  bool is_shared() const { return sharing != 0; }
+  // Counts a free if it is by a thread other than the holder. It has no branch on that, and stops
+  // writing once the count is at its limit.
+  void note_foreign_free(bool is_foreign) {
+    if (const uint8_t count = sharing; count < kMostSharing * is_foreign) [[unlikely]]
+      sharing = static_cast<uint8_t>(count + 1);
+  }
+  // For one in many of the holder's frees. True if the bucket is no longer shared.
+  bool note_own_frees() {
+    const uint8_t count = sharing;
+    if (count > 0) sharing = static_cast<uint8_t>(count - 1);
+    return count <= 1;
+  }
+
+  // Moves the remote bits to the owner's bitmap, and lets `owner` free on the fast path unless the
+  // bucket is shared. Under the lock, while the owner is not in a fast path.
   void merge(const ThreadHeap* owner);
 
   // Hands out one slot without a merge, or gives null. Under the lock.
   void* take_one_slot(bool may_write_own_bits);
 
   // Frees a slot from any thread, or reports a double free. True if the bucket should be refiled.
-  [[nodiscard]] bool free_remotely(size_t index) {
+  [[nodiscard, gnu::always_inline]] bool free_remotely(size_t index) {
     return free_remotely(index / kSlotsPerWord, bit_of(index));
   }
   // The same for several slots of one word.
@@ -133,12 +151,12 @@ struct Bucket {
   // From now on every free takes the slow path.
   void watch();
 
-  // Null for the commons. It changes only under the locks of both the old and the new holder.
-  std::atomic<ThreadHeap*> holder;
-  // Under the lock, down to the stamp. A former holder that may still be in a fast free, until its
-  // count of passes has moved on.
+  // Under the lock, down to the stamp. The heap that may be in a fast free: its holder, or a former
+  // one until its count of passes has moved on.
   const ThreadHeap* lender;
-  uint16_t lender_passes;
+  uint8_t lender_passes;
+  // No slot was ever handed out.
+  bool is_pristine;
   // A sweep may have taken the pages of slots that are in the remote bitmap.
   bool were_remote_slots_swept;
   // Off its shelf for recover_addresses, whose scan has found no pointer to it so far.
@@ -149,16 +167,18 @@ struct Bucket {
   Links<Bucket> links;
   Links<Bucket> age;
   Attachments attachments;
-  // Fixed, like base, inverse, slot_count and rotation.
-  BinKey key;
+  // Fixed, like key, base, inverse, slot_count and rotation.
   uint32_t blocks;
-  // Bytes, or grains for a range, where the thread that holds the object writes it.
-  Relaxed<uint32_t> size_units;
   // How much may have pages. Zero for a starter run, which shares its page.
   Relaxed<uint32_t> resident_grains;
 
-  // All that a fast free needs starts here, and shares a cache line with the first bitmap words.
+  // All that a free needs starts here, and shares a cache line with the first bitmap words.
 
+  // Null for the commons. It changes only under the locks of both the old and the new holder.
+  std::atomic<ThreadHeap*> holder;
+  BinKey key;
+  // Bytes, or grains for a range, where the thread that holds the object writes it.
+  Relaxed<uint32_t> size_units;
   // The owner while no remote bit is set, so that it need not test them. Anyone may clear it.
   std::atomic<const ThreadHeap*> fast_owner;
   uintptr_t base;
@@ -169,12 +189,37 @@ struct Bucket {
   uint8_t rotation;
   std::atomic<State> state;
   std::atomic<bool> is_watched;
-  // No slot was ever handed out.
-  bool is_pristine;
+  // Other threads' frees that the holder's have not outweighed. A hint, which any thread may write.
+  Relaxed<uint8_t> sharing;
 
  private:
+  static constexpr uint8_t kMostSharing = UINT8_MAX;
+
   bool are_free(size_t first, size_t end) const;
+  [[noreturn, gnu::cold]] void report_freed_twice(size_t word, uint64_t slots) const;
 };
+
+// Every order here is sequentially consistent. Whoever merges the bucket or counts its free slots
+// first stores to fast_owner or the state, so either it sees these bits or this sees that store.
+[[gnu::always_inline]] inline bool Bucket::free_remotely(size_t word, uint64_t slots) {
+  BitmapWord& remote_word = remote_words()[word];
+  uint64_t remote = remote_word;
+  do {
+    if (const uint64_t twice = (remote | own_words()[word]) & slots; twice != 0) [[unlikely]]
+      report_freed_twice(word, twice);
+  } while (!remote_word.compare_exchange_weak(remote, remote | slots));
+  if (fast_owner != nullptr) [[unlikely]]
+    fast_owner = nullptr;
+
+  const State now = state;
+  const uint64_t free = free_slots_in_word(word);
+  if (now == State::kFull)
+    return free == slots_in_word(word) ||
+           count_bits(free) >= worth_reusing(std::min<size_t>(slot_count, kSlotsPerWord));
+  if (now == State::kPartial)
+    return free == slots_in_word(word) && !is_starter() && is_wholly_free();
+  return now == State::kSwept || now == State::kWaiting;
+}
 
 using BucketList = List<Bucket, &Bucket::links>;
 using BucketQueue = List<Bucket, &Bucket::age>;

@@ -50,14 +50,6 @@ void* try_allocate(ThreadHeap& heap, const Request& request, size_t capacity) {
   return object != nullptr && request.is_zeroed ? std::memset(object, 0, request.size) : object;
 }
 
-[[gnu::noinline]] void release_remotely(void* object) {
-  const Slot slot = live_slot(object, Operation::kFree);
-  if (slot.bucket->is_range()) sample_range(*slot.bucket);
-  if (!slot.bucket->free_remotely(slot.index)) return;
-  ThreadHeap::refile_anywhere(*slot.bucket);
-  reclaim::tick();
-}
-
 // Null unless a cursor of this thread has a slot of that size's class.
 [[gnu::always_inline]] inline void* take_ready_slot(Site site, size_t size) {
   const Bin& bin = this_thread.own->find_bin({site, SizeClass::of_slot(size)});
@@ -141,14 +133,6 @@ bool could_reuse_serve(size_t size, size_t alignment) {
 }
 
 void* allocate(const Request& request) { return allocate_with_capacity(request, 0); }
-
-void release(void* object) { release_fast(this_thread.own, object, release_remotely); }
-
-[[gnu::noinline]] void release_and_refile(void* /*object*/, size_t index, Bucket& bucket) {
-  if (bucket.is_range()) sample_range(bucket);
-  this_thread.own->free_and_refile(bucket, index);
-  reclaim::tick();
-}
 
 void* reallocate(void* object, size_t size) {
   return reallocate_fast(this_thread.own, object, size, reallocate_slowly);

@@ -40,6 +40,8 @@ void resize_range(Bucket& range, size_t size);
 
 // Reports anything but a live object.
 void release(void* object);
+// The same without the fast path, for the bucket that the block map gives. Any thread may call it.
+void release_remotely(void* object, Bucket& bucket);
 
 // Keeps the object's site. Null, with the object intact, if memory is exhausted.
 void* reallocate(void* object, size_t size);

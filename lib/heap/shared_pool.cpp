@@ -117,7 +117,7 @@ void SharedPool::file(Bucket& bucket) {
   end_loan_if_over(bucket, is_wholly_free);
   const bool is_swept = was_swept && !is_wholly_free;
   if (bucket.lender != nullptr && !bucket.has_remote_bits()) {
-    if (free < Bucket::worth_reusing(bucket.slot_count)) return;
+    if (free < bucket.worth_reusing(bucket.slot_count)) return;
     bucket.state = kWaiting;
   } else {
     bucket.state = is_swept ? kSwept : is_wholly_free && !bucket.is_starter() ? kHot : kPartial;

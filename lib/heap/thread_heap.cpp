@@ -48,7 +48,7 @@ bool ThreadHeap::renew_cursor(Bin& bin) {
   bucket.merge(this);
   // Picking up the last few slots again and again would make every allocation slow.
   const size_t free = bucket.count_own_free();
-  const size_t wanted = Bucket::worth_reusing(bucket.slot_count);
+  const size_t wanted = bucket.worth_reusing(bucket.slot_count);
   if (free >= wanted) {
     bucket.state = kCurrent;
     return bin.seek(0);

@@ -44,6 +44,8 @@ class alignas(os::kCacheLineSize) ThreadHeap {
   Range take_range(Site site, size_t size, size_t capacity, size_t alignment);
   // Frees a slot that was live and in this heap, when the bucket's countdown has run out.
   void free_and_refile(Bucket& bucket, size_t index);
+  // For a bucket that is no longer shared, and may have left this heap.
+  void reopen_fast_path(Bucket& bucket);
   Borrower& borrower() { return borrower_; }
 
   // For any thread.
@@ -61,7 +63,7 @@ class alignas(os::kCacheLineSize) ThreadHeap {
   void give_up_bins();
 
   // It changes only while the owner is not in a fast path. Pairs with the store in pass().
-  uint16_t passes() const { return passes_.load(std::memory_order_acquire); }
+  uint8_t passes() const { return passes_.load(std::memory_order_acquire); }
 
   // Under the lock. See validate.h.
   void validate() const;
@@ -100,7 +102,7 @@ class alignas(os::kCacheLineSize) ThreadHeap {
   bool is_mine() const;
   bool may_be_in_fast_path() const { return has_thread_ && !is_mine(); }
   Bucket* hold_new(Bucket* bucket);
-  void pass() { passes_.store(static_cast<uint16_t>(passes() + 1), std::memory_order_release); }
+  void pass() { passes_.store(static_cast<uint8_t>(passes() + 1), std::memory_order_release); }
 
   BinTable bins_;
   Borrower borrower_;
@@ -108,7 +110,7 @@ class alignas(os::kCacheLineSize) ThreadHeap {
 
   // Other threads write from here on, so it has cache lines of its own.
   alignas(os::kCacheLineSize) os::Lock lock_;
-  std::atomic<uint16_t> passes_ = 0;
+  std::atomic<uint8_t> passes_ = 0;
   bool has_thread_ = false;
   Contention contention_;
   Budget spare_budget_{Budget::kSpares};

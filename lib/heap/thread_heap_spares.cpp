@@ -31,6 +31,15 @@ void ThreadHeap::free_and_refile(Bucket& bucket, size_t index) {
   if (bucket.free_remotely(index)) refile_anywhere(bucket);
 }
 
+void ThreadHeap::reopen_fast_path(Bucket& bucket) {
+  const os::Hold hold(lock_);
+  pass();
+  if (bucket.holder != this) return;
+  bucket.merge(this);
+  // The next free sets it properly.
+  bucket.countdown = 1;
+}
+
 void ThreadHeap::refile_anywhere(Bucket& bucket) {
   for (;;) {
     ThreadHeap* heap = bucket.holder;
@@ -87,7 +96,7 @@ bool ThreadHeap::keeps(const Bin& bin, const Bucket& bucket) {
 
 // For a bucket that is on no list, and whose pool is open.
 void ThreadHeap::hand_over(Bucket& bucket) {
-  commons::receive(bucket, may_be_in_fast_path() ? this : nullptr);
+  commons::receive(bucket, may_be_in_fast_path() ? bucket.lender : nullptr);
 }
 
 void ThreadHeap::reclaim(Goal& goal) {

@@ -29,8 +29,9 @@ void validate_bucket(const Bucket& bucket) {
   const Bucket::State state = bucket.state;
   const ThreadHeap* holder = bucket.holder;
   const ThreadHeap* fast_owner = bucket.fast_owner;
-  CLING_ASSERT(fast_owner == nullptr || fast_owner == holder);
-  CLING_ASSERT(holder == nullptr || (bucket.lender == nullptr && state != kWaiting));
+  CLING_ASSERT(fast_owner == nullptr || (fast_owner == holder && bucket.lender == holder));
+  CLING_ASSERT(holder == nullptr || state != kWaiting);
+  CLING_ASSERT(holder == nullptr || bucket.lender == nullptr || bucket.lender == holder);
   CLING_ASSERT(holder == nullptr || (state != kShelved && state != kDrained));
   CLING_ASSERT((state != kHot && state != kShelved) || bucket.is_wholly_free());
   CLING_ASSERT(state != kShelved || bucket.resident_bytes() == 0);

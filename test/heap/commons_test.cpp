@@ -200,6 +200,28 @@ TEST(Commons, SlotsAmongTheSurvivorsOfASleeperServeAnotherThread) {
   }
 }
 
+TEST(Commons, SharedBucketOfASleepingThreadIsNotLent) {
+  for (const bool is_shared : {false, true}) {
+    const BinKey key = new_key(64);
+    ThreadHeap holder(SIZE_MAX);
+    holder.set_has_thread(true);
+    Bucket& bucket = *central::make_bucket(key, 64, kBlockSize, kBlockSize, Density::kSparse);
+    bucket.holder = &holder;
+    bucket.state = kFull;
+    bucket.note_foreign_free(is_shared);
+    bucket.merge(&holder);
+    for (size_t word = 0; word < bucket.word_count(); ++word) bucket.own_words()[word] = 0;
+    const auto free_slots = [&bucket](size_t first, size_t end) {
+      for (; first < end; ++first) release(pointer_to(bucket.address_of_slot(first)));
+    };
+
+    free_slots(0, kSlotsPerWord);
+    EXPECT_EQ(offered_blocks(key), is_shared ? &bucket : nullptr);
+    free_slots(kSlotsPerWord, bucket.slot_count);
+    EXPECT_EQ(bucket.state, kHot);
+  }
+}
+
 TEST(Commons, BusyThreadGetsACursorThoughItsPoolIsLentForGood) {
   const Crowd crowd;
   const Site site = new_site();

@@ -76,6 +76,49 @@ TEST(Threads, KeyDestructorMayAllocateAfterTheHeapHasGone) {
   pthread_key_delete(key);
 }
 
+// A full bucket of this thread's, into which another thread has freed `count` objects.
+Bucket& share_bucket(Objects& objects, size_t count) {
+  objects = allocate_dirty(new_site(), 16, 4 * kMostSlots);
+  Bucket& bucket = *block_map.find(address_of(objects[2 * kMostSlots]));
+  std::erase_if(objects, [&](void* object) {
+    const bool is_elsewhere = !bucket.extent().contains(address_of(object));
+    if (is_elsewhere) release(object);
+    return is_elsewhere;
+  });
+  in_thread([&] { release_all({objects.end() - count, objects.end()}); });
+  objects.resize(objects.size() - count);
+  return bucket;
+}
+
+TEST(Threads, BucketIsSharedUntilItsHolderHasMadeMostFrees) {
+  Objects objects;
+  const Bucket& bucket = share_bucket(objects, 10);
+  size_t own_frees = 0;
+  for (; bucket.fast_owner == nullptr && objects.size() > 1; ++own_frees, objects.pop_back())
+    release(objects.back());
+  EXPECT_GT(own_frees, 200U);
+  EXPECT_EQ(bucket.fast_owner, this_thread.own);
+  EXPECT_FALSE(bucket.has_remote_bits());
+  release_all(objects);
+  EXPECT_EQ(bucket.state, Bucket::State::kHot);
+}
+
+TEST(Threads, SharedBucketCatchesADoubleFreeWhoeverMakesTheTwo) {
+  const auto by_holder = [](void* object) { release(object); };
+  const auto by_another = [](void* object) { in_thread([object] { release(object); }); };
+  for (const auto first : {+by_holder, +by_another}) {
+    for (const bool merges : {false, true}) {
+      Objects objects;
+      Bucket& bucket = share_bucket(objects, 100);
+      first(objects[0]);
+      if (merges) this_thread.own->reopen_fast_path(bucket);
+      EXPECT_DEATH(by_holder(objects[0]), "cling: double-free");
+      EXPECT_DEATH(by_another(objects[0]), "cling: double-free");
+      release_all({objects.begin() + 1, objects.end()});
+    }
+  }
+}
+
 TEST(Threads, ProducerReusesWhatConsumersFree) {
   for (const size_t size : {24, 5000, 100'000}) {
     const Site site = new_site();
