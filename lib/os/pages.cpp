@@ -5,7 +5,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cerrno>
+#include <cstddef>
 #include <cstring>
 #include <ctime>
 
@@ -24,7 +26,12 @@ long advise(Extent pages, int advice) {
 
 }  // namespace
 
-size_t page_size() { return static_cast<size_t>(getpagesize()); }
+size_t page_size() {
+  // Kept, because the child of a fork would fault on that page of libc's.
+  static constinit std::atomic<size_t> size = 0;
+  if (size == 0) size = static_cast<size_t>(getpagesize());
+  return size;
+}
 
 Extent reserve(size_t size, size_t alignment) {
   const size_t guard = page_size();

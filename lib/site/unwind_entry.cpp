@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 
 #include <array>
+#include <bit>
 #include <span>
 
 namespace cling::site {
@@ -10,9 +11,9 @@ namespace {
 
 // The start of .eh_frame_hdr, in the one format that linkers write.
 struct Index {
-  static constexpr std::array<uint8_t, 4> kFormat{1, 0x1b, 0x03, 0x3b};
+  static constexpr auto kFormat = std::bit_cast<uint32_t>(std::array<uint8_t, 4>{1, 0x1b, 3, 0x3b});
 
-  std::array<uint8_t, 4> format;
+  uint32_t format;
   int32_t section;
   uint32_t row_count;
 };
