@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "api/deepbind.h"
 #include "site/sites.h"
 
 namespace cling {
@@ -72,6 +73,7 @@ site::Destination find_destination(Frame caller, size_t size, SizeArgument argum
   if (known.site) return known;
   // A route is cached with its bin, so not before it is settled whether the fast path is open.
   const bool may_cache = open_fast_paths(mode());
+  note_allocation_from(caller.return_address());
   known = may_cache ? heap::follow_and_cache(caller, size, first)
                     : site::follow_routes(caller, size, first);
   if (known.site) return known;

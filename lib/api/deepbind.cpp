@@ -1,12 +1,16 @@
 #include "api/deepbind.h"
 
+#include <dlfcn.h>
 #include <gnu/libc-version.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <string_view>
+#include <utility>
 
 #include "api/dynamic_symbols.h"
 #include "api/fork.h"
+#include "api/own_functions.h"
 #include "os/pages.h"
 
 namespace cling {
@@ -75,8 +79,8 @@ void redirect(const DynamicSymbols& module, const DynamicSymbols& runtime,
   const bool is_code = (segment->p_flags & PF_X) != 0;
   // A policy against writable code may refuse. Only RTLD_DEEPBIND is then affected.
   if (!os::protect(pages, {.write = true, .execute = is_code})) return;
-  for (const char* name : kMallocFamily) module.redirect(name, runtime.address_of_definition(name));
   edit_more();
+  for (const char* name : kMallocFamily) module.redirect(name, runtime.address_of_definition(name));
   os::protect(pages, {.write = (segment->p_flags & PF_W) != 0, .execute = is_code});
 }
 
@@ -87,20 +91,72 @@ void redirect_extensions(const DynamicSymbols& module, const DynamicSymbols& run
   }
 }
 
+// Written at start-up.
+constinit std::optional<DynamicSymbols> own_symbols;
+// Set only while the process has one thread.
+constinit std::optional<DynamicSymbols> waiting_libc;
+
+void redirect_libc(const DynamicSymbols& libc) {
+  redirect(libc, *own_symbols, [&] {
+    // Nearly every page is about to be written.
+    os::populate(Extent::at(libc.table_address(), libc.all().size_bytes()));
+    gate_libc_functions(libc);
+  });
+}
+
+bool sees_loader_allocate() {
+  return detail::loader_size != 0 && is_same_function(cling_own_malloc, malloc) &&
+         is_same_function(cling_own_calloc, calloc);
+}
+
+// A later policy against writable code would refuse the change.
+bool has_symbols_in_code(const DynamicSymbols& module) {
+  const DynamicSymbols::Segment* segment = module.segment_of(module.table_address());
+  return segment != nullptr && (segment->p_flags & PF_X) != 0;
+}
+
 }  // namespace
+
+constinit uintptr_t detail::loader_start = 0;
+constinit Relaxed<size_t> detail::loader_size;
+
+void detail::on_loader_allocation() {
+  loader_size = 0;
+  if (waiting_libc) redirect_libc(*std::exchange(waiting_libc, std::nullopt));
+}
+
+void watch_loader() {
+  dl_find_object loader;
+  if (_dl_find_object(pointer_to(_r_debug.r_brk), &loader) != 0) return;
+  detail::loader_start = address_of(loader.dlfo_map_start);
+  detail::loader_size = address_of(loader.dlfo_map_end) - detail::loader_start;
+}
 
 void redirect_allocator_symbols() {
   const uintptr_t in_libc = address_of(gnu_get_libc_version());
-  std::optional<DynamicSymbols> runtime;
-  // An allocator that was loaded before us passes its calls on, and must go on seeing them.
+  std::optional<DynamicSymbols> libc;
+  bool can_wait = sees_loader_allocate();
+  bool is_program = true;
   DynamicSymbols::for_each_module([&](const DynamicSymbols& module) {
-    if (is_ours(module)) runtime = module;
-    if (!runtime) return;
+    // With no handle, a look-up passes ours by only if it asks for a version, or for the next
+    // definition from here on. A program that holds the runtime may do either.
+    if (is_ours(module)) {
+      own_symbols = module;
+      can_wait &= !is_program;
+      return;
+    }
+    is_program = false;
+    can_wait = can_wait && !module.imports("dlvsym") && !(own_symbols && module.imports("dlsym"));
+    // An allocator that was loaded before us passes its calls on, and must go on seeing them.
+    if (!own_symbols) return;
     if (module.segment_of(in_libc) != nullptr)
-      redirect(module, *runtime, [&] { gate_libc_functions(module); });
+      libc = module;
     else if (is_other_allocator(module))
-      redirect(module, *runtime, [&] { redirect_extensions(module, *runtime); });
+      redirect(module, *own_symbols, [&] { redirect_extensions(module, *own_symbols); });
   });
+  if (!libc) return;
+  if (!can_wait || has_symbols_in_code(*libc)) return redirect_libc(*libc);
+  waiting_libc = libc;
 }
 
 bool is_other_allocator_loaded() {

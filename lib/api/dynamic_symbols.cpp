@@ -118,6 +118,16 @@ const DynamicSymbols::Symbol* DynamicSymbols::find(const char* name) const {
   return nullptr;
 }
 
+bool DynamicSymbols::imports(const char* name) const {
+  const auto is_import = [&](const Symbol& symbol) {
+    return symbol.st_shndx == SHN_UNDEF && are_equal(name_of(symbol), name);
+  };
+  // The table hashes only the imports whose address a program takes.
+  const size_t unhashed = gnu_hash_table_ == nullptr ? 0 : gnu_hash_table_->first_hashed_symbol;
+  return std::any_of(symbols_, symbols_ + unhashed, is_import) ||
+         std::ranges::any_of(candidates(name), is_import);
+}
+
 uintptr_t DynamicSymbols::address_of_definition(const char* name) const {
   const Symbol* symbol = find(name);
   if (symbol == nullptr) return 0;

@@ -27,6 +27,7 @@ class DynamicSymbols {
   const char* name_of(const Symbol& symbol) const { return names_ + symbol.st_name; }
   // The default version.
   const Symbol* find(const char* name) const;
+  bool imports(const char* name) const;
   // Zero if there is none.
   uintptr_t address_of_definition(const char* name) const;
   // Has every version of the name stand for another function, unless that is zero. The table must

@@ -74,6 +74,7 @@ Mode& detail::start() {
   }
   const int saved_errno = errno;
   read_options();
+  watch_loader();
   site::note_first_thread();
   heap::threads::start();
   site::set_link_map_watcher(watch_link_map);

@@ -34,4 +34,15 @@ foreach(host IN ITEMS deep_host deep_host_embedded)
 endforeach()
 target_link_libraries(launcher_deep_host_embedded PRIVATE cling::cling_static)
 
+# What a program or its libraries import decides when libc's symbols change, so each way is apart.
+foreach(way IN ITEMS handle version next constructor)
+  add_executable(launcher_look_up_${way} look_up.c)
+  target_compile_definitions(launcher_look_up_${way} PRIVATE WAY_${way})
+endforeach()
+foreach(way IN ITEMS next constructor)
+  add_library(launcher_finder_${way} SHARED finder.c)
+  target_compile_definitions(launcher_finder_${way} PRIVATE WAY_${way})
+  target_link_libraries(launcher_look_up_${way} PRIVATE launcher_finder_${way})
+endforeach()
+
 cling_add_pytest(launcher)

@@ -20,6 +20,17 @@ def test_deeply_bound_plugin_shares_the_heap(command, binding):
     assert outcome(*command, binding) == EXPECTED
 
 
+@pytest.mark.parametrize("way", ["handle", "version", "next", "constructor"])
+def test_every_way_into_libc_finds_our_malloc(way: str) -> None:
+    assert outcome(LAUNCHER, program(f"look_up_{way}"))[1] == "the process's\n"
+
+
+def test_libc_is_not_copied_while_nothing_can_look_in_it() -> None:
+    mappings = run(LAUNCHER, "cat", "/proc/self/smaps").stdout
+    first = mappings[mappings.index("/libc.so") :]
+    assert first[first.index("Anonymous:") :].split()[1] == "0"
+
+
 def test_libc_stays_read_only():
     def permissions(*launcher):
         lines = run(*launcher, "cat", "/proc/self/maps").stdout.splitlines()
