@@ -37,7 +37,7 @@ cling_add_objects(cling_base ${base_sources})
 
 # Sites depend on tail calls between the exported functions, so these are optimised in every build.
 cling_add_objects(cling_api ${api_sources})
-target_compile_options(cling_api PRIVATE -O2 -foptimize-sibling-calls -fno-builtin-malloc
+target_compile_options(cling_api PRIVATE -O2 -fno-tree-slp-vectorize -foptimize-sibling-calls -fno-builtin-malloc
   -fno-builtin-calloc -fno-builtin-realloc -fno-builtin-free -fsized-deallocation
   $<$<CXX_COMPILER_ID:Clang>:-fsemantic-interposition>)
 # Intel's Skylake family decodes slowly around a jump that crosses a 32-byte boundary.

@@ -4,12 +4,11 @@
 
 #include <malloc.h>
 
-#include <bit>
-#include <cerrno>
 #include <cstdlib>
 #include <new>
 
 #include "api/allocation.h"
+#include "api/arguments.h"
 #include "api/export.h"
 #include "api/new.h"
 #include "api/own_functions.h"
@@ -20,25 +19,18 @@ namespace cling {
 namespace {
 
 // Null where the plain function must be called.
-void* try_allocate(size_t token, Frame caller, size_t size, SizeArgument argument,
-                   size_t alignment = heap::kMinimumAlignment, bool is_zeroed = false) {
-  if (!is_process_malloc() || !std::has_single_bit(alignment)) return nullptr;
-  const site::Destination unwound =
-      find_destination(caller, size, argument, site::follow_routes(caller, size));
-  if (!unwound.site) return nullptr;
-  const site::Destination destination =
-      destination_of(site::refine(unwound.site, token, "", size), size);
-  if (alignment <= heap::kMinimumAlignment && !is_zeroed) {
-    const heap::Bin& bin = fast_bin(destination, size);
-    if (const uint64_t slots = bin.free_slots(); slots != 0) return bin.take_slot(slots);
-  }
-  return allocate(destination, size, alignment, is_zeroed);
+void* try_allocate(Order order, size_t token, Frame caller) {
+  if (!is_process_malloc()) return nullptr;
+  Site site = site::follow_routes(caller, order.size).site;
+  if (!site) site = find_destination(order, site::kEmptyPrefix, caller).site;
+  if (site) site = site::refine(site, token, "", order.size);
+  return site ? allocate(order, SiteSource::given(site)) : nullptr;
 }
 
-// `request` gives try_allocate() its arguments, and `arguments` are the plain function's.
 template <auto kOwn, auto kPlain, class... Arguments>
-[[gnu::always_inline]] inline void* serve(const auto& request, Arguments... arguments) {
-  void* object = is_same_function(kOwn, kPlain) ? request() : nullptr;
+[[gnu::always_inline]] inline void* serve(Order order, size_t token, Arguments... arguments) {
+  void* object =
+      is_same_function(kOwn, kPlain) ? try_allocate(order, token, CLING_CALLER()) : nullptr;
   return object != nullptr ? object : kPlain(arguments...);
 }
 
@@ -46,14 +38,9 @@ template <class Form>
 [[gnu::always_inline]] inline void* serve_new(Form* plain, size_t token, size_t alignment,
                                               size_t size, const auto&... extra) {
   void* object = is_own_new(pointer_to(address_of(plain)))
-                     ? try_allocate(token, CLING_CALLER(), size, SizeArgument::kFirst, alignment)
+                     ? try_allocate(Order{size}.aligned(alignment), token, CLING_CALLER())
                      : nullptr;
   return object != nullptr ? object : plain(size, extra...);
-}
-
-// A product that overflows becomes a size that fails.
-size_t product(size_t count, size_t size) {
-  return __builtin_mul_overflow(count, size, &size) ? SIZE_MAX : size;
 }
 
 }  // namespace
@@ -69,72 +56,52 @@ using Nothrow = const std::nothrow_t&;
 extern "C" {
 
 CLING_EXPORT void* __alloc_token_malloc(size_t size, size_t token) {
-  const Frame caller = CLING_CALLER();
-  return serve<cling_own_malloc, malloc>([&] { return try_allocate(token, caller, size, kFirst); },
-                                         size);
+  return serve<cling_own_malloc, malloc>({size}, token, size);
 }
 
 CLING_EXPORT void* __alloc_token_calloc(size_t count, size_t size, size_t token) {
-  const Frame caller = CLING_CALLER();
-  return serve<cling_own_calloc, calloc>(
-      [&] {
-        return try_allocate(token, caller, product(count, size), kFirstTimesSecond,
-                            kMinimumAlignment, true);
-      },
-      count, size);
+  const Order order = Order{size_of_array(count, size), kFirstTimesSecond}.zeroed();
+  return serve<cling_own_calloc, calloc>(order, token, count, size);
 }
 
 CLING_EXPORT void* __alloc_token_realloc(void* object, size_t size, size_t token) {
   if (object != nullptr) return realloc(object, size);
-  const Frame caller = CLING_CALLER();
-  return serve<cling_own_realloc, realloc>(
-      [&] { return try_allocate(token, caller, size, kSecond); }, object, size);
+  return serve<cling_own_realloc, realloc>({size, kSecond}, token, object, size);
 }
 
 CLING_EXPORT void* __alloc_token_reallocarray(void* object, size_t count, size_t size,
                                               size_t token) {
   if (object != nullptr) return reallocarray(object, count, size);
-  const Frame caller = CLING_CALLER();
-  return serve<cling_own_reallocarray, reallocarray>(
-      [&] { return try_allocate(token, caller, product(count, size), kSecondTimesThird); }, object,
-      count, size);
+  const Order order{size_of_array(count, size), kSecondTimesThird};
+  return serve<cling_own_reallocarray, reallocarray>(order, token, object, count, size);
 }
 
 CLING_EXPORT void* __alloc_token_memalign(size_t alignment, size_t size, size_t token) {
-  const Frame caller = CLING_CALLER();
-  return serve<cling_own_memalign, memalign>(
-      [&] { return try_allocate(token, caller, size, kSecond, alignment); }, alignment, size);
+  const Order order = Order{size, kSecond}.aligned(alignment);
+  return serve<cling_own_memalign, memalign>(order, token, alignment, size);
 }
 
 CLING_EXPORT void* __alloc_token_aligned_alloc(size_t alignment, size_t size, size_t token) {
-  const Frame caller = CLING_CALLER();
-  return serve<cling_own_memalign, aligned_alloc>(
-      [&] { return try_allocate(token, caller, size, kSecond, alignment); }, alignment, size);
+  const Order order = Order{size, kSecond}.aligned(alignment);
+  return serve<cling_own_memalign, aligned_alloc>(order, token, alignment, size);
 }
 
 CLING_EXPORT void* __alloc_token_valloc(size_t size, size_t token) {
-  const Frame caller = CLING_CALLER();
-  return serve<cling_own_valloc, valloc>(
-      [&] { return try_allocate(token, caller, size, kFirst, os::page_size()); }, size);
+  return serve<cling_own_valloc, valloc>(Order{size}.aligned(os::page_size()), token, size);
 }
 
 CLING_EXPORT void* __alloc_token_pvalloc(size_t size, size_t token) {
-  const Frame caller = CLING_CALLER();
-  const size_t page = os::page_size();
-  const size_t pages = size > SIZE_MAX - page ? SIZE_MAX : align_up(size, page);
-  return serve<cling_own_pvalloc, pvalloc>(
-      [&] { return try_allocate(token, caller, pages, kFirst, page); }, size);
+  const Order order = Order{size_of_pages(size)}.aligned(os::page_size());
+  return serve<cling_own_pvalloc, pvalloc>(order, token, size);
 }
 
 CLING_EXPORT int __alloc_token_posix_memalign(void** result, size_t alignment, size_t size,
                                               size_t token) {
   void* object =
-      alignment >= sizeof(void*) && is_same_function(cling_own_posix_memalign, posix_memalign)
-          ? try_allocate(token, CLING_CALLER(), size, kThird, alignment)
+      is_posix_alignment(alignment) && is_same_function(cling_own_posix_memalign, posix_memalign)
+          ? try_allocate(Order{size, kThird}.aligned(alignment), token, CLING_CALLER())
           : nullptr;
-  if (object == nullptr) return posix_memalign(result, alignment, size);
-  *result = object;
-  return 0;
+  return object != nullptr ? deliver(result, object) : posix_memalign(result, alignment, size);
 }
 
 CLING_EXPORT void* __alloc_token__Znwm(size_t size, size_t token) {

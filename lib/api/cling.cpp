@@ -6,6 +6,8 @@
 #include <cerrno>
 
 #include "api/allocation.h"
+#include "api/arguments.h"
+#include "api/bypass.h"
 #include "site/sites.h"
 #include "support/options.h"
 
@@ -15,14 +17,18 @@ namespace {
 // Keeps the program's names apart from the compiler's, whose tags are hashes.
 constexpr uint64_t kProgramNameTag = 0;
 
-void* allocate_in(cling_pool pool, size_t size, size_t alignment, bool is_zeroed) {
-  if (!is_process_malloc()) return allocate_bypassed(size, alignment, is_zeroed);
-  if (pool.id > site::sites.count()) {
-    Text() << "cling: pool " << pool.id
-           << " did not come from cling_pool_named or cling_pool_keyed\n";
-    os::abort();
-  }
-  return allocate(destination_of(Site(pool.id), size), size, alignment, is_zeroed);
+// For an ID that names no pool. Zero means that memory was exhausted.
+[[gnu::cold]] void* allocate_in_none(Order order, uint32_t id) {
+  if (must_bypass(order.policy.bypass)) return allocate_bypassed(order);
+  if (id == 0) return fail_with(ENOMEM);
+  Text() << "cling: pool " << id << " did not come from cling_pool_named or cling_pool_keyed\n";
+  os::abort();
+}
+
+[[gnu::always_inline]] inline void* allocate_in(cling_pool pool, Order order) {
+  order.policy = kAsOwn;
+  if (pool.id == 0 || pool.id > site::sites.count()) return allocate_in_none(order, pool.id);
+  return allocate(order, SiteSource::given(Site(pool.id)));
 }
 
 }  // namespace
@@ -48,27 +54,22 @@ cling_pool cling_pool_keyed(const void* key) {
   return {cling::site::resolve_address(cling::address_of(key), cling::site::kUnknownSize).id()};
 }
 
-void* cling_pool_malloc(cling_pool pool, size_t size) {
-  const cling::heap::Bin& bin = cling::fast_bin({cling::Site(pool.id), false}, size);
-  if (const uint64_t slots = bin.free_slots(); slots != 0) return bin.take_slot(slots);
-  return cling::allocate_in(pool, size, cling::heap::kMinimumAlignment, false);
-}
+void* cling_pool_malloc(cling_pool pool, size_t size) { return cling::allocate_in(pool, {size}); }
 
 void* cling_pool_calloc(cling_pool pool, size_t count, size_t size) {
-  if (__builtin_mul_overflow(count, size, &size)) size = SIZE_MAX;
-  return cling::allocate_in(pool, size, cling::heap::kMinimumAlignment, true);
+  return cling::allocate_in(pool, cling::Order{cling::size_of_array(count, size)}.zeroed());
 }
 
 void* cling_pool_aligned_alloc(cling_pool pool, size_t alignment, size_t size) {
-  if (std::has_single_bit(alignment)) return cling::allocate_in(pool, size, alignment, false);
-  errno = EINVAL;
-  return nullptr;
+  if (!std::has_single_bit(alignment)) return cling::fail_with(EINVAL);
+  return cling::allocate_in(pool, cling::Order{size}.aligned(alignment));
 }
 
 void* cling_malloc_for(const void* caller, size_t size) {
-  if (!cling::is_process_malloc()) return cling::allocate_bypassed(size);
-  const cling::Site site = cling::site::resolve_address(cling::address_of(caller), size);
-  return cling::allocate(cling::destination_of(site, size), size);
+  const cling::Site site = cling::is_process_malloc()
+                               ? cling::site::resolve_address(cling::address_of(caller), size)
+                               : cling::Site();
+  return cling::allocate_in({site.id()}, {size});
 }
 
 uint32_t cling_pool_id(const void* pointer) {

@@ -6,6 +6,10 @@
 #include <cerrno>
 #include <cstring>
 
+#include "api/allocation.h"
+#include "api/bypass.h"
+#include "api/export.h"
+#include "api/objects.h"
 #include "api/other_allocators.h"
 #include "modes/zero_on_free/wipe.h"
 
@@ -23,7 +27,7 @@ bool is_plain(int flags) {
 
 // The flag covers every usable byte, since a later rallocx zeroes only what it adds to those.
 void zero_from(void* object, size_t offset) {
-  const size_t usable = extension::usable_size(object);
+  const size_t usable = usable_size(object);
   if (offset >= usable) return;
   const Extent bytes{address_of(object) + offset, address_of(object) + usable};
   if (is_foreign(object)) return void(std::memset(pointer_to(bytes.begin), 0, bytes.size()));
@@ -31,18 +35,16 @@ void zero_from(void* object, size_t offset) {
   wipe(bytes);
 }
 
-[[gnu::noinline]] void* allocate_with_flags(Frame caller, size_t size, int flags) {
-  const bool is_zeroed = (flags & kZero) != 0;
-  void* object =
-      extension::allocate(caller, size, SizeArgument::kFirst, alignment_of(flags), is_zeroed);
+[[gnu::noinline]] void* allocate_zeroed(Order order, Frame caller) {
+  void* object = allocate_slowly(order.zeroed(), kCaller, nullptr, caller);
   // A malloc that is not ours need not have a malloc_usable_size.
-  if (object != nullptr && is_zeroed && !is_foreign(object)) zero_from(object, size);
+  if (object != nullptr && !is_foreign(object)) zero_from(object, order.size);
   return object;
 }
 
 void* move_aligned(void* object, size_t old_size, size_t size, size_t alignment) {
   if (!is_foreign(object)) return mode().reallocate_by_moving(object, size, alignment);
-  void* moved = allocate_bypassed(size, alignment);
+  void* moved = allocate_bypassed(Order{size}.aligned(alignment));
   if (moved == nullptr) return nullptr;
   std::memcpy(moved, object, std::min(size, old_size));
   release(object);
@@ -59,7 +61,7 @@ void* reallocate_aligned(void* object, size_t old_size, size_t size, size_t alig
 }
 
 [[gnu::noinline]] void* reallocate_with_flags(void* object, size_t size, int flags) {
-  const size_t old_size = extension::usable_size(object);
+  const size_t old_size = usable_size(object);
   const size_t alignment = alignment_of(flags);
   void* resized = alignment == heap::kMinimumAlignment
                       ? reallocate(object, size)
@@ -74,9 +76,9 @@ void* reallocate_aligned(void* object, size_t old_size, size_t size, size_t alig
 using namespace cling;
 
 CLING_INTERPOSER void* mallocx(size_t size, int flags) noexcept {
-  if (!is_plain(flags)) [[unlikely]]
-    return allocate_with_flags(CLING_CALLER_AGAIN(), size, flags);
-  return allocate_fast<extension::allocate_slowly<extension::allocate>>(size);
+  const Order order =
+      Order{.size = size, .policy = extension::kPolicy}.aligned(alignment_of(flags));
+  return (flags & kZero) == 0 ? allocate(order) : allocate_zeroed(order, CLING_CALLER_AGAIN());
 }
 
 // jemalloc leaves a size of zero undefined. Null must mean that the object is still there.
@@ -88,11 +90,11 @@ CLING_INTERPOSER void* rallocx(void* object, size_t size, int flags) noexcept {
 // The result says how far the object has changed in place, and here it never does.
 CLING_INTERPOSER size_t xallocx(void* object, size_t /*size*/, size_t /*extra*/,
                                 int /*flags*/) noexcept {
-  return extension::usable_size(object);
+  return usable_size(object);
 }
 
 CLING_INTERPOSER size_t sallocx(const void* object, int /*flags*/) noexcept {
-  return extension::usable_size(object);
+  return usable_size(object);
 }
 
 CLING_INTERPOSER size_t nallocx(size_t size, int flags) noexcept {

@@ -9,6 +9,7 @@
 #include "api/allocation.h"
 #include "api/export.h"
 #include "api/new_failure.h"
+#include "api/objects.h"
 
 using std::align_val_t;
 using std::nothrow_t;
@@ -16,28 +17,14 @@ using std::nothrow_t;
 namespace cling {
 namespace {
 
-void* try_allocate(site::Destination destination, size_t size, size_t alignment) {
-  return is_process_malloc() ? allocate(destination, size, alignment)
-                             : allocate_bypassed(size, alignment);
-}
-
-site::Destination destination_for_new(Frame caller, size_t size, site::Destination known = {}) {
-  return is_process_malloc() ? find_destination(caller, size, SizeArgument::kFirst, known) : known;
-}
-
-void* new_slowly(size_t size, heap::Bin& bin, site::Destination known, Frame caller) {
-  if (void* object = refill_and_take(bin)) return object;
-  return allocate_or_throw(destination_for_new(caller, size, known), size, heap::kMinimumAlignment,
-                           caller.return_address());
-}
-
-void* new_without_throwing(const NothrowForm& form, bool is_own, Frame caller, size_t size,
-                           size_t alignment) {
-  if (is_own) {
-    if (void* object = try_allocate(destination_for_new(caller, size), size, alignment))
-      return object;
-  }
-  return call_without_throwing(form, size, alignment, caller.return_address());
+// The form that defines it is called if that is the program's, or has a new-handler to try.
+[[gnu::always_inline]] inline void* new_without_throwing(const NothrowForm& form, bool is_own,
+                                                         size_t size, align_val_t alignment = {}) {
+  const auto bytes = static_cast<size_t>(alignment);
+  void* object = is_own ? allocate(Order{.size = size, .policy = kAsOwn}.aligned(bytes)) : nullptr;
+  return object != nullptr
+             ? object
+             : call_without_throwing(form, size, bytes, CLING_CALLER().return_address());
 }
 
 constexpr NothrowForm kSingle{"_ZnwmRKSt9nothrow_t",
@@ -57,14 +44,6 @@ void delete_slowly(void* object) {
 }
 
 }  // namespace
-
-void* allocate_or_throw(site::Destination destination, size_t size, size_t alignment,
-                        uintptr_t caller) {
-  for (;;) {
-    if (void* object = try_allocate(destination, size, alignment)) return object;
-    handle_new_failure(caller);
-  }
-}
 
 }  // namespace cling
 
@@ -125,16 +104,12 @@ bool is_own_new(const void* function) {
 #define CLING_REPLACEABLE CLING_EXPORT [[gnu::weak]]
 
 CLING_REPLACEABLE void* operator new(size_t size) {
-  return cling::allocate_fast<cling::new_slowly>(size);
+  return cling::allocate({.size = size, .policy = cling::kAsNew});
 }
 
 CLING_REPLACEABLE void* operator new(size_t size, align_val_t alignment) {
-  // Containers such as LLVM's pass their alignment whatever it is.
-  if (static_cast<size_t>(alignment) <= cling::heap::kMinimumAlignment)
-    return cling::allocate_fast<cling::new_slowly>(size);
-  const cling::Frame caller = CLING_CALLER();
-  return cling::allocate_or_throw(cling::destination_for_new(caller, size), size,
-                                  static_cast<size_t>(alignment), caller.return_address());
+  const cling::Order order{.size = size, .policy = cling::kAsNew};
+  return cling::allocate(order.aligned(static_cast<size_t>(alignment)));
 }
 
 CLING_REPLACEABLE void* operator new[](size_t size) { return operator new(size); }
@@ -144,25 +119,23 @@ CLING_REPLACEABLE void* operator new[](size_t size, align_val_t alignment) {
 }
 
 CLING_REPLACEABLE void* operator new(size_t size, const nothrow_t& /*tag*/) noexcept {
-  return cling::new_without_throwing(cling::kSingle, cling::has_own_single_new(), CLING_CALLER(),
-                                     size, cling::heap::kMinimumAlignment);
+  return cling::new_without_throwing(cling::kSingle, cling::has_own_single_new(), size);
 }
 
 CLING_REPLACEABLE void* operator new[](size_t size, const nothrow_t& /*tag*/) noexcept {
-  return cling::new_without_throwing(cling::kArray, cling::has_own_array(), CLING_CALLER(), size,
-                                     cling::heap::kMinimumAlignment);
+  return cling::new_without_throwing(cling::kArray, cling::has_own_array(), size);
 }
 
 CLING_REPLACEABLE void* operator new(size_t size, align_val_t alignment,
                                      const nothrow_t& /*tag*/) noexcept {
-  return cling::new_without_throwing(cling::kAlignedSingle, cling::has_own_aligned_single(),
-                                     CLING_CALLER(), size, static_cast<size_t>(alignment));
+  return cling::new_without_throwing(cling::kAlignedSingle, cling::has_own_aligned_single(), size,
+                                     alignment);
 }
 
 CLING_REPLACEABLE void* operator new[](size_t size, align_val_t alignment,
                                        const nothrow_t& /*tag*/) noexcept {
-  return cling::new_without_throwing(cling::kAlignedArray, cling::has_own_aligned_array(),
-                                     CLING_CALLER(), size, static_cast<size_t>(alignment));
+  return cling::new_without_throwing(cling::kAlignedArray, cling::has_own_aligned_array(), size,
+                                     alignment);
 }
 
 CLING_REPLACEABLE void operator delete(void* object) noexcept {

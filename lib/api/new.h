@@ -1,11 +1,9 @@
 #pragma once
 
 #include <cstddef>
-#include <cstdint>
 #include <new>
 
 #include "api/own_functions.h"
-#include "site/routes.h"
 
 namespace cling {
 
@@ -16,10 +14,5 @@ inline bool has_own_single_new() {
 // Whether this is the address of one of our own throwing or nothrow forms of operator new, and
 // every form that it is defined by is ours too. If not, the program's replacement must be called.
 bool is_own_new(const void* function);
-
-// Allocates as the throwing forms do: it calls the new-handler until it succeeds, or throws.
-// `caller` is an address in the calling code.
-void* allocate_or_throw(site::Destination destination, size_t size, size_t alignment,
-                        uintptr_t caller);
 
 }  // namespace cling

@@ -47,9 +47,7 @@ std::new_handler find_new_handler(uintptr_t caller) {
   return get_handler != nullptr ? get_handler() : nullptr;
 }
 
-}  // namespace
-
-void handle_new_failure(uintptr_t caller) {
+void call_handler_or_throw(uintptr_t caller) {
   if (const std::new_handler handler = find_new_handler(caller)) return handler();
   if (auto* raise = linked_or_near(linked_throw_bad_alloc, caller, "_ZSt17__throw_bad_allocv"))
     raise();
@@ -57,6 +55,7 @@ void handle_new_failure(uintptr_t caller) {
   os::abort();
 }
 
+// False if there is none, if it throws, or if we could not catch that.
 bool try_new_handler(uintptr_t caller) {
   const std::new_handler handler = linked_personality ? find_new_handler(caller) : nullptr;
   try {
@@ -65,6 +64,25 @@ bool try_new_handler(uintptr_t caller) {
     return false;
   }
   return handler != nullptr;
+}
+
+}  // namespace
+
+constinit std::atomic<int> new_mode = 0;
+
+bool handle_failure(OnFailure policy, uintptr_t caller) {
+  switch (policy) {
+    case OnFailure::kReturnNull:
+      return false;
+    case OnFailure::kThrow:
+      call_handler_or_throw(caller);
+      return true;
+    case OnFailure::kCallHandler:
+      return try_new_handler(caller);
+    case OnFailure::kFollowNewMode:
+      return new_mode != 0 && try_new_handler(caller);
+  }
+  __builtin_unreachable();
 }
 
 void* call_without_throwing(const NothrowForm& form, size_t size, size_t alignment,

@@ -2,16 +2,19 @@
 // library does not link: `caller`, an address in the calling code, helps to find it.
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 
+#include "api/order.h"
+
 namespace cling {
 
-// Calls the new-handler, or throws std::bad_alloc if there is none.
-void handle_new_failure(uintptr_t caller);
+// What tc_set_new_mode() was last given.
+extern constinit std::atomic<int> new_mode;
 
-// Calls the new-handler. False if there is none, if it throws, or if we could not catch that.
-bool try_new_handler(uintptr_t caller);
+// Calls the new-handler or throws std::bad_alloc, as the policy has it. Whether to try again.
+bool handle_failure(OnFailure policy, uintptr_t caller);
 
 // One of the nothrow forms of operator new.
 struct NothrowForm {

@@ -5,10 +5,11 @@
 #include <algorithm>
 #include <cstddef>
 
-#include "api/allocation.h"
-#include "api/export.h"
+#include "api/order.h"
 
 namespace cling::extension {
+
+inline constexpr Policy kPolicy{Bypass::kIfUnused, OnFailure::kReturnNull};
 
 // The bits of jemalloc's flags that hold the logarithm of the alignment.
 inline constexpr int kAlignmentBits = 0x3f;
@@ -20,21 +21,6 @@ inline size_t alignment_of(int flags) {
 // What an object gets beyond its size depends on its site and on the mode. Zero if it is too big.
 inline size_t promised_size(size_t size, int flags) {
   return std::max(size, alignment_of(flags)) > heap::kLargestObject ? 0 : size;
-}
-
-// For a call to one of the functions. Null, with errno set, on failure.
-void* allocate(Frame caller, size_t size, SizeArgument argument,
-               size_t alignment = heap::kMinimumAlignment, bool is_zeroed = false,
-               site::Destination known = {});
-
-// For a live object, or null, of either heap.
-size_t usable_size(const void* object);
-
-// Where allocate_fast() ends on a miss.
-template <auto kAllocate>
-void* allocate_slowly(size_t size, heap::Bin& bin, site::Destination known, Frame caller) {
-  if (void* object = refill_and_take(bin)) return object;
-  return kAllocate(caller, size, SizeArgument::kFirst, heap::kMinimumAlignment, false, known);
 }
 
 }  // namespace cling::extension

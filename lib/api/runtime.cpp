@@ -3,7 +3,6 @@
 #include <cerrno>
 #include <cstdlib>
 
-#include "api/allocation.h"
 #include "api/deepbind.h"
 #include "api/export.h"
 #include "api/fork.h"
@@ -65,6 +64,7 @@ bool watch_link_map(const void* link_map) {
 
 constinit Mode* detail::started_mode = nullptr;
 constinit Role detail::role = Role::kUnknown;
+constinit bool detail::is_release_plain = false;
 
 // No lock is needed: starting a thread allocates, so there is only one.
 Mode& detail::start() {
@@ -79,6 +79,7 @@ Mode& detail::start() {
   heap::threads::start();
   site::set_link_map_watcher(watch_link_map);
   started_mode = &start_mode(*options.mode);
+  is_release_plain = started_mode->allows_fast_release();
   register_fork_handlers();
   errno = saved_errno;
   return *started_mode;

@@ -17,9 +17,11 @@ enum class Role : uint8_t {
   kSecondHeap,
   kUnused,
 };
-// Both are settled before the process has a second thread, or before dlopen returns.
+// These are settled before the process has a second thread, or before dlopen returns.
 extern constinit Mode* started_mode;
 extern constinit Role role;
+// Whether that mode leaves the heap's frees alone. A thread that only frees has no heap to say so.
+extern constinit bool is_release_plain;
 Mode& start();
 void find_role();
 }  // namespace detail

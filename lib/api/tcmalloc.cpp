@@ -3,122 +3,83 @@
 
 #include <malloc.h>
 
-#include <atomic>
-#include <bit>
 #include <cerrno>
 
+#include "api/allocation.h"
+#include "api/arguments.h"
+#include "api/export.h"
 #include "api/new_failure.h"
+#include "api/objects.h"
 #include "api/other_allocators.h"
 #include "api/statistics.h"
 #include "os/pages.h"
 
-namespace cling {
+using namespace cling;
+using enum SizeArgument;
+
 namespace {
 
-// While it is not zero, tc_malloc and its relatives call the new-handler too.
-constinit std::atomic<int> new_mode = 0;
-
-enum class OnFailure : uint8_t { kFollowNewMode, kCallHandler, kThrow };
-
-// Whether to try again.
-bool handle_failure(OnFailure policy, Frame caller) {
-  if (policy == OnFailure::kThrow) return handle_new_failure(caller.return_address()), true;
-  if (policy == OnFailure::kFollowNewMode && new_mode == 0) return false;
-  if (try_new_handler(caller.return_address())) return true;
-  errno = ENOMEM;
-  return false;
-}
-
-template <OnFailure kPolicy = OnFailure::kFollowNewMode>
-[[gnu::noinline]] void* allocate_or(Frame caller, size_t size, SizeArgument argument,
-                                    size_t alignment = heap::kMinimumAlignment,
-                                    bool is_zeroed = false, site::Destination known = {}) {
-  for (;;) {
-    void* object = extension::allocate(caller, size, argument, alignment, is_zeroed, known);
-    if (object != nullptr || !handle_failure(kPolicy, caller)) return object;
-  }
-}
-
-template <OnFailure kPolicy>
-void* new_aligned(Frame caller, size_t size, size_t alignment) {
-  return allocate_or<kPolicy>(caller, size, SizeArgument::kFirst, alignment);
-}
-
-void* fail_with(int error) {
-  errno = error;
-  return nullptr;
-}
+constexpr Policy kPlain{Bypass::kIfUnused, OnFailure::kFollowNewMode};
+constexpr Policy kThrowing{Bypass::kIfUnused, OnFailure::kThrow};
+constexpr Policy kNothrow{Bypass::kIfUnused, OnFailure::kCallHandler};
 
 }  // namespace
-}  // namespace cling
 
-using namespace cling;
-
-CLING_INTERPOSER void* tc_malloc(size_t size) noexcept {
-  return allocate_fast<extension::allocate_slowly<allocate_or<>>>(size);
-}
+CLING_INTERPOSER void* tc_malloc(size_t size) noexcept { return allocate({size, kFirst, kPlain}); }
 
 CLING_INTERPOSER void* tc_malloc_skip_new_handler(size_t size) noexcept {
-  return allocate_fast<extension::allocate_slowly<extension::allocate>>(size);
+  return allocate({size, kFirst, extension::kPolicy});
 }
 
 CLING_INTERPOSER void* tc_calloc(size_t count, size_t size) noexcept {
   if (__builtin_mul_overflow(count, size, &size)) return fail_with(ENOMEM);
-  return allocate_or(CLING_CALLER(), size, SizeArgument::kFirstTimesSecond, heap::kMinimumAlignment,
-                     true);
+  return allocate(Order{size, kFirstTimesSecond, kPlain}.zeroed());
 }
 
 CLING_INTERPOSER void* tc_realloc(void* object, size_t size) noexcept {
-  if (object == nullptr) return allocate_or(CLING_CALLER(), size, SizeArgument::kSecond);
-  for (;;) {
+  if (object == nullptr) return allocate({size, kSecond, kPlain});
+  do {
     void* resized = reallocate(object, size);
-    if (resized != nullptr || size == 0 ||
-        !handle_failure(OnFailure::kFollowNewMode, CLING_CALLER()))
-      return resized;
-  }
+    if (resized != nullptr || size == 0) return resized;
+  } while (handle_failure(kPlain.on_failure, CLING_CALLER().return_address()));
+  return fail_with(ENOMEM);
 }
 
 CLING_INTERPOSER void* tc_memalign(size_t alignment, size_t size) noexcept {
-  if (alignment > SIZE_MAX / 2 + 1) return fail_with(EINVAL);
-  return allocate_or(CLING_CALLER(), size, SizeArgument::kSecond, std::bit_ceil(alignment));
+  if (!is_memalign_alignment(alignment)) return fail_with(EINVAL);
+  return allocate(Order{size, kSecond, kPlain}.aligned(alignment));
 }
 
 CLING_INTERPOSER int tc_posix_memalign(void** result, size_t alignment, size_t size) noexcept {
-  if (alignment < sizeof(void*) || !std::has_single_bit(alignment)) return EINVAL;
-  void* object = allocate_or(CLING_CALLER(), size, SizeArgument::kThird, alignment);
-  if (object == nullptr) return ENOMEM;
-  *result = object;
-  return 0;
+  if (!is_posix_alignment(alignment)) return EINVAL;
+  return deliver(result, allocate(Order{size, kThird, kPlain}.aligned(alignment)));
 }
 
 CLING_INTERPOSER void* tc_valloc(size_t size) noexcept {
-  return allocate_or(CLING_CALLER(), size, SizeArgument::kFirst, os::page_size());
+  return allocate(Order{size, kFirst, kPlain}.aligned(os::page_size()));
 }
 
 CLING_INTERPOSER void* tc_pvalloc(size_t size) noexcept {
-  const size_t page = os::page_size();
-  if (size > SIZE_MAX - page) return fail_with(ENOMEM);
-  return allocate_or(CLING_CALLER(), align_up(std::max(size, page), page), SizeArgument::kFirst,
-                     page);
+  size = size_of_pages(std::max<size_t>(size, 1));
+  if (size == SIZE_MAX) return fail_with(ENOMEM);
+  return allocate(Order{size, kFirst, kPlain}.aligned(os::page_size()));
 }
 
 // Callers pass a std::align_val_t as a size, and a std::nothrow_t as a last argument that is
 // unused.
 
-CLING_INTERPOSER void* tc_new(size_t size) {
-  return allocate_fast<extension::allocate_slowly<allocate_or<OnFailure::kThrow>>>(size);
-}
+CLING_INTERPOSER void* tc_new(size_t size) { return allocate({size, kFirst, kThrowing}); }
 
 CLING_INTERPOSER void* tc_new_nothrow(size_t size) noexcept {
-  return allocate_fast<extension::allocate_slowly<allocate_or<OnFailure::kCallHandler>>>(size);
+  return allocate({size, kFirst, kNothrow});
 }
 
 CLING_INTERPOSER void* tc_new_aligned(size_t size, size_t alignment) {
-  return new_aligned<OnFailure::kThrow>(CLING_CALLER(), size, alignment);
+  return allocate(Order{size, kFirst, kThrowing}.aligned(alignment));
 }
 
 CLING_INTERPOSER void* tc_new_aligned_nothrow(size_t size, size_t alignment) noexcept {
-  return new_aligned<OnFailure::kCallHandler>(CLING_CALLER(), size, alignment);
+  return allocate(Order{size, kFirst, kNothrow}.aligned(alignment));
 }
 
 CLING_INTERPOSER void tc_free(void* object) noexcept { release(object); }
@@ -145,9 +106,7 @@ CLING_SAME_AS(tc_free) void tc_deletearray_aligned(void*) noexcept;
 CLING_SAME_AS(tc_free) void tc_deletearray_sized_aligned(void*) noexcept;
 CLING_SAME_AS(tc_free) void tc_deletearray_aligned_nothrow(void*) noexcept;
 
-CLING_INTERPOSER size_t tc_malloc_size(void* object) noexcept {
-  return extension::usable_size(object);
-}
+CLING_INTERPOSER size_t tc_malloc_size(void* object) noexcept { return usable_size(object); }
 
 // tcmalloc's own would abort for an object of ours.
 // NOLINTNEXTLINE(readability-identifier-naming)

@@ -2,12 +2,12 @@
 #pragma once
 
 #include <atomic>
-#include <bit>
 #include <cstdint>
 
 #include "heap/bucket.h"
 #include "heap/bucket_plan.h"
 #include "heap/spares.h"
+#include "os/processor.h"
 
 namespace cling::heap {
 
@@ -23,10 +23,18 @@ struct Bin {
 
   // Hands out the lowest of `slots`, which is what free_slots() gave and is not zero.
   [[gnu::always_inline]] void* take_slot(uint64_t slots) const {
-    word->store(slots & (slots - 1), std::memory_order_relaxed);
-    const uint32_t offset = static_cast<uint32_t>(std::countr_zero(slots)) * slot_size;
+    const uint32_t offset = os::take_lowest_bit(slots) * slot_size;
+    word->store(slots, std::memory_order_relaxed);
     if (word_base + offset == 0) __builtin_unreachable();
     return pointer_to(word_base + offset);
+  }
+
+  // The same as free_slots(), but it looks further on in the current bucket too.
+  [[gnu::always_inline]] uint64_t find_slots() {
+    const uint64_t slots = free_slots();
+    if (slots != 0) [[likely]]
+      return slots;
+    return advance() ? free_slots() : 0;
   }
 
   // Moves the cursor on to a word of the current bucket that has a free slot, if there is one.

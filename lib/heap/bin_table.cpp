@@ -15,7 +15,7 @@ constinit Bin* BinTable::empty_table = &no_bin;
 
 void BinTable::insert(Bin& bin) {
   uint32_t index = hash(bin.key);
-  while (bins_[index & mask_] != &no_bin) index += kProbeStep;
+  while (bins_[index & mask_] != &no_bin) ++index;
   bins_[index & mask_] = &bin;
 }
 
@@ -65,8 +65,7 @@ void BinTable::remove_if(Callback<bool(Bin&)> should_go) {
   uint32_t index = 0;
   while (bins_[index] != &no_bin) ++index;
   for (uint32_t left = mask_; left > 0; --left) {
-    index += kProbeStep;
-    Bin& bin = *std::exchange(bins_[index & mask_], &no_bin);
+    Bin& bin = *std::exchange(bins_[++index & mask_], &no_bin);
     if (&bin == &no_bin) continue;
     if (should_go(bin)) {
       keep_unused(bin);

@@ -14,7 +14,7 @@ class BinTable {
  public:
   // For a key that is absent, no_bin.
   [[gnu::always_inline]] Bin& find(BinKey key) const {
-    for (uint32_t index = hash(key);; index += kProbeStep) {
+    for (uint32_t index = hash(key);; ++index) {
       Bin* bin = bins_[index & mask_];
       if (bin->key == key) [[likely]]
         return *bin;
@@ -35,11 +35,8 @@ class BinTable {
   size_t size() const { return count_; }
 
  private:
-  // Eight neighbouring classes of a site lie side by side, to share cache lines. A probe leaves
-  // such a group at once, and its step is odd so that it reaches every place.
-  static constexpr uint32_t kProbeStep = 9;
   static uint32_t hash(BinKey key) {
-    return ((key.bits() >> 3) * uint64_t{0x9e3779b97f4a7c15} >> 32) + key.bits();
+    return static_cast<uint32_t>(key.bits() * uint64_t{0x4f1bbcdd} >> 18);
   }
 
   // Bins come in batches of whole cache lines, so that no two threads share one.

@@ -14,7 +14,7 @@ alignas(2 * sizeof(CachedRoute)) constinit std::array<CachedRoute, 2> RouteView:
 CachedRoute& RouteView::place_for(uint64_t key, size_t chance) const {
   if (CachedRoute* entry = find(key)) return *entry;
   CachedRoute& first = *first_place(key);
-  CachedRoute& other = *other_place(key);
+  CachedRoute& other = other_place(first);
   return first.key != 0 && (other.key == 0 || chance % 2 == 0) ? other : first;
 }
 
@@ -67,33 +67,31 @@ void grow(ThreadHeap& heap) {
     os::discard(Extent::at(address_of(old.entries().data()), old.entries().size_bytes()));
 }
 
-// A thread that takes over a heap has yet to see its table.
-void show_table(const ThreadHeap& heap) {
-  if (this_thread.sampling != &heap) this_thread.routes = heap.routes;
-}
-
 void note_miss(ThreadHeap& heap) {
   if (++heap.route_misses > heap.routes.entries().size() * kMissesPerEntry) grow(heap);
-  show_table(heap);
+  this_thread.routes = heap.routes;
 }
 
 // A copy is removed when its route changes, except that it may date from just before the route
 // got its site for other sizes.
 bool is_cached(const CachedRoute* entry, const Snapshot& route) {
-  return entry != nullptr && (entry->takes_any_size || !route.site);
+  return entry != nullptr && (entry->hop == site::Hop::kArrived || !route.site);
 }
 
-void store(ThreadHeap& heap, uint64_t key, const Snapshot& route) {
+void store(ThreadHeap& heap, uint64_t key, const Snapshot& route, site::Hop hop) {
   CachedRoute& entry = heap.routes.place_for(key, count_bits(heap.route_misses));
-  const bool has_exact = route.exact_site && route.exact_size <= kLargestSlot;
+  const auto step = std::bit_cast<site::Step>(route.step);
   entry.key.store(0, std::memory_order_relaxed);
   entry.bin = &no_bin;
-  entry.awaits_bin = has_exact && route.exact_size + fast_padding <= kLargestSlot &&
-                     (this_thread.allocating == &heap || this_thread.sampling == &heap);
-  entry.step = std::bit_cast<site::Step>(route.step);
-  entry.onward = (has_exact ? route.exact_site : route.site).id();
-  entry.exact_size = has_exact ? static_cast<uint16_t>(route.exact_size) : CachedRoute::kNoSize;
-  entry.takes_any_size = route.site && route.site == entry.site();
+  if (step) {
+    entry.exact_size = site::route_key(step.prefix(), 0);
+    entry.onward = 0;
+    entry.hop = hop;
+  } else {
+    entry.exact_size = route.exact_site ? route.exact_size : SIZE_MAX;
+    entry.onward = (route.exact_site ? route.exact_site : route.site).id();
+    entry.hop = route.site == entry.site() ? site::Hop::kArrived : site::Hop::kNone;
+  }
   // Either forget_route() sees this key, or the second reading sees the change that it follows.
   entry.key = key;
   if (read_route(key) != route) entry.key = 0;
@@ -103,26 +101,24 @@ void store(ThreadHeap& heap, uint64_t key, const Snapshot& route) {
 
 site::Destination follow_and_cache(Frame caller, size_t size, site::Prefix first) {
   ThreadHeap& heap = *this_thread.own;
-  show_table(heap);
+  // A thread that takes over a heap has yet to see its table.
+  this_thread.routes = heap.routes;
+  site::HopPlanner hops;
   bool has_missed = false;
   for (uint64_t key = site::route_key(first, caller.return_address());;) {
     const Snapshot route = read_route(key);
     const auto step = std::bit_cast<site::Step>(route.step);
     const bool is_exact = route.exact_site && route.exact_size == size;
     if (!is_exact && !step && !route.site) return {};
+    const site::Hop hop = step ? hops.add(step.rule()) : site::Hop::kNone;
     if (!is_cached(heap.routes.find(key), route)) {
       if (!std::exchange(has_missed, true)) note_miss(heap);
-      if (heap.routes.has_table()) store(heap, key, route);
+      if (heap.routes.has_table()) store(heap, key, route, hop);
     }
     if (is_exact) return {route.exact_site, true};
     if (!step) return {route.site, false};
     key = site::route_key(step.prefix(), step.take(caller));
   }
-}
-
-void look_for_bin(CachedRoute& entry) {
-  entry.bin = &this_thread.own->find_bin({entry.site(), SizeClass::exact()});
-  entry.awaits_bin = entry.bin == &no_bin;
 }
 
 void forget_route(uint64_t key) {

@@ -61,11 +61,8 @@ void ThreadHeap::review_bins(bool keeps_used) {
     bin.word = &no_slots;
     return false;
   });
-  for (CachedRoute& route : routes.entries()) {
-    if (route.bin == nullptr || route.bin == &no_bin || route.bin->key != BinKey()) continue;
-    route.bin = &no_bin;
-    route.awaits_bin = true;
-  }
+  for (CachedRoute& route : routes.entries())
+    if (route.bin != nullptr && route.bin->key == BinKey()) route.bin = &no_bin;
   borrower_.settle();
   spare_budget_.settle(spares_.bytes());
 }

@@ -68,7 +68,7 @@ void cool_oldest() {
 
 void detach(void* value) {
   Member& member = *static_cast<Member*>(value);
-  this_thread = {};
+  this_thread = {.until_sample = this_thread.until_sample};
   const os::Hold hold(registry_lock);
   member.life.end();
   make_idle(member);

@@ -14,11 +14,12 @@ struct ThreadState {
   // The heaps that the API's fast paths use. They stay no_heap in the stronger modes.
   ThreadHeap* allocating = &no_heap;
   ThreadHeap* freeing = &no_heap;
-  ThreadHeap* sampling = &no_heap;
   ThreadHeap* own = &no_heap;
-  // A copy of that heap's, unless it is `sampling`.
-  RouteView routes;
-  // Whether the API has set the first three.
+  // A copy of that heap's.
+  RouteView routes{};
+  // The allocation that takes this below one leaves the fast path, for the option sample to see.
+  int64_t until_sample = 0;
+  // Whether the API has set the first two.
   bool is_settled = false;
 };
 extern constinit thread_local ThreadState this_thread;

@@ -40,8 +40,6 @@ class Mode {
   // Whether the API may go straight to the pool heap, without this mode seeing the call.
   virtual bool allows_fast_allocation() const { return false; }
   virtual bool allows_fast_release() const { return false; }
-  // The same for the allocations that sample::countdown lets pass.
-  virtual bool allows_counted_allocation() const { return false; }
 
   // Scans for pointers, and returns the bytes made reusable.
   virtual size_t collect() { return 0; }

@@ -27,6 +27,20 @@ inline void relax() { __builtin_ia32_pause(); }
   return was_set;
 }
 
+// Clears the lowest bit of `bits`, which has one, and returns its index.
+[[gnu::always_inline]] inline uint32_t take_lowest_bit(uint64_t& bits) {
+  uint64_t index = 0;
+  asm("rep bsf %1, %0; btr %0, %1" : "=&r"(index), "+r"(bits) : : "cc");
+  return static_cast<uint32_t>(index);
+}
+
+// Subtracts one, and returns whether that leaves nothing. Compilers make four instructions of it.
+[[gnu::always_inline]] inline bool count_down(int64_t& count) {
+  bool has_run_out = false;
+  asm("subq $1, %0" : "+m"(count), "=@ccle"(has_run_out));
+  return has_run_out;
+}
+
 // A relaxed load and a comparison, as the one instruction that compilers do not make of them.
 [[gnu::always_inline]] inline bool holds(const std::atomic<uint64_t>& word, uint64_t value) {
   bool is_equal = false;

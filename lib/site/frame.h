@@ -8,6 +8,9 @@
 namespace cling {
 
 struct Frame {
+  // A saved frame pointer and a return address.
+  static constexpr size_t kRecordSize = 2 * sizeof(uintptr_t);
+
   // The stack pointer once the call has returned. The return address lies just below.
   uintptr_t stack_pointer;
   // Whatever the frame pointer register holds during the call.
@@ -62,26 +65,13 @@ class FrameRule {
   constexpr uint64_t bits() const { return bits_; }
   constexpr explicit operator bool() const { return bits_ != 0; }
   constexpr bool is_fixed() const { return size() > 0 && size() != kRealigned; }
+  constexpr bool is_by_frame_pointer() const { return size() < 0; }
+  // For a fixed rule, as fixed() got them.
+  constexpr int32_t size() const { return static_cast<int32_t>(bits_); }
+  constexpr uint8_t save() const { return static_cast<uint8_t>(bits_ >> kSaveShift); }
   constexpr bool operator==(const FrameRule&) const = default;
 
-  // The common step. False, with the frame as it was, if it is not that, or if `reaches` denies
-  // that the stack can be read from the frame up to a top.
-  template <class Reaches>
-  [[gnu::always_inline]] bool step_quickly(Frame& frame, Reaches reaches) const {
-    uintptr_t top = frame.stack_pointer + static_cast<uintptr_t>(size());
-    if (size() < 0) {
-      top = frame.frame_pointer + kRecordSize;
-      if (top <= frame.stack_pointer) [[unlikely]]
-        return false;
-    }
-    if (!reaches(top)) [[unlikely]]
-      return false;
-    frame.stack_pointer = top;
-    if (save() != 0) frame.frame_pointer = *pointer_to<const uintptr_t>(top - save());
-    return true;
-  }
-
-  // Any step. False, with the frame as it was, if `can_read` refuses the address of a word.
+  // False, with the frame as it was, if `can_read` refuses the address of a word.
   template <class CanRead>
   bool step(Frame& frame, CanRead can_read) const {
     const auto load = [&](uintptr_t address, uintptr_t& word) {
@@ -106,14 +96,10 @@ class FrameRule {
 
  private:
   static constexpr uint64_t kByFramePointer = uint64_t{1} << 31;
-  // No stack reaches this far, so the common step needs no test for it.
   static constexpr int32_t kRealigned = INT32_MAX;
   static constexpr unsigned kSaveShift = 32;
   static constexpr size_t kWord = sizeof(uintptr_t);
-  static constexpr size_t kRecordSize = 2 * kWord;
-
-  constexpr int32_t size() const { return static_cast<int32_t>(bits_); }
-  constexpr uint8_t save() const { return static_cast<uint8_t>(bits_ >> kSaveShift); }
+  static constexpr size_t kRecordSize = Frame::kRecordSize;
 
   uint64_t bits_ = 0;
 };

@@ -19,18 +19,11 @@ void note_first_thread();
 // Whether `address` follows a call, in a module or in generated code that can be read.
 bool can_be_return_address(CodeReader& code, uintptr_t address);
 
-// The end of the page that holds a live frame's return address.
-inline uintptr_t page_end_of(Frame frame) {
-  return align_up(frame.stack_pointer, os::kSmallestPageSize);
-}
-
-// The step that needs no question to the kernel. `page_end` is that of this frame or an inner one.
-[[gnu::always_inline]] inline bool step_quickly(FrameRule rule, Frame& frame, uintptr_t page_end) {
-  return rule.step_quickly(frame, [&](uintptr_t top) {
-    if (top <= page_end) [[likely]]
-      return true;
-    return frame.stack_pointer >= own_stack.begin && top <= own_stack.end;
-  });
+// How much can be read above a live frame's return address with no question to the kernel.
+[[gnu::always_inline]] inline size_t known_bytes_above(uintptr_t stack_pointer) {
+  if (stack_pointer < own_stack.begin || stack_pointer >= own_stack.end) [[unlikely]]
+    return -stack_pointer % os::kSmallestPageSize;
+  return own_stack.end - stack_pointer;
 }
 
 // On any other stack, such as a coroutine's, a step into another page has to ask the kernel.
@@ -46,7 +39,10 @@ bool step_with_care(FrameRule rule, Frame& frame, Ask ask);
 
 // Moves from a live frame to its caller's. False if that cannot be read.
 inline bool step_out(FrameRule rule, Frame& frame, Ask ask) {
-  return step_quickly(rule, frame, page_end_of(frame)) || step_with_care(rule, frame, ask);
+  const Extent known{frame.stack_pointer - sizeof(uintptr_t),
+                     frame.stack_pointer + known_bytes_above(frame.stack_pointer)};
+  return rule.step(frame, [known](uintptr_t address) { return known.contains(address); }) ||
+         step_with_care(rule, frame, ask);
 }
 
 }  // namespace cling::site

@@ -13,7 +13,7 @@ function(add_site_module name variant build_id)
 endfunction()
 
 add_executable(site_tests constant_size_test.cpp effect_test.cpp frame_rule_test.cpp
-               generated_code_test.cpp modules_test.cpp returns_pointer_test.cpp
+               generated_code_test.cpp hops_test.cpp modules_test.cpp returns_pointer_test.cpp
                site_table_test.cpp sites_test.cpp stepping_test.cpp trace_arguments_test.cpp)
 target_link_libraries(site_tests PRIVATE cling_base GTest::gtest_main)
 target_precompile_headers(site_tests PRIVATE <gtest/gtest.h> <algorithm> <random> <span>)

@@ -99,10 +99,6 @@ void compare_at(CodeReader& code, uintptr_t return_address, Tally& tally) {
   ASSERT_TRUE(rule.step(frame, [](uintptr_t address) { return stack.contains(address); }));
   ASSERT_EQ((Caller{frame.stack_pointer, frame.frame_pointer, frame.return_address()}), expected)
       << "at " << pointer_to(return_address);
-  if (Frame quick = stack.frame();
-      rule.step_quickly(quick, [&](uintptr_t top) { return stack.contains(top); })) {
-    ASSERT_EQ((Caller{quick.stack_pointer, quick.frame_pointer, quick.return_address()}), expected);
-  }
 }
 
 struct Library {

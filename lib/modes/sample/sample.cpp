@@ -13,8 +13,6 @@
 
 namespace cling::sample {
 
-constinit thread_local int64_t countdown = 0;
-
 namespace {
 
 using guard::Tracked;
@@ -31,7 +29,8 @@ class Sampling final : public Layer {
     if (name == ModeName::kHardened) canary_ = random_.next<uint64_t>() | 1;
   }
 
-  bool allows_counted_allocation() const override { return inner().allows_fast_allocation(); }
+  // The fast path counts the allocations that it serves, and leaves the one that is due.
+  bool allows_fast_allocation() const override { return inner().allows_fast_allocation(); }
   // The fast path knows no sampled address, and passes it on.
   bool allows_fast_release() const override { return inner().allows_fast_release(); }
 
@@ -84,7 +83,7 @@ class Sampling final : public Layer {
     // Workers that are forked from one parent should not all sample the same objects.
     if (is_child) {
       random_.seed();
-      countdown = 0;
+      heap::this_thread.until_sample = 0;
       has_countdown = false;
     }
     guard::stored_stacks.lock().unlock_after_fork();
@@ -99,11 +98,12 @@ class Sampling final : public Layer {
   }
 
  private:
-  bool is_due() { return --countdown <= 0 && restart_countdown(); }
+  bool is_due() { return --heap::this_thread.until_sample <= 0 && restart_countdown(); }
 
   // Whether this allocation is sampled.
   [[gnu::noinline]] bool restart_countdown() {
     const os::Hold hold(slots_.lock());
+    int64_t& countdown = heap::this_thread.until_sample;
     const auto draw = [&] {
       return static_cast<int64_t>(1 +
                                   random_.next<uint64_t>() % (2 * uint64_t{options.sample} - 1));

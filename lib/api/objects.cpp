@@ -1,0 +1,60 @@
+#include "api/objects.h"
+
+#include <cerrno>
+
+#include "api/bypass.h"
+#include "api/runtime.h"
+#include "site/sites.h"
+
+namespace cling {
+namespace {
+
+// Shrinking never fails. An object that has nowhere to move to stays as it is.
+[[gnu::cold]] void* keep_or_fail(void* object, size_t size) {
+  if (size <= mode().inspect(object, Operation::kRealloc).size) return object;
+  errno = ENOMEM;
+  return nullptr;
+}
+
+[[gnu::noinline]] void release_with_care(void* object) {
+  if (object == nullptr) return;
+  if (is_foreign(object)) [[unlikely]]
+    return release_foreign(object);
+  site::note_release(object);
+  mode().release(object);
+}
+
+[[gnu::noinline]] void* reallocate_slowly(void* object, size_t size) {
+  if (size == 0) {
+    release(object);
+    return nullptr;
+  }
+  if (is_foreign(object)) [[unlikely]]
+    return reallocate_foreign(object, size);
+  void* moved = mode().reallocate(object, size);
+  return moved != nullptr ? moved : keep_or_fail(object, size);
+}
+
+}  // namespace
+
+void release_slowly(void* object) {
+  // The bucket of a module's link_map is watched.
+  heap::Bucket* bucket = heap::block_map.find(address_of(object));
+  if (bucket == nullptr || bucket->is_watched || !is_known_to_be_process_malloc()) [[unlikely]]
+    return release_with_care(object);
+  detail::is_release_plain ? heap::release_remotely(object, *bucket)
+                           : detail::started_mode->release(object);
+}
+
+void* reallocate(void* object, size_t size) {
+  return heap::reallocate_fast(heap::this_thread.freeing, object, size, reallocate_slowly);
+}
+
+size_t usable_size_slowly(const void* object) {
+  if (object == nullptr) return 0;
+  if (is_foreign(object)) [[unlikely]]
+    return foreign_size(object);
+  return mode().inspect(object, Operation::kUsableSize).size;
+}
+
+}  // namespace cling

@@ -1,0 +1,28 @@
+// What every exported function does with an object that it is given.
+#pragma once
+
+#include <cstddef>
+
+#include "heap/heap.h"
+
+namespace cling {
+
+void release_slowly(void* object);
+
+// Null misses in the block map, so it needs no test of its own.
+[[gnu::always_inline]] inline void release(void* object) {
+  heap::release_fast(heap::this_thread.freeing, object, release_slowly);
+}
+
+// As realloc does for an object that is not null.
+void* reallocate(void* object, size_t size);
+
+size_t usable_size_slowly(const void* object);
+
+// Zero for null.
+[[gnu::always_inline]] inline size_t usable_size(const void* object) {
+  const size_t size = heap::usable_size_fast(heap::this_thread.freeing, object);
+  return size != 0 ? size : usable_size_slowly(object);
+}
+
+}  // namespace cling

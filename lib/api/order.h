@@ -1,0 +1,97 @@
+// What an exported allocation function hands to the pipeline of allocation.h.
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+
+#include "heap/size_class.h"
+#include "site/routes.h"
+#include "site/sites.h"
+
+namespace cling {
+
+// When the object must come from the process's malloc instead, because its free may get it.
+enum class Bypass : uint8_t {
+  kNever,
+  kUnlessProcessMalloc,
+  // For the functions of jemalloc and tcmalloc, on which a program may have built its malloc.
+  kIfUnused,
+};
+
+enum class OnFailure : uint8_t {
+  kReturnNull,
+  // These try again for as long as the new-handler returns.
+  kThrow,
+  kCallHandler,
+  // As kCallHandler after tc_set_new_mode(1), and otherwise as kReturnNull.
+  kFollowNewMode,
+};
+
+struct Policy {
+  Bypass bypass = Bypass::kNever;
+  OnFailure on_failure = OnFailure::kReturnNull;
+};
+
+inline constexpr Policy kAsMalloc;
+inline constexpr Policy kAsNew{Bypass::kUnlessProcessMalloc, OnFailure::kThrow};
+// For cling.h, and for the first try of a form that has a failure of its own.
+inline constexpr Policy kAsOwn{Bypass::kUnlessProcessMalloc, OnFailure::kReturnNull};
+
+// Two words, of which the second is a constant in most functions.
+struct Order {
+  static constexpr uint8_t kLeastShift = std::countr_zero(heap::kMinimumAlignment);
+
+  constexpr Order zeroed() const { return {size, argument, policy, true, alignment_shift}; }
+  // Rounds the alignment up to a power of two.
+  constexpr Order aligned(size_t alignment) const {
+    Order order = *this;
+    if (alignment > heap::kMinimumAlignment) [[unlikely]]
+      order.alignment_shift =
+          static_cast<uint8_t>(std::min<int>(std::bit_width(alignment - 1), 63));
+    return order;
+  }
+  constexpr size_t alignment() const { return size_t{1} << alignment_shift; }
+  constexpr bool is_aligned() const { return alignment_shift != kLeastShift; }
+
+  size_t size = 0;
+  SizeArgument argument = SizeArgument::kFirst;
+  Policy policy = kAsMalloc;
+  bool is_zeroed = false;
+  uint8_t alignment_shift = kLeastShift;
+};
+
+// Where the site comes from: it is given, or it is the chain of calls, perhaps under a name. One
+// word, so that compiled code can keep it in a pool ID.
+class SiteSource {
+ public:
+  constexpr explicit SiteSource(uint64_t bits) : bits_(bits) {}
+
+  static constexpr SiteSource chain(site::Prefix name = site::kEmptyPrefix) {
+    return SiteSource(site::route_key(name, 0));
+  }
+  // The site is in the low half. The high one has its first size if that takes a slot, or zero.
+  static SiteSource given(Site site) {
+    const size_t size = site::sites[site].first_size;
+    return SiteSource((size <= heap::kLargestSlot ? size : 0) << 32 | site.id());
+  }
+
+  constexpr uint64_t bits() const { return bits_; }
+  constexpr bool is_given() const { return static_cast<uint32_t>(bits_) != 0; }
+  // For a site that is given.
+  constexpr site::Destination destination(size_t size) const {
+    return {Site(static_cast<uint32_t>(bits_)), size == bits_ >> 32};
+  }
+  // For a chain.
+  constexpr site::Prefix prefix() const {
+    return static_cast<site::Prefix>(bits_ >> os::kAddressBits);
+  }
+  uint64_t first_key(Frame caller) const { return bits_ | caller.return_address(); }
+
+ private:
+  uint64_t bits_;
+};
+
+inline constexpr SiteSource kCaller = SiteSource::chain();
+
+}  // namespace cling
