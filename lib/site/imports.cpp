@@ -26,10 +26,13 @@ std::string_view name_of_import(uintptr_t slot) {
   std::array<uintptr_t, DT_JMPREL + 1> values{};
   for (const ElfW(Dyn)* entry = module.l_ld; entry != nullptr && entry->d_tag != DT_NULL; ++entry)
     if (entry->d_tag > 0 && entry->d_tag <= DT_JMPREL) values[entry->d_tag] = entry->d_un.d_val;
-  // The loader relocates these entries, unless the section is read-only.
-  const Extent mapped{address_of(object.dlfo_map_start), address_of(object.dlfo_map_end)};
+  // The loader relocates these entries, unless the section is read-only. It reports a program with
+  // holes one segment at a time, so the bounds in `object` do not tell.
   const auto table = [&](int tag) {
-    return mapped.contains(values[tag]) ? values[tag] : values[tag] + module.l_addr;
+    dl_find_object owner;
+    const bool is_relocated =
+        _dl_find_object(pointer_to(values[tag]), &owner) == 0 && owner.dlfo_link_map == &module;
+    return is_relocated ? values[tag] : values[tag] + module.l_addr;
   };
 
   // Slots and their relocations come in one order, after three slots of the loader's.

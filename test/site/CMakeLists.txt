@@ -22,6 +22,12 @@ target_link_options(site_tests PRIVATE LINKER:-z,lazy)
 set_target_properties(site_tests PROPERTIES BUILD_RPATH $ORIGIN)
 gtest_discover_tests(site_tests TEST_PREFIX site/ DISCOVERY_MODE PRE_TEST)
 
+add_executable(site_imports_test imports_test.cpp)
+target_link_libraries(site_imports_test PRIVATE cling_base GTest::gtest_main)
+target_compile_options(site_imports_test PRIVATE -fPIE)
+target_link_options(site_imports_test PRIVATE -pie LINKER:-z,lazy,-z,max-page-size=65536)
+gtest_discover_tests(site_imports_test TEST_PREFIX site/ DISCOVERY_MODE PRE_TEST)
+
 add_site_module(first 1 0x0123456789abcdef)
 add_site_module(second 2 sha1)
 add_site_module(first_without_id 1 none)
