@@ -88,3 +88,21 @@ def configure_script(folder: Path) -> None:
     shutil.copy(WORKLOADS / "configure.ac", folder)
     output_of(["autoconf"], folder)
     output_of(["autoheader"], folder)
+
+
+def small_sources(folder: Path) -> None:
+    """Each file has one function, which calls that of the next."""
+    shutil.copy(WORKLOADS / "small_files.mk", folder)
+    count = 40
+    for index in range(count):
+        (folder / f"step{index}.c").write_text(f"""
+            #include <stdio.h>
+            #include <string.h>
+            void step{index + 1}(const char*);
+            void step{index}(const char* text) {{
+              char longer[256];
+              snprintf(longer, sizeof longer, "%s %zu", text, strlen(text));
+              {f"step{index + 1}" if index + 1 < count else "puts"}(longer);
+            }}
+            {'int main(void) { step0(""); }' if index == 0 else ""}
+        """)

@@ -43,10 +43,17 @@ def configure(settings: Settings, allocator: Allocator) -> Run:
     return build(settings, [sources / "configure"], "config.h", allocator)
 
 
+def make(settings: Settings, allocator: Allocator) -> Run:
+    sources = inputs.generated(settings, inputs.small_sources)
+    command: Command = ["make", "-sj4", "-f", sources / "small_files.mk", f"VPATH={sources}"]
+    return build(settings, [*command, "CFLAGS=-O2"], "step0.o", allocator)
+
+
 def cases(settings: Settings) -> list[Case]:
     count = 1 if settings.quick else 20
     return [
         Case("true", partial(alone, settings, ["/bin/true"], 5 * count)),
         Case("python", partial(alone, settings, ["/usr/bin/python3", "-c", "pass"], count)),
         Case("configure", partial(configure, settings), checks_output=True, is_one_thread=True),
+        Case("make", partial(make, settings), checks_output=True),
     ]

@@ -1,0 +1,3 @@
+program: $(patsubst %.c,%.o,$(notdir $(wildcard $(VPATH)/*.c)))
+	$(CC) $^ -o $@
+	./$@
