@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "guard/faults.h"
+#include "heap/central.h"
 #include "heap/reclaim.h"
 #include "modes/quarantine/dead_buckets.h"
 #include "modes/retiring_mode.h"
@@ -21,6 +22,9 @@ class Quarantine final : public RetiringMode {
 
   static void start() {
     RetiringMode::start();
+    // A revoked bucket is a gap that comes later, and would split its huge page just the same. A
+    // heap that expects gaps fetches small pages.
+    heap::central::leave_gaps({[](size_t) { return size_t{0}; }, nullptr});
     guard::watch_faults(report_fault);
   }
 
