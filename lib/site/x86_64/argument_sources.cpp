@@ -1,5 +1,7 @@
 #include "site/x86_64/argument_sources.h"
 
+#include <emmintrin.h>
+
 #include <bit>
 
 namespace cling::site {
@@ -39,10 +41,13 @@ ArgumentSources ArgumentSources::at_entry(Shared& shared) {
 }
 
 uint32_t ArgumentSources::summary() const {
-  uint32_t summary = shared_->changes << kFirstVector;
-  for (unsigned number = 0; number < kFirstVector; ++number)
-    summary |= (registers_[number] & kAllArguments) != 0 ? 1U << number : 0;
-  return summary;
+  // One bit for each general register that has an argument's mark.
+  const __m128i wanted = _mm_set1_epi16(kAllArguments);
+  const auto* marks = reinterpret_cast<const __m128i*>(registers_.data());
+  const __m128i bytes = _mm_packs_epi16(_mm_and_si128(_mm_loadu_si128(marks), wanted),
+                                        _mm_and_si128(_mm_loadu_si128(marks + 1), wanted));
+  const int marked = _mm_movemask_epi8(_mm_cmpgt_epi8(bytes, _mm_setzero_si128()));
+  return shared_->changes << kFirstVector | static_cast<uint32_t>(marked);
 }
 
 Marks ArgumentSources::marks_in(RegisterSet registers) const {
