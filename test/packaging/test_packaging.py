@@ -123,6 +123,22 @@ def test_fetch_content_and_add_subdirectory(tmp_path):
     assert not (tmp_path / "prefix").exists()
 
 
+def test_zydis_is_checked_or_comes_from_a_given_folder(tmp_path: Path) -> None:
+    cache = tmp_path / "cargo/registry/cache/mirror"
+    cache.mkdir(parents=True)
+    (cache / "zydis-4.1.1.crate").write_text("another crate")
+    configure = ["cmake", "-GNinja", "-S", CONSUMER, "-B", tmp_path / "build", "-DLANGUAGE=C"]
+    configure += [f"-DCLING_FOLDER={SOURCE}", "-DSOURCES=only_libc.c"]
+    with pytest.raises(AssertionError, match=r"wrong\s+checksum"):
+        run(*configure, CARGO_HOME=str(tmp_path / "cargo"))
+
+    settings = (BUILD / "CMakeCache.txt").read_text()
+    given = re.findall(r"^CLING_ZYDIS_SOURCE:\w+=(.+)", settings, re.MULTILINE)
+    source, *_ = *given, *BUILD.glob("lib/zydis/zydis-*/zydis-c")
+    run(*configure, f"-DCLING_ZYDIS_SOURCE={source}", CARGO_HOME=str(tmp_path / "cargo"))
+    run("cmake", "--build", tmp_path / "build", "--target", "cling_decoder")
+
+
 def test_debian_package_runs(package, tmp_path):
     prefix = package.parent / "root/usr"
     assert_tools_work(prefix, tmp_path)

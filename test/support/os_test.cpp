@@ -22,6 +22,19 @@ bool another_thread_can_take(Lock& lock) {
   return taken;
 }
 
+// The kernel takes the bytes for a time limit, and the first two are as long as a year.
+TEST(Pages, QuestionAboutAPageNeverWaits) {
+  const Extent page = reserve(page_size());
+  EXPECT_FALSE(is_readable(page.begin));
+  ASSERT_TRUE(open(page));
+  for (const timespec bytes : {timespec{1 << 25, 0}, {1 << 25, 0xc11a6f06}, {0, 0}, {-1, -1}}) {
+    pointer_to<timespec>(page.end)[-1] = bytes;
+    EXPECT_TRUE(is_readable(page.end - 1));
+  }
+  EXPECT_FALSE(is_readable(page.end));
+  EXPECT_FALSE(is_readable(0));
+}
+
 TEST(Lock, AdmitsOneThreadAtATimeAndWakesSleepers) {
   Lock lock;
   int count = 0;
