@@ -68,27 +68,11 @@ class Reader {
       case 0x85:
         read_sized_operands(opcode);
         return operand_ == register_ ? test(operand_) : compute({}, both(operand_, register_));
-      case 0xa8:  // test of rax
-      case 0xa9:
-        is_byte_ = opcode == 0xa8;
-        take_constant();
-        return compute({}, {kRax});
-      case 0xf6:  // test with a constant; not and neg
-      case 0xf7:
-        read_sized_operands(opcode);
-        if (extension_ / 2 == 1) return compute(operand_, operand_);
-        take_constant();
-        return extension_ == 0 ? std::optional(compute({}, operand_)) : std::nullopt;
       case 0x80:  // arithmetic with a constant
       case 0x81:
       case 0x83:
         read_sized_operands(opcode);
         return with_constant(opcode == 0x83 ? take<int8_t>() : take_constant());
-      case 0x69:  // imul by a constant
-      case 0x6b:
-        read_operands();
-        opcode == 0x6b ? take<int8_t>() : take_constant();
-        return Effect{.kind = Kind::kScale, .target = register_, .source = operand_};
       case 0xc0:  // shifts by a constant, by one and by cl
       case 0xc1:
       case 0xd0 ... 0xd3:
@@ -97,30 +81,14 @@ class Reader {
       case 0x10 ... 0x2d:
       case 0x30 ... 0x3d:
         return read_arithmetic(opcode);
-      case 0xb0 ... 0xb7:  // mov of a constant
-        take<int8_t>();
-        return compute(byte_of(named_by(opcode)), {});
       case 0xb8 ... 0xbf:
         take_constant();
         if (is_wide()) take<int32_t>();
         return move(named_by(opcode), {});
       case 0x50 ... 0x57:
         return Effect{.kind = Kind::kPush, .source = named_by(opcode)};
-      case 0x68:
-      case 0x6a:
-        opcode == 0x6a ? take<int8_t>() : take_constant();
-        return Effect{Kind::kPush};
       case 0x58 ... 0x5f:
         return Effect{.kind = Kind::kPop, .target = named_by(opcode)};
-      case 0x98:  // sign extensions of rax
-        return compute({kRax}, {kRax});
-      case 0x99:
-        return compute({kRdx}, {kRax});
-      case 0x90:  // nop
-        return rex_ == 0 ? std::optional(Effect{}) : std::nullopt;
-      case 0x2e:
-      case 0x66:
-        return read_long_padding();
       case 0xff:
         return read_step_or_indirect_transfer();
       case 0xf3:
@@ -138,13 +106,52 @@ class Reader {
       case 0x0f:
         return read_two_byte_opcode();
       default:
-        return std::nullopt;
+        return read_rarer_opcode(opcode);
     }
   }
 
  private:
   void read_rex() {
     if ((*at_ & 0xf0) == 0x40) rex_ = *at_++;
+  }
+
+  std::optional<Effect> read_rarer_opcode(uint8_t opcode) {
+    switch (opcode) {
+      case 0xa8:  // test of rax
+      case 0xa9:
+        is_byte_ = opcode == 0xa8;
+        take_constant();
+        return compute({}, {kRax});
+      case 0xf6:  // test with a constant; not and neg
+      case 0xf7:
+        read_sized_operands(opcode);
+        if (extension_ / 2 == 1) return compute(operand_, operand_);
+        take_constant();
+        return extension_ == 0 ? std::optional(compute({}, operand_)) : std::nullopt;
+      case 0x69:  // imul by a constant
+      case 0x6b:
+        read_operands();
+        opcode == 0x6b ? take<int8_t>() : take_constant();
+        return Effect{.kind = Kind::kScale, .target = register_, .source = operand_};
+      case 0xb0 ... 0xb7:  // mov of a constant
+        take<int8_t>();
+        return compute(byte_of(named_by(opcode)), {});
+      case 0x68:
+      case 0x6a:
+        opcode == 0x6a ? take<int8_t>() : take_constant();
+        return Effect{Kind::kPush};
+      case 0x98:  // sign extensions of rax
+        return compute({kRax}, {kRax});
+      case 0x99:
+        return compute({kRdx}, {kRax});
+      case 0x90:  // nop
+        return rex_ == 0 ? std::optional(Effect{}) : std::nullopt;
+      case 0x2e:
+      case 0x66:
+        return read_long_padding();
+      default:
+        return std::nullopt;
+    }
   }
 
   std::optional<Effect> read_arithmetic(uint8_t opcode) {
