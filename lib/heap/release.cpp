@@ -45,6 +45,9 @@ void look_up_and_release(void* object) {
 void release(void* object) { release_fast(this_thread.own, object, look_up_and_release); }
 
 void release_remotely(void* object, Bucket& bucket) {
+  // The descriptor may be on its way from another core. Most remote words are in the next line.
+  if (bucket.slot_count > kSlotsPerWord)
+    os::prefetch_for_write(pointer_to(address_of(&bucket) + 2 * os::kCacheLineSize));
   const size_t index = bucket.index_of_start(address_of(object));
   if (index >= bucket.slot_count) [[unlikely]]
     report_bad_pointer(object, Operation::kFree);

@@ -20,6 +20,12 @@ inline constexpr unsigned kAddressBits = 47;
 
 inline void relax() { __builtin_ia32_pause(); }
 
+// Starts to fetch a cache line that is about to be written. The address need not be mapped.
+// Compilers make a fetch for reading of __builtin_prefetch, unless they know the processor.
+[[gnu::always_inline]] inline void prefetch_for_write(const void* address) {
+  asm volatile("prefetchw (%0)" : : "r"(address));
+}
+
 // Sets bit `index` modulo 64, and returns whether it was set already. Not atomic.
 [[gnu::always_inline]] inline bool set_bit(uint64_t& bits, size_t index) {
   bool was_set = false;
