@@ -43,14 +43,6 @@ void return_whole(std::span<Bucket*> buckets) {
 
 }  // namespace
 
-BucketList& Stock::list_of(const Bucket& bucket) {
-  return bucket.state == kHot || (bucket.state == kSwept && bucket.lacks_pages()) ? idle : partial;
-}
-
-void Stock::add(Bucket& bucket) {
-  bucket.state == kHot ? idle.push_front(bucket) : list_of(bucket).push_back(bucket);
-}
-
 Bucket* find_fit(BucketList& list, size_t size, size_t alignment) {
   constexpr int kMostLooks = 8;
   for (int looks = 0; looks < kMostLooks && !list.empty(); ++looks, list.rotate()) {
@@ -94,11 +86,6 @@ void Spares::renew(Bucket& bucket, Bucket::State state) {
   remove(bucket);
   bucket.state = state;
   add(bucket);
-}
-
-bool Spares::could_serve(const Goal& goal) const {
-  const Queue& queue = queues_[goal.queue];
-  return !goal.is_met() && queue.has_any && retention::is_no_later(queue.oldest, goal.cutoff);
 }
 
 void Spares::reclaim(Goal& goal, Callback<void(Bucket&)> withdraw, Callback<void(Bucket&)> file) {

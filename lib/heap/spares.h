@@ -9,11 +9,18 @@ namespace cling::heap {
 
 // One holder's spares of one site and size class. Those that need no new page are used first.
 struct Stock {
+  using enum Bucket::State;
+
   // These go by the bucket's state, which is kPartial, kSwept or kHot.
-  void add(Bucket& bucket);
+  void add(Bucket& bucket) {
+    bucket.state == kHot ? idle.push_front(bucket) : list_of(bucket).push_back(bucket);
+  }
   void remove(Bucket& bucket) { list_of(bucket).remove(bucket); }
   Bucket* best() const { return partial.empty() ? idle.front() : partial.front(); }
-  BucketList& list_of(const Bucket& bucket);
+  BucketList& list_of(const Bucket& bucket) {
+    const Bucket::State state = bucket.state;
+    return state == kHot || (state == kSwept && bucket.lacks_pages()) ? idle : partial;
+  }
 
   // Oldest first, so that free slots have time to gather.
   BucketList partial;
@@ -57,7 +64,10 @@ class Spares {
   size_t bytes() const { return bytes_; }
 
   // A hint that needs no lock.
-  bool could_serve(const Goal& goal) const;
+  bool could_serve(const Goal& goal) const {
+    const Queue& queue = queues_[goal.queue];
+    return queue.has_any && !goal.is_met() && retention::is_no_later(queue.oldest, goal.cutoff);
+  }
   // Works towards the goal. `withdraw` takes a bucket off its lists and out of this. `file` gets it
   // back as kShelved, or as kSwept if it has a live slot.
   void reclaim(Goal& goal, Callback<void(Bucket&)> withdraw, Callback<void(Bucket&)> file);

@@ -24,20 +24,27 @@ BinKey with_room_to_drift(BinKey key) {
   return {key.site(), SizeClass::of_range(room_for_range(size_class.size(), size_class.size()))};
 }
 
+// The free that made a spare has read the clock, so its reuse need not.
+void finish_refill(bool is_from_own_spare) {
+  is_from_own_spare ? reclaim::heed_alarm() : reclaim::tick();
+}
+
 }  // namespace
 
 bool ThreadHeap::refill(Bin& bin) {
   if (bin.advance()) return true;
   if (bin.is_denied) return false;
   bool has_slot = false;
+  bool has_spare = false;
   {
     const os::Hold hold(lock_);
     pass();
     bin.is_parked = false;
     if (bin.current != nullptr && renew_cursor(bin)) return true;
+    has_spare = bin.stock.best() != nullptr;
     has_slot = move_cursor(bin);
   }
-  reclaim::tick();
+  finish_refill(has_spare);
   return has_slot;
 }
 
@@ -187,7 +194,7 @@ ThreadHeap::Range ThreadHeap::take_range(Site site, size_t size, size_t capacity
     if (borrower_.is_eager_for(taken)) find_or_add_bin(taken, 0);
     note_shared(taken, 0, loan.has_waited);
   }
-  reclaim::tick();
+  finish_refill(is_own);
   return range;
 }
 
