@@ -48,11 +48,12 @@ bool Plan::is_dense(size_t slot_size) const {
   return blocks_taken_ >= kBlocksThatProveDensity && slot_size <= kLargestDenseSlot;
 }
 
-Bucket* Plan::make_bucket(BinKey key, size_t slot_size) const {
+Bucket* Plan::make_bucket(BinKey key, size_t slot_size, bool may_be_dense) const {
   if (wants_starter(slot_size))
     return central::make_starter(key, slot_size, next_run_shift(slot_size));
-  return central::make_bucket(key, slot_size, plan_blocks(slot_size, blocks_taken_) * kBlockSize,
-                              kBlockSize, is_dense(slot_size) ? Density::kDense : Density::kSparse);
+  return central::make_bucket(
+      key, slot_size, plan_blocks(slot_size, blocks_taken_) * kBlockSize, kBlockSize,
+      may_be_dense && is_dense(slot_size) ? Density::kDense : Density::kSparse);
 }
 
 void Plan::note_taken(const Bucket& bucket) {

@@ -10,7 +10,7 @@ namespace cling::heap {
 class Plan {
  public:
   // Null if memory is exhausted.
-  Bucket* make_bucket(BinKey key, size_t slot_size) const;
+  Bucket* make_bucket(BinKey key, size_t slot_size, bool may_be_dense = true) const;
 
   // For a bucket that is new or comes from the commons.
   void note_taken(const Bucket& bucket);

@@ -60,7 +60,9 @@ Bucket* SharedPool::next_bucket(size_t slot_size, bool may_grow) {
   if (bucket != nullptr) {
     withdraw(*bucket);
   } else if (may_grow) {
-    bucket = plan_.make_bucket(key_, slot_size);
+    // Pools here fill their buckets slowly, so a sweep would take back pages that were fetched
+    // ahead.
+    bucket = plan_.make_bucket(key_, slot_size, false);
     if (bucket != nullptr) plan_.note_taken(*bucket);
   }
   return bucket;

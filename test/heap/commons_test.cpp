@@ -108,6 +108,15 @@ TEST(Commons, ShelvingABatchSparesTheBucketsInBetween) {
   release_all(objects);
 }
 
+TEST(Commons, NoPagesAreFetchedAheadOfSingleSlots) {
+  const BinKey key = new_key(1024);
+  Objects objects(1000);
+  for (void*& object : objects) object = commons::take_slot(key, 1024).object;
+  // The first few are in starter runs, which share their pages.
+  EXPECT_EQ(count_resident({objects.begin() + 10, objects.end()}), 0U);
+  release_all(objects);
+}
+
 TEST(Commons, NobodyHoldsABucketWhoseLastHolderMayBeInAFastFree) {
   const BinKey key = new_key(64);
   ThreadHeap lender(SIZE_MAX);
