@@ -68,8 +68,6 @@ set_target_properties(cases_hosts PROPERTIES ENABLE_EXPORTS ON)
 cling_add_cases(pool GROUPS contract process load isolation misuse unwinding threads sandbox
                             footprint)
 cling_add_cases(pool GROUPS locked)
-# Here most routes have no first size of their own.
-cling_add_cases(one_pool OPTIONS sites=none GROUPS contract)
 
 # Correct programs run under every mode and layer.
 foreach(options mode=pool mode=hardened mode=quarantine mode=detect mode=refcount

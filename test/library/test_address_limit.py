@@ -20,3 +20,9 @@ def test_program_runs_in_256_mib_of_address_space(run, name):
     script = 'ulimit -v 262144 && PYTHONMALLOC=malloc exec "$@"'
     result = run("sh", "-c", script, "sh", *COMMANDS[name])
     assert (result.returncode, result.stdout.strip(), result.stderr) == (0, "300000", "")
+
+
+@pytest.mark.parametrize("options", ["", "sites=none"])
+def test_impossible_sizes_fail_at_a_busy_call(run, build, options):
+    result = run(build("cc", "impossible_sizes.c"), options=options)
+    assert (result.returncode, result.stdout) == (0, "3000\n"), result.stderr

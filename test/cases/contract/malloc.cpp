@@ -119,20 +119,6 @@ CASE(malloc_impossible_sizes) {
   free(must(malloc(100)));
 }
 
-OPAQUE void* wrapped_malloc(size_t size) { return hide(malloc(size)); }
-
-// A cache may mark its entries with sizes that no allocation can have.
-CASE(impossible_sizes_at_a_busy_call) {
-  for (size_t round = 0; round < 3000; round++) {
-    for (size_t size : {size_t{48}, SIZE_MAX, SIZE_MAX, (round + 1) << 47, (round + 1) << 47,
-                        (round % 64 + 1) << 47, (round % 64 + 1) << 47}) {
-      void* p = wrapped_malloc(hide_size(size));
-      CHECK((p != nullptr) == (size == 48), "%#zx bytes gave %p", size, p);
-      free(p);
-    }
-  }
-}
-
 CASE(free_keeps_errno) {
   std::vector<void*> blocks{nullptr};
   for (size_t size : boundary_sizes(16 * MIB)) blocks.push_back(must(malloc(size)));
