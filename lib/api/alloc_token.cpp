@@ -20,9 +20,10 @@ namespace {
 
 // Null where the plain function must be called.
 void* try_allocate(Order order, size_t token, Frame caller) {
-  if (!is_process_malloc()) return nullptr;
+  if (!is_process_malloc() || order.size > heap::kLargestObject) return nullptr;
   Site site = site::follow_routes(caller, order.size).site;
-  if (!site) site = find_destination(order, site::kEmptyPrefix, caller).site;
+  if (!site)
+    site = learn_destination({caller, order.size, order.argument, site::kEmptyPrefix}).site;
   if (site) site = site::refine(site, token, "", order.size);
   return site ? allocate(order, SiteSource::given(site)) : nullptr;
 }

@@ -31,6 +31,14 @@ site::Destination link_bin(heap::CachedRoute& route, size_t size) {
   return destination;
 }
 
+site::Destination known_destination(const site::Call& call) {
+  // Where malloc may not be ours, a cached route would take calls past the bypass.
+  const bool may_cache = open_fast_paths(mode());
+  note_allocation_from(call.caller.return_address());
+  return may_cache ? heap::follow_and_cache(call.caller, call.size, call.first)
+                   : site::follow_routes(call.caller, call.size, call.first);
+}
+
 void* ask_mode(site::Destination destination, Order order) {
   if (!destination.site) [[unlikely]]
     return nullptr;
@@ -43,31 +51,30 @@ void* ask_mode(site::Destination destination, Order order) {
 
 }  // namespace
 
-site::Destination find_destination(Order order, site::Prefix first, Frame caller) {
-  // Where malloc may not be ours, a cached route would take calls past the bypass.
-  const bool may_cache = open_fast_paths(mode());
-  note_allocation_from(caller.return_address());
-  const site::Destination known = may_cache ? heap::follow_and_cache(caller, order.size, first)
-                                            : site::follow_routes(caller, order.size, first);
-  if (known.site) return known;
+site::Destination learn_destination(const site::Call& call) {
   const int saved_errno = errno;
-  const Site site = site::resolve(caller, order.size, order.argument, first);
+  const Site site = site::resolve(call.caller, call.size, call.argument, call.first);
   errno = saved_errno;
-  return site ? SiteSource::given(site).destination(order.size) : known;
+  return site ? SiteSource::given(site).destination(call.size) : site::Destination();
 }
 
 void* allocate_slowly(Order order, SiteSource source, heap::CachedRoute* route, Frame caller) {
   const bool is_bypassed = route == nullptr && must_bypass(order.policy.bypass);
   site::Destination destination;
-  // Only such a size can match a route that has no first size, or no site.
-  if (order.size > heap::kLargestObject)
-    destination = {};
-  else if (route != nullptr)
+  if (is_bypassed || order.size > heap::kLargestObject) {
+    // It needs no site. Only such a size can match a route that has no first size, or goes on.
+  } else if (route != nullptr) {
     destination = link_bin(*route, order.size);
-  else if (source.is_given())
+  } else if (source.is_given()) {
     destination = source.destination(order.size);
-  else if (!is_bypassed)
-    destination = find_destination(order, source.prefix(), caller);
+  } else {
+    const site::Call call{caller, order.size, order.argument, source.prefix()};
+    destination = known_destination(call);
+    if (!destination.site) {
+      if (void* object = mode().allocate_without_site(call, order.alignment())) return object;
+      destination = learn_destination(call);
+    }
+  }
 
   do {
     void* object = is_bypassed ? allocate_bypassed(order) : ask_mode(destination, order);

@@ -54,7 +54,7 @@ void* allocate_slowly(Order order, SiteSource source, heap::CachedRoute* route, 
   return order.is_zeroed ? __builtin_memset(object, 0, order.size) : object;
 }
 
-// The site of a chain, which is learned if need be. No site if the meta-heap is exhausted.
-site::Destination find_destination(Order order, site::Prefix first, Frame caller);
+// Reads the code of a chain that is not known yet. No site if the meta-heap is exhausted.
+site::Destination learn_destination(const site::Call& call);
 
 }  // namespace cling

@@ -73,6 +73,5 @@ void* cling_malloc_for(const void* caller, size_t size) {
 }
 
 uint32_t cling_pool_id(const void* pointer) {
-  const auto object = cling::mode().find(cling::address_of(pointer));
-  return object ? object->site.id() : 0;
+  return cling::mode().find_site(cling::address_of(pointer)).id();
 }

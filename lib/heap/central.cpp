@@ -132,6 +132,10 @@ Bucket* make_bucket(BinKey key, size_t slot_size, size_t size, size_t alignment,
   return bucket;
 }
 
+Extent take_addresses(size_t size, size_t alignment) {
+  return address_space.take(size, alignment, Density::kSparse).blocks;
+}
+
 size_t shelve_starter(Bucket& bucket) {
   const os::Hold hold(central_lock);
   bucket.state = Bucket::State::kShelved;

@@ -27,6 +27,9 @@ Bucket* make_starter(BinKey key, size_t slot_size, unsigned run_shift);
 // `slot_size` is 0 for a range.
 Bucket* make_bucket(BinKey key, size_t slot_size, size_t size, size_t alignment, Density density);
 
+// Whole blocks that no bucket will have. Empty if there are none.
+Extent take_addresses(size_t size, size_t alignment);
+
 // Changes the state of a wholly free starter run to kShelved, and back to kFull. A page goes back
 // to the kernel when all of its runs are shelved. Both give the bytes that the heap loses or gains.
 size_t shelve_starter(Bucket& bucket);

@@ -2,6 +2,7 @@
 
 #include "heap/central.h"
 #include "heap/commons.h"
+#include "heap/one_time.h"
 #include "heap/threads.h"
 #include "heap/validate.h"
 #include "os/process.h"
@@ -19,6 +20,9 @@ constexpr size_t kBytesPerVisit = 8 * kKiB;
 // When a small heap leaps past its peak, the unused end of a huge page is a noticeable part of it.
 constexpr size_t kLeap = kMiB;
 constexpr size_t kSmallHeap = 128 * kMiB;
+
+// A sweep of the one-time addresses reads all their records.
+constexpr size_t kFreedPerSweep = 256 * kKiB;
 
 // Whoever moves this on does the period's work, and may use the other two.
 alignas(os::kCacheLineSize) constinit std::atomic<uint64_t> due = 0;
@@ -57,6 +61,7 @@ void heed_alarm() {
     pursue(goal, kHeapsPerSearch);
     if (goal.bytes >= kLeap && retention::resident_bytes() < kSmallHeap) central::return_ahead();
   }
+  one_time::sweep(kFreedPerSweep);
   retention::reset_peak();
   for (const retention::Stamp cutoff : {retention::stale_cutoff(), retention::now()}) {
     Goal goal{Goal::kHot, cutoff, retention::excess_hot_bytes()};
@@ -72,6 +77,7 @@ void tick() {
   if (!is_expiring) {
     expiry_cutoff = retention::end_period();
     threads::end_period();
+    one_time::sweep(kRangeGrain);
   }
   is_expiring = !expire();
   if (is_expiring) due = now;
@@ -88,7 +94,7 @@ bool trim() {
     commons::reclaim(goal);
     returned += goal.returned;
   }
-  return returned > 0;
+  return one_time::sweep(1) || returned > 0;
 }
 
 }  // namespace cling::heap::reclaim

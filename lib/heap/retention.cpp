@@ -14,6 +14,7 @@ namespace {
 
 constexpr size_t kHotAllowance = 16 * kMiB;
 constexpr size_t kMostCredit = 256 * kMiB;
+constexpr size_t kTinyHeap = 3 * kMiB;
 constexpr size_t kSmallestSlack = 128 * kKiB;
 // A small heap earns at most this much more slack.
 constexpr size_t kEarnedSlack = 10 * kMiB;
@@ -96,8 +97,10 @@ void remove_hot(size_t bytes) { hot -= bytes; }
 
 size_t resident_bytes() { return resident; }
 
+bool is_heap_tiny() { return resident < kTinyHeap; }
+
 bool take_alarm() {
-  if (!is_alarmed) return false;
+  if (!is_alarmed || is_heap_tiny()) return false;
   is_alarmed = false;
   return true;
 }

@@ -31,6 +31,8 @@ void remove_hot(size_t bytes);
 
 // What may have pages, touched or not.
 size_t resident_bytes();
+// Whether the pools hold so little that giving pages back early would gain next to nothing.
+bool is_heap_tiny();
 
 // True once for each time that either of the next two has become more than zero.
 bool take_alarm();

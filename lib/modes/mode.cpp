@@ -19,10 +19,16 @@ void* Mode::reallocate(void* object, size_t size) { return heap::reallocate(obje
 
 std::optional<report::Object> Mode::find(uintptr_t address) { return heap::find_object(address); }
 
+Site Mode::find_site(uintptr_t address) {
+  const std::optional<report::Object> object = find(address);
+  return object ? object->site : Site();
+}
+
 bool Mode::trim() { return heap::reclaim::trim(); }
 
 void* Mode::reallocate_by_moving(void* object, size_t size, size_t alignment) {
   const report::Object old = inspect(object, Operation::kRealloc);
+  if (!old.site) return nullptr;
   void* moved = allocate({.site = old.site, .size = size, .alignment = alignment});
   if (moved == nullptr) return nullptr;
   std::memcpy(moved, object, std::min(size, old.size));

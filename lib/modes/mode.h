@@ -8,17 +8,22 @@
 #include "heap/census.h"
 #include "heap/heap.h"
 #include "report/bad_free.h"
+#include "site/snapshot.h"
 
 namespace cling {
 
 using heap::Request;
 
-// This class is the pool mode; a stronger one overrides what it changes. Modes are never destroyed.
+// This class is the bare pool heap; a mode overrides what it changes. Modes are never destroyed.
 // Their locks come before the site lock and those of the heap. None of this may change errno.
 class Mode {
  public:
   // Null if memory is exhausted or the size is impossible. A size may be anything up to SIZE_MAX.
   virtual void* allocate(const Request& request);
+  // Zeroed memory for a call whose site is not known yet, or null to have it learned now.
+  virtual void* allocate_without_site(const site::Call& /*call*/, size_t /*alignment*/) {
+    return nullptr;
+  }
 
   // These three take any pointer but null, and report one that is not a live object.
   virtual void release(void* object);
@@ -32,6 +37,9 @@ class Mode {
 
   // The object, live or not, that holds `address`. It takes no lock, and reports nothing.
   virtual std::optional<report::Object> find(uintptr_t address);
+  // Its site, or none. This learns a site that was put off. find() does not, and inspect() only
+  // for a realloc.
+  virtual Site find_site(uintptr_t address);
 
   // A layer that changes an object's contents says so, for a mode that follows pointers.
   virtual void will_wipe(Extent /*bytes*/) {}

@@ -3,6 +3,7 @@
 #include "modes/counting/counting.h"
 #include "modes/detect/detect.h"
 #include "modes/hardened/hardened.h"
+#include "modes/pool/pool.h"
 #include "modes/quarantine/quarantine.h"
 #include "modes/recovery/recovery.h"
 #include "modes/refcount/refcount.h"
@@ -12,18 +13,10 @@
 namespace cling {
 namespace {
 
-class PoolMode final : public Mode {
- public:
-  bool allows_fast_allocation() const override { return true; }
-  bool allows_fast_release() const override { return true; }
-};
-
-constinit PoolMode pool_mode;
-
 Mode& start_base_mode(ModeName name) {
   switch (name) {
     case ModeName::kPool:
-      return options.recover_addresses ? recovery::start() : pool_mode;
+      return options.recover_addresses ? recovery::start() : pool::start();
     case ModeName::kHardened:
       return hardened::start();
     case ModeName::kDetect:

@@ -91,10 +91,9 @@ struct Destination {
   bool is_first_size = false;
 };
 
-// One table look-up for each frame, and one load from the stack for each step.
-[[gnu::always_inline]] inline Destination follow_routes(Frame frame, size_t size,
-                                                        Prefix first = kEmptyPrefix) {
-  uint64_t key = route_key(first, frame.return_address());
+// One table look-up for each frame, and one load from the stack for each step. `key` is that of the
+// frame's route, and becomes that of the last.
+[[gnu::always_inline]] inline Destination follow_routes(uint64_t& key, Frame frame, size_t size) {
   for (;;) {
     const Route* route = routes.find(key);
     if (route == nullptr) [[unlikely]]
@@ -106,6 +105,11 @@ struct Destination {
     if (!step) return {route->site.load(std::memory_order_acquire), false};
     key = route_key(step.prefix(), step.take(frame));
   }
+}
+
+inline Destination follow_routes(Frame frame, size_t size, Prefix first = kEmptyPrefix) {
+  uint64_t key = route_key(first, frame.return_address());
+  return follow_routes(key, frame, size);
 }
 
 }  // namespace cling::site

@@ -164,7 +164,7 @@ void forget_routes(Extent code) {
 
 }  // namespace
 
-Site resolve(Frame caller, size_t size, SizeArgument argument, Prefix first) {
+Site resolve(Frame caller, size_t size, SizeArgument argument, Prefix first, Extent stack) {
   const Prefixes::Origin origin = prefixes.origin_of(first);
   std::array<uintptr_t, kLongestChain> addresses{};
   CodeReader code;
@@ -185,6 +185,7 @@ Site resolve(Frame caller, size_t size, SizeArgument argument, Prefix first) {
     if (!way.step) return way.site;
     prefix = way.step.prefix();
     address = way.step.take(caller);
+    if (!stack.contains(caller.stack_pointer - 1)) address = kUnreadable;
   }
 }
 

@@ -16,8 +16,10 @@ namespace cling::site {
 extern constinit SiteTable sites;
 
 // The site of a request for `size` bytes from `caller`, behind any wrappers. follow_routes() gives
-// the same answer faster, once this has been asked. `first` may come from prefix_for().
-Site resolve(Frame caller, size_t size, SizeArgument argument, Prefix first = kEmptyPrefix);
+// the same answer faster, once this has been asked. `first` may come from prefix_for(). A chain
+// that leaves `stack` is unresolved.
+Site resolve(Frame caller, size_t size, SizeArgument argument, Prefix first = kEmptyPrefix,
+             Extent stack = {0, UINTPTR_MAX});
 
 // A prefix for chains that start at this named site. Each is a site of its own, with that name. If
 // the call `is_wrapper`, its frame is never the last. kEmptyPrefix if there are no more prefixes.

@@ -30,6 +30,13 @@ constinit thread_local bool has_looked = false;
 constexpr size_t kProvenSteps = 8192;
 constinit Lazy<std::array<Relaxed<uint64_t>, kProvenSteps>> proven_steps;
 
+uint64_t hash_of(FrameRule rule, Frame frame) {
+  const uint64_t place = hash_step(hash_step(0, frame.stack_pointer), frame.return_address());
+  return hash_step(place, rule.is_fixed() ? 0 : frame.frame_pointer) | 1;
+}
+
+}  // namespace
+
 // The first thread's stack grows, and the kernel keeps a gap below it.
 void extend_own_stack(uintptr_t stack_pointer) {
   if (first_thread == 0) return;
@@ -51,13 +58,6 @@ void extend_own_stack(uintptr_t stack_pointer) {
   }
   own_stack.begin = lowest;
 }
-
-uint64_t hash_of(FrameRule rule, Frame frame) {
-  const uint64_t place = hash_step(hash_step(0, frame.stack_pointer), frame.return_address());
-  return hash_step(place, rule.is_fixed() ? 0 : frame.frame_pointer) | 1;
-}
-
-}  // namespace
 
 bool can_be_return_address(CodeReader& code, uintptr_t address) {
   const bool is_code =

@@ -16,6 +16,9 @@ extern constinit thread_local Extent own_stack;
 // The first thread's stack is found in another way than the rest. Call it on that thread.
 void note_first_thread();
 
+// Lets own_stack reach down to a live frame, if that is on it.
+void extend_own_stack(uintptr_t stack_pointer);
+
 // Whether `address` follows a call, in a module or in generated code that can be read.
 bool can_be_return_address(CodeReader& code, uintptr_t address);
 

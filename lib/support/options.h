@@ -23,6 +23,7 @@ struct Options {
   bool recover_addresses = false;
   bool report_dangling = false;
   bool huge_pages = true;
+  bool defer_learning = true;
   bool stats = false;
   bool help = false;
   // Empty for none.

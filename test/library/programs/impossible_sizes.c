@@ -1,4 +1,5 @@
-// Asks a busy wrapper for sizes that no allocation can have, with which a cache may mark its entries.
+// Asks a busy wrapper for sizes that no allocation can have, with which a cache may mark its
+// entries.
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,0 +1,55 @@
+// Addresses that are handed out once and never again, and so need no site. The supply is bounded.
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+
+#include "heap/census.h"
+#include "heap/size_class.h"
+#include "os/extent.h"
+#include "site/snapshot.h"
+
+namespace cling::heap::one_time {
+
+// The call that first asked for an object. A realloc keeps it.
+struct [[gnu::packed]] Origin {
+  const site::Snapshot* snapshot;
+  uint32_t size;
+};
+
+// It does not change, apart from its state.
+struct Record {
+  enum class State : uint8_t { kLive, kFreed, kSwept };
+
+  size_t size() const { return units * kMinimumAlignment; }
+  Extent extent() const { return Extent::at(address, size()); }
+
+  uintptr_t address;
+  Origin origin;
+  uint16_t units;
+  std::atomic<State> state;
+};
+
+// Whether allocate() is worth a try.
+bool could_serve(size_t size, size_t alignment);
+
+// Whether little of the supply has gone.
+bool is_plentiful();
+
+// Zeroed memory, or null. It takes the central lock.
+void* allocate(size_t size, size_t alignment, Origin origin);
+
+// The object, live or not, that holds `address`, or null. No lock.
+Record* find(uintptr_t address);
+
+// False if it was freed before.
+[[nodiscard]] bool release(Record& record);
+
+// Gives back the pages that are ahead of need, and those that only freed objects have if so many
+// bytes have been freed since last time. True if there were any. It may take the central lock.
+bool sweep(size_t least_freed);
+
+void add_to(Census& census);
+
+}  // namespace cling::heap::one_time

@@ -1,0 +1,104 @@
+#include "site/snapshot.h"
+
+#include <link.h>
+#include <sys/auxv.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <numeric>
+
+#include "site/sites.h"
+#include "site/stack_bounds.h"
+#include "support/hash.h"
+#include "support/meta_heap.h"
+
+namespace cling::site {
+namespace {
+
+constexpr size_t kWord = sizeof(uintptr_t);
+// The frames of a chain's wrappers nearly always fit, and that of its site need not.
+constexpr size_t kWindow = 512;
+// The window, behind the frame pointer and the return address of the call itself.
+constexpr size_t kLength = (Frame::kRecordSize + kWindow) / kWord;
+
+// A kept word has its index above its value. One that points into the window has the offset there.
+constexpr unsigned kIndexShift = 56;
+constexpr uint64_t kIsOffset = uint64_t{1} << (kIndexShift - 1);
+
+// Written once, at start-up. Linkers put a module's code below its dynamic section.
+constinit Extent program;
+constinit Extent libraries{UINTPTR_MAX, 0};
+constinit link_map* last_permanent = nullptr;
+
+constinit std::array<std::atomic<const Snapshot*>, 128> recent{};
+
+// Extent::contains() has two branches.
+bool is_in(Extent extent, uintptr_t word) { return word - extent.begin < extent.size(); }
+
+}  // namespace
+
+void Snapshot::prepare() {
+  last_permanent = _r_debug.r_map;
+  if (last_permanent == nullptr) return;
+  program = {getauxval(AT_PHDR), address_of(last_permanent->l_ld)};
+  for (; last_permanent->l_next != nullptr; last_permanent = last_permanent->l_next) {
+    libraries.begin = std::min(libraries.begin, last_permanent->l_next->l_addr);
+    libraries.end = std::max(libraries.end, address_of(last_permanent->l_next->l_ld));
+  }
+  // A library at a fixed address has no bias, and would let small numbers in.
+  if (program.empty() || libraries.empty() || libraries.begin == 0) last_permanent = nullptr;
+}
+
+Snapshot::Snapshot(const Call& call, size_t count)
+    : first_(call.first), argument_(call.argument), count_(static_cast<uint8_t>(count)) {}
+
+const Snapshot* Snapshot::take(const Call& call) {
+  // The loader links a module in before its code runs.
+  if (last_permanent == nullptr || std::atomic_ref(last_permanent->l_next) != nullptr)
+    return nullptr;
+  const uintptr_t top = call.caller.stack_pointer;
+  if (known_bytes_above(top) < kWindow) extend_own_stack(top);
+  const uintptr_t address = call.caller.return_address();
+  if (known_bytes_above(top) < kWindow || !(is_in(program, address) || is_in(libraries, address)))
+    return nullptr;
+
+  std::array<uint64_t, kLength> kept;
+  size_t count = 0;
+  const auto keep = [&](size_t index, uintptr_t word) {
+    const bool is_link = word - top < kWindow;
+    kept[count] = index << kIndexShift | (is_link ? kIsOffset | (word - top) : word);
+    count += is_link | is_in(program, word) | is_in(libraries, word);
+  };
+  keep(0, call.caller.frame_pointer);
+  const auto* stack = pointer_to<const uintptr_t>(top - Frame::kRecordSize);
+  for (size_t index = 1; index < kLength; ++index) keep(index, stack[index]);
+
+  const std::span<const uint64_t> found(kept.data(), count);
+  std::atomic<const Snapshot*>& place =
+      recent[std::accumulate(found.begin(), found.end(), uint64_t{0}, hash_step) % recent.size()];
+  if (const Snapshot* same = place; same != nullptr && same->first_ == call.first &&
+                                    same->argument_ == call.argument &&
+                                    std::ranges::equal(same->words(), found))
+    return same;
+  void* memory = meta_heap::allocate(sizeof(Snapshot) + found.size_bytes(), alignof(Snapshot));
+  if (memory == nullptr) return nullptr;
+  auto* snapshot = new (memory) Snapshot(call, count);
+  std::ranges::copy(found, reinterpret_cast<uint64_t*>(snapshot + 1));
+  place = snapshot;
+  return snapshot;
+}
+
+Site Snapshot::resolve(size_t size, uintptr_t object) const {
+  std::array<uintptr_t, kLength> stack{};
+  const Extent window = Extent::at(address_of(stack.data()) + Frame::kRecordSize, kWindow);
+  for (const uint64_t word : words()) {
+    const uintptr_t value = word & (kIsOffset - 1);
+    stack[word >> kIndexShift] = (word & kIsOffset) != 0 ? window.begin + value : value;
+  }
+  const Site site = site::resolve({window.begin, stack[0]}, size, argument_, first_, window);
+  if (!site || sites[site].identity.kind != SiteIdentity::Kind::kUnresolved) return site;
+  return refine(site, object, sites[site].identity.name, size);
+}
+
+}  // namespace cling::site
