@@ -70,10 +70,11 @@ class SiteSource {
   static constexpr SiteSource chain(site::Prefix name = site::kEmptyPrefix) {
     return SiteSource(site::route_key(name, 0));
   }
-  // The site is in the low half. The high one has its first size if that takes a slot, or zero.
+  // The site is in the low half. The high one has its first size if that takes a slot, and
+  // otherwise a size that takes none: the bin of a first size must never have smaller slots.
   static SiteSource given(Site site) {
     const size_t size = site::sites[site].first_size;
-    return SiteSource((size <= heap::kLargestSlot ? size : 0) << 32 | site.id());
+    return SiteSource((size <= heap::kLargestSlot ? size : UINT32_MAX) << 32 | site.id());
   }
 
   constexpr uint64_t bits() const { return bits_; }

@@ -26,3 +26,8 @@ def test_program_runs_in_256_mib_of_address_space(run, name):
 def test_impossible_sizes_fail_at_a_busy_call(run, build, options):
     result = run(build("cc", "impossible_sizes.c"), options=options)
     assert (result.returncode, result.stdout) == (0, "3000\n"), result.stderr
+
+
+def test_an_empty_object_leaves_no_slots_for_a_large_first_size(run, build):
+    result = run(build("cc", "empty_beside_large.c"), options="sites=none")
+    assert (result.returncode, result.stdout) == (0, "0\n"), result.stderr
