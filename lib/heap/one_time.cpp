@@ -23,6 +23,9 @@ constexpr size_t kSmallChunks = 2;
 constexpr size_t kChunks = kSmallChunks + 8;
 constexpr size_t kMostObjects = 32768;
 constexpr size_t kLargestSize = kFirstChunk;
+// A few large objects do not make a process one that has many sites to learn.
+constexpr size_t kObjectsForLargeChunks = 512;
+static_assert(kMostObjects - 1 <= UINT16_MAX && sizeof(Record) == 24);
 
 struct Chunk {
   Extent extent;
@@ -44,6 +47,12 @@ constinit Relaxed<bool> has_fetched_ahead = false;
 
 constinit std::atomic<size_t> freed_since_sweep = 0;
 
+// For statistics.
+constinit Relaxed<size_t> given_bytes = 0;
+constinit std::atomic<size_t> freed_count = 0;
+constinit std::atomic<size_t> freed_bytes = 0;
+constinit Relaxed<size_t> returned_bytes = 0;
+
 // No lock: a freed object stays freed, so threads that sweep at once only repeat each other.
 bool return_freed_pages(size_t least_freed) {
   if (freed_since_sweep < least_freed) return false;
@@ -51,8 +60,10 @@ bool return_freed_pages(size_t least_freed) {
   bool has_returned = false;
   Extent run;
   bool is_news = false;
+  size_t page_bytes = 0;
   const auto end_run = [&] {
     const Extent pages = std::exchange(run, {}).inner(os::page_size());
+    page_bytes += pages.size();
     if (std::exchange(is_news, false) && !pages.empty()) has_returned |= return_pages(pages);
   };
   for (size_t index = 0, count = record_count; index < count; ++index) {
@@ -67,12 +78,23 @@ bool return_freed_pages(size_t least_freed) {
     record.state = kSwept;
   }
   end_run();
+  returned_bytes = page_bytes;
   return has_returned;
+}
+
+// Locked addresses count against a small limit, and those of this supply would do so for good.
+bool would_be_locked() {
+  const Extent trial = os::reserve(os::page_size());
+  if (trial.empty()) return true;
+  const bool is_locked = os::is_locked(trial);
+  os::cancel_reservation(trial);
+  return is_locked;
 }
 
 bool add_chunk() {
   if (chunk_count == kChunks) return false;
   const bool is_small = chunk_count < kSmallChunks;
+  if (!is_small && would_be_locked()) return false;
   // A run that gets this far before its pools hold much is likely to fill one huge page, and end.
   const bool is_huge = chunk_count == kSmallChunks && retention::is_heap_tiny();
   const Extent extent =
@@ -88,6 +110,32 @@ bool add_chunk() {
   return true;
 }
 
+// `origin` is null for a new one.
+void* take(size_t request, size_t alignment, const site::Snapshot* snapshot, const Origin* origin) {
+  const size_t size = align_up(std::max<size_t>(request, 1), kMinimumAlignment);
+  const os::Hold hold(central::lock());
+  // The objects of two threads share no cache line.
+  if (last_thread != os::thread_identity()) alignment = std::max(alignment, os::kCacheLineSize);
+  const size_t number = record_count;
+  const bool fits = align_up(unused.begin, alignment) + size <= unused.end;
+  if (!fits && chunk_count == kSmallChunks && number < kObjectsForLargeChunks) return nullptr;
+  Record* record = number < kMostObjects ? records.make(number) : nullptr;
+  if (record == nullptr || (!fits && !add_chunk())) {
+    is_used_up = true;
+    return nullptr;
+  }
+  last_thread = os::thread_identity();
+  record->address = align_up(unused.begin, alignment);
+  record->units = static_cast<uint16_t>(size / kMinimumAlignment);
+  record->origin = origin != nullptr ? *origin
+                                     : Origin{snapshot, static_cast<uint32_t>(request) & 0xffffff,
+                                              static_cast<uint16_t>(number)};
+  unused.begin = record->address + size;
+  given_bytes = given_bytes + size;
+  ++record_count;
+  return pointer_to(record->address);
+}
+
 }  // namespace
 
 bool is_plentiful() { return chunk_count <= kSmallChunks + 1; }
@@ -96,24 +144,12 @@ bool could_serve(size_t size, size_t alignment) {
   return !is_used_up && size <= kLargestSize && alignment <= os::kSmallestPageSize;
 }
 
-void* allocate(size_t size, size_t alignment, Origin origin) {
-  size = align_up(std::max<size_t>(size, 1), kMinimumAlignment);
-  const os::Hold hold(central::lock());
-  // The objects of two threads share no cache line.
-  if (last_thread != os::thread_identity()) alignment = std::max(alignment, os::kCacheLineSize);
-  last_thread = os::thread_identity();
-  Record* record = record_count < kMostObjects ? records.make(record_count) : nullptr;
-  if (record == nullptr ||
-      (align_up(unused.begin, alignment) + size > unused.end && !add_chunk())) {
-    is_used_up = true;
-    return nullptr;
-  }
-  record->address = align_up(unused.begin, alignment);
-  record->origin = origin;
-  record->units = static_cast<uint16_t>(size / kMinimumAlignment);
-  unused.begin = record->address + size;
-  ++record_count;
-  return pointer_to(record->address);
+void* allocate(size_t size, size_t alignment, const site::Snapshot* snapshot) {
+  return take(size, alignment, snapshot, nullptr);
+}
+
+void* allocate_successor(size_t size, const Record& old) {
+  return take(size, kMinimumAlignment, nullptr, &old.origin);
 }
 
 Record* find(uintptr_t address) {
@@ -136,6 +172,8 @@ Record* find(uintptr_t address) {
 bool release(Record& record) {
   if (Record::State live = kLive; !record.state.compare_exchange_strong(live, kFreed)) return false;
   freed_since_sweep += record.size();
+  freed_bytes += record.size();
+  ++freed_count;
   return true;
 }
 
@@ -151,14 +189,13 @@ bool sweep(size_t least_freed) {
 }
 
 void add_to(Census& census) {
-  for (size_t index = 0, count = record_count; index < count; ++index) {
-    const Record& record = records[index];
-    const Record::State state = record.state;
-    census.address_bytes += record.size();
-    census.live_objects += state == kLive ? 1 : 0;
-    census.live_bytes += state == kLive ? record.size() : 0;
-    census.free_bytes += state == kFreed ? record.size() : 0;
-  }
+  // What is freed first, so that no difference is negative.
+  const size_t count = freed_count;
+  const size_t bytes = freed_bytes;
+  census.live_objects += record_count - count;
+  census.live_bytes += given_bytes - bytes;
+  census.free_bytes += bytes - std::min<size_t>(bytes, returned_bytes);
+  census.address_bytes += given_bytes;
 }
 
 }  // namespace cling::heap::one_time

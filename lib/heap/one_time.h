@@ -15,7 +15,9 @@ namespace cling::heap::one_time {
 // The call that first asked for an object. A realloc keeps it.
 struct [[gnu::packed]] Origin {
   const site::Snapshot* snapshot;
-  uint32_t size;
+  uint32_t size : 24;
+  // No two calls have the same.
+  uint16_t number;
 };
 
 // It does not change, apart from its state.
@@ -26,9 +28,9 @@ struct Record {
   Extent extent() const { return Extent::at(address, size()); }
 
   uintptr_t address;
-  Origin origin;
   uint16_t units;
   std::atomic<State> state;
+  Origin origin;
 };
 
 // Whether allocate() is worth a try.
@@ -37,8 +39,10 @@ bool could_serve(size_t size, size_t alignment);
 // Whether little of the supply has gone.
 bool is_plentiful();
 
-// Zeroed memory, or null. It takes the central lock.
-void* allocate(size_t size, size_t alignment, Origin origin);
+// Zeroed memory, or null, for a request that could_serve(). Both take the central lock.
+void* allocate(size_t size, size_t alignment, const site::Snapshot* snapshot);
+// For a realloc. The new object has the origin of the old.
+void* allocate_successor(size_t size, const Record& old);
 
 // The object, live or not, that holds `address`, or null. No lock.
 Record* find(uintptr_t address);

@@ -34,7 +34,8 @@ void bad_pointer(Operation operation, uintptr_t address, const std::optional<Obj
     out << Hex{address} << ", which is " << address - holder->address
         << " bytes from the start of the " << *holder << '\n';
   out.flush();
-  print_site(out, holder->site);
+  // There is none if the meta-heap had no room to learn it.
+  if (holder->site) print_site(out, holder->site);
   if (is_freed) print_history(out, history);
   report.finish();
 }

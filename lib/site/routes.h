@@ -92,8 +92,8 @@ struct Destination {
 };
 
 // One table look-up for each frame, and one load from the stack for each step. `key` is that of the
-// frame's route, and becomes that of the last.
-[[gnu::always_inline]] inline Destination follow_routes(uint64_t& key, Frame frame, size_t size) {
+// frame's route. Both become those of the last route that is looked for.
+[[gnu::always_inline]] inline Destination follow_routes(uint64_t& key, Frame& frame, size_t size) {
   for (;;) {
     const Route* route = routes.find(key);
     if (route == nullptr) [[unlikely]]

@@ -162,14 +162,13 @@ void forget_routes(Extent code) {
   }
 }
 
-}  // namespace
-
-Site resolve(Frame caller, size_t size, SizeArgument argument, Prefix first, Extent stack) {
+// `take` gives the return address that a step leads to, or kUnreadable.
+template <class Take>
+Site walk(uintptr_t address, size_t size, SizeArgument argument, Prefix first, Take take) {
   const Prefixes::Origin origin = prefixes.origin_of(first);
   std::array<uintptr_t, kLongestChain> addresses{};
   CodeReader code;
   Prefix prefix = first;
-  uintptr_t address = caller.return_address();
   for (size_t length = 1;; ++length) {
     addresses[length - 1] = tame(code, prefix, address & kAddressMask, length == 1);
     const Chain chain(addresses.data(), length);
@@ -184,9 +183,27 @@ Site resolve(Frame caller, size_t size, SizeArgument argument, Prefix first, Ext
     }
     if (!way.step) return way.site;
     prefix = way.step.prefix();
-    address = way.step.take(caller);
-    if (!stack.contains(caller.stack_pointer - 1)) address = kUnreadable;
+    address = take(way.step);
   }
+}
+
+}  // namespace
+
+Site resolve(Frame caller, size_t size, SizeArgument argument, Prefix first) {
+  return walk(caller.return_address(), size, argument, first,
+              [&caller](Step step) { return step.take(caller); });
+}
+
+Resolution resolve_copy(Frame caller, size_t size, SizeArgument argument, Prefix first,
+                        Extent copy) {
+  const auto is_in_copy = [copy](uintptr_t address) { return copy.contains(address); };
+  bool is_whole = true;
+  const Site site = walk(caller.return_address(), size, argument, first, [&](Step step) {
+    is_whole = is_whole && step.rule().step(caller, is_in_copy) &&
+               caller.return_address() != kUnreadable && !is_in_copy(caller.return_address());
+    return is_whole ? caller.return_address() : kUnreadable;
+  });
+  return {site, is_whole};
 }
 
 Prefix prefix_for(Site named, bool is_wrapper) {

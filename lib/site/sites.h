@@ -16,10 +16,19 @@ namespace cling::site {
 extern constinit SiteTable sites;
 
 // The site of a request for `size` bytes from `caller`, behind any wrappers. follow_routes() gives
-// the same answer faster, once this has been asked. `first` may come from prefix_for(). A chain
-// that leaves `stack` is unresolved.
-Site resolve(Frame caller, size_t size, SizeArgument argument, Prefix first = kEmptyPrefix,
-             Extent stack = {0, UINTPTR_MAX});
+// the same answer faster, once this has been asked. `first` may come from prefix_for().
+Site resolve(Frame caller, size_t size, SizeArgument argument, Prefix first = kEmptyPrefix);
+
+struct Resolution {
+  Site site;
+  // False if the chain needs a word that the copy lacks. Other calls may then have that site too.
+  bool is_whole;
+};
+
+// The same for a frame in a copy of part of a stack, where zero stands for a word that is missing.
+// It reads no stack outside the copy.
+Resolution resolve_copy(Frame caller, size_t size, SizeArgument argument, Prefix first,
+                        Extent copy);
 
 // A prefix for chains that start at this named site. Each is a site of its own, with that name. If
 // the call `is_wrapper`, its frame is never the last. kEmptyPrefix if there are no more prefixes.

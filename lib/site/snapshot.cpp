@@ -36,13 +36,18 @@ constinit std::array<std::atomic<const Snapshot*>, 128> recent{};
 // Extent::contains() has two branches.
 bool is_in(Extent extent, uintptr_t word) { return word - extent.begin < extent.size(); }
 
+bool is_code(uintptr_t word) { return is_in(program, word) || is_in(libraries, word); }
+
 }  // namespace
 
 void Snapshot::prepare() {
   last_permanent = _r_debug.r_map;
   if (last_permanent == nullptr) return;
   program = {getauxval(AT_PHDR), address_of(last_permanent->l_ld)};
+  // Older kernels put this module above the stack.
+  const uintptr_t vdso = getauxval(AT_SYSINFO_EHDR);
   for (; last_permanent->l_next != nullptr; last_permanent = last_permanent->l_next) {
+    if (vdso != 0 && last_permanent->l_next->l_addr == vdso) continue;
     libraries.begin = std::min(libraries.begin, last_permanent->l_next->l_addr);
     libraries.end = std::max(libraries.end, address_of(last_permanent->l_next->l_ld));
   }
@@ -53,16 +58,17 @@ void Snapshot::prepare() {
 Snapshot::Snapshot(const Call& call, size_t count)
     : first_(call.first), argument_(call.argument), count_(static_cast<uint8_t>(count)) {}
 
-const Snapshot* Snapshot::take(const Call& call) {
+bool Snapshot::can_take(const Call& call, Frame outer) {
   // The loader links a module in before its code runs.
-  if (last_permanent == nullptr || std::atomic_ref(last_permanent->l_next) != nullptr)
-    return nullptr;
+  if (last_permanent == nullptr || std::atomic_ref(last_permanent->l_next) != nullptr) return false;
   const uintptr_t top = call.caller.stack_pointer;
   if (known_bytes_above(top) < kWindow) extend_own_stack(top);
-  const uintptr_t address = call.caller.return_address();
-  if (known_bytes_above(top) < kWindow || !(is_in(program, address) || is_in(libraries, address)))
-    return nullptr;
+  return known_bytes_above(top) >= kWindow && outer.stack_pointer - top <= kWindow &&
+         is_code(call.caller.return_address()) && is_code(outer.return_address());
+}
 
+const Snapshot* Snapshot::take(const Call& call) {
+  const uintptr_t top = call.caller.stack_pointer;
   std::array<uint64_t, kLength> kept;
   size_t count = 0;
   const auto keep = [&](size_t index, uintptr_t word) {
@@ -89,16 +95,18 @@ const Snapshot* Snapshot::take(const Call& call) {
   return snapshot;
 }
 
-Site Snapshot::resolve(size_t size, uintptr_t object) const {
+Site Snapshot::resolve(size_t size, uint16_t number) const {
   std::array<uintptr_t, kLength> stack{};
   const Extent window = Extent::at(address_of(stack.data()) + Frame::kRecordSize, kWindow);
   for (const uint64_t word : words()) {
     const uintptr_t value = word & (kIsOffset - 1);
     stack[word >> kIndexShift] = (word & kIsOffset) != 0 ? window.begin + value : value;
   }
-  const Site site = site::resolve({window.begin, stack[0]}, size, argument_, first_, window);
-  if (!site || sites[site].identity.kind != SiteIdentity::Kind::kUnresolved) return site;
-  return refine(site, object, sites[site].identity.name, size);
+  const auto [site, is_whole] = resolve_copy({window.begin, stack[0]}, size, argument_, first_,
+                                             {address_of(stack.data()), window.end});
+  if (!site || is_whole) return site;
+  const uint64_t tag = uint64_t{number} << os::kAddressBits | address_of(this);
+  return refine(site, tag, sites[site].identity.name, size);
 }
 
 }  // namespace cling::site

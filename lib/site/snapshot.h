@@ -19,20 +19,24 @@ struct Call {
   Prefix first;
 };
 
-// What the top of a call's stack says about its chain. Only words that point into code or into that
-// part of the stack are kept, so it holds none of the program's data.
+// What the top of a call's stack says about its chain. It keeps only the words that could point
+// into a module or into that part of the stack.
 class alignas(uint64_t) Snapshot {
  public:
   // Notes where the modules are that can never be unloaded. Call it before the first dlopen.
   static void prepare();
 
-  // Null if the code or the stack could be gone when it is needed, or the meta-heap is exhausted.
-  // Calls from one place often share a snapshot, whatever their sizes.
+  // Whether a snapshot could hold the chain as far as the frame `outer`. False also if the code
+  // could be gone when it is needed, or the stack cannot be read.
+  static bool can_take(const Call& call, Frame outer);
+
+  // For such a call. Null if the meta-heap is exhausted. Calls from one place often share a
+  // snapshot, whatever their sizes.
   static const Snapshot* take(const Call& call);
 
-  // The site that the call has at this size. If its chain leads beyond the snapshot, a site that is
-  // `object`'s alone. As resolve(), it takes the site lock and may give no site.
-  Site resolve(size_t size, uintptr_t object) const;
+  // The site that the call has at this size. If its chain leads beyond the snapshot, a site that only
+  // this snapshot and `number` have. As resolve(), it takes the site lock and may give no site.
+  Site resolve(size_t size, uint16_t number) const;
 
  private:
   Snapshot(const Call& call, size_t count);

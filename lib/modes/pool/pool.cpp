@@ -46,7 +46,7 @@ Record* record_of(const void* pointer) {
 // Learning the site is the cost that was put off, so only those who need it ask.
 Site site_of(const Record& record) {
   const int saved_errno = errno;
-  const Site site = record.origin.snapshot->resolve(record.origin.size, record.address);
+  const Site site = record.origin.snapshot->resolve(record.origin.size, record.origin.number);
   errno = saved_errno;
   return site;
 }
@@ -76,10 +76,12 @@ class PoolMode final : public Mode {
         !one_time::could_serve(call.size, alignment))
       return nullptr;
     uint64_t key = site::route_key(call.first, call.caller.return_address());
-    site::follow_routes(key, call.caller, call.size);
-    if (!is_worth_one_more(key, call.size, alignment)) return nullptr;
-    const one_time::Origin origin{site::Snapshot::take(call), static_cast<uint32_t>(call.size)};
-    return origin.snapshot == nullptr ? nullptr : one_time::allocate(call.size, alignment, origin);
+    Frame unknown = call.caller;
+    site::follow_routes(key, unknown, call.size);
+    if (!site::Snapshot::can_take(call, unknown) || !is_worth_one_more(key, call.size, alignment))
+      return nullptr;
+    const site::Snapshot* snapshot = site::Snapshot::take(call);
+    return snapshot == nullptr ? nullptr : one_time::allocate(call.size, alignment, snapshot);
   }
 
   void release(void* object) override {
@@ -102,7 +104,7 @@ class PoolMode final : public Mode {
     const size_t room = heap::room_for(size, record->size());
     void* moved =
         is_worth_one_more(address_of(record->origin.snapshot), room, heap::kMinimumAlignment)
-            ? one_time::allocate(room, heap::kMinimumAlignment, record->origin)
+            ? one_time::allocate_successor(room, *record)
             : nullptr;
     if (moved == nullptr) return reallocate_by_moving(object, size);
     std::memcpy(moved, object, std::min<size_t>(size, record->size()));
