@@ -10,6 +10,8 @@
 #include <unistd.h>
 
 static volatile size_t size = 40;
+// A loop that was unrolled would have other calls in each round.
+static volatile int rounds = 2;
 static void* volatile objects[2];
 
 __attribute__((noinline)) static void* wrapper(size_t bytes) {
@@ -53,10 +55,17 @@ int main(void) {
   uint32_t (*pool_of)(const void*) = NULL;
   *(void**)&pool_of = dlsym(dlopen(NULL, RTLD_NOW), "cling_pool_id");
   if (pool_of == NULL) return fail("it cannot be preloaded");
-  objects[0] = wrapper(size);
-  objects[1] = wrapper(size);
-  if (pool_of(objects[0]) == pool_of(objects[1]))
-    return fail("two callers of one wrapper share a pool");
+  // The first round steps through snapshots, and the second through the live stack.
+  uint32_t pools[2][2] = {{0}};
+  for (int round = 0; round < rounds; round++) {
+    objects[0] = wrapper(size);
+    objects[1] = wrapper(size);
+    pools[round][0] = pool_of(objects[0]);
+    pools[round][1] = pool_of(objects[1]);
+  }
+  if (pools[1][0] == pools[1][1]) return fail("two callers of one wrapper share a pool");
+  if (memcmp(pools[0], pools[1], sizeof pools[0]) != 0)
+    return fail("a call's first object is not in its pool");
   if (!report_shows_a_caller()) return fail("its reports have no stacks; check its libunwind");
   return EXIT_SUCCESS;
 }

@@ -68,6 +68,8 @@ set_target_properties(cases_hosts PROPERTIES ENABLE_EXPORTS ON)
 cling_add_cases(pool GROUPS contract process load isolation misuse unwinding threads sandbox
                             footprint)
 cling_add_cases(pool GROUPS locked)
+# An address that is never reused passes these whatever its site.
+cling_add_cases(learning OPTIONS defer_learning=0 GROUPS isolation unwinding misuse)
 
 # Correct programs run under every mode and layer.
 foreach(options mode=pool mode=hardened mode=quarantine mode=detect mode=refcount

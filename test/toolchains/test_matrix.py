@@ -57,5 +57,9 @@ def test_every_case_holds(compiler, flags, under_cling, tmp_path):
     program = build(COMPILERS[compiler], FLAGS[flags], tmp_path)
     cases = under_cling(program, "--list").stdout.split()
     assert "wrapper_nested_3" in cases
-    results = {case: under_cling(program, case) for case in cases}
+    results = {
+        (case, options): under_cling(program, case, options=options)
+        for case in cases
+        for options in ("", "defer_learning=0")
+    }
     assert {case: it.stdout + it.stderr for case, it in results.items() if it.returncode} == {}
