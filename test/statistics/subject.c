@@ -71,8 +71,9 @@ static void follow_random_calls(char** words) {
 
 static void trim(char** words) {
   (void)words;
-  for (size_t i = 0; i < 64; ++i) objects[i] = memset(malloc(4000), 1, 4000);
-  for (size_t i = 0; i < 64; ++i) free(objects[i]);
+  // Enough for the call to prove busy, and to fill buckets.
+  for (size_t i = 0; i < 128; ++i) objects[i] = memset(malloc(4000), 1, 4000);
+  for (size_t i = 0; i < 128; ++i) free(objects[i]);
   const cling_stats before = stats();
   CHECK(before.releasable_bytes >= 100000 && before.free_bytes >= before.releasable_bytes);
   CHECK(malloc_trim(0) == 1);

@@ -53,8 +53,9 @@ def test_live_figures_are_those_of_the_objects_held(mode, counting):
         run(f"mode={mode}:stats={counting}", "random", seed)
 
 
-def test_trimming_lowers_the_free_bytes_and_keeps_the_addresses():
-    run("", "trim")
+@pytest.mark.parametrize("options", ["", "defer_learning=0"])
+def test_trimming_lowers_the_free_bytes_and_keeps_the_addresses(options):
+    run(options, "trim")
 
 
 def test_caller_may_know_fewer_or_more_fields():

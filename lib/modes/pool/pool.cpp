@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "heap/one_time.h"
+#include "heap/threads.h"
 #include "support/hash.h"
 #include "support/options.h"
 #include "support/relaxed.h"
@@ -80,6 +81,8 @@ class PoolMode final : public Mode {
     site::follow_routes(key, unknown, call.size);
     if (!site::Snapshot::can_take(call, unknown) || !is_worth_one_more(key, call.size, alignment))
       return nullptr;
+    // The first heaps are favoured, and the first threads must not leave them to later ones.
+    heap::threads::own_heap();
     const site::Snapshot* snapshot = site::Snapshot::take(call);
     return snapshot == nullptr ? nullptr : one_time::allocate(call.size, alignment, snapshot);
   }
