@@ -30,7 +30,7 @@ Shape shape_of(const Request& request, size_t size) {
   return {{request.site, size_class}, size_class.size()};
 }
 
-void* allocate_range(ThreadHeap& heap, const Request& request, size_t capacity) {
+void* allocate_range(ThreadHeap& heap, const Request& request, size_t capacity, size_t copied) {
   using enum ThreadHeap::Contents;
   const size_t size = std::max<size_t>(request.size, 1);
   const auto [range, contents] = heap.take_range(
@@ -38,13 +38,13 @@ void* allocate_range(ThreadHeap& heap, const Request& request, size_t capacity) 
   if (range == nullptr) return nullptr;
   if (request.is_zeroed && contents != kZero) zero_again(range->extent(), size, contents == kDirty);
   note_new_range(*range, capacity, contents == kDirty);
+  if (contents != kDirty && copied < kSmallestMovable) fetch_pages(Extent::at(range->base, copied));
   return pointer_to(range->base);
 }
 
-// `capacity` is how far a range should be able to grow in place.
-void* try_allocate(ThreadHeap& heap, const Request& request, size_t capacity) {
+void* try_allocate(ThreadHeap& heap, const Request& request, size_t capacity, size_t copied) {
   const size_t size = slot_size_for(request);
-  if (size == 0) return allocate_range(heap, request, capacity);
+  if (size == 0) return allocate_range(heap, request, capacity, copied);
   const Shape shape = shape_of(request, size);
   void* object = heap.take_slot(shape.key, shape.slot_size);
   return object != nullptr && request.is_zeroed ? std::memset(object, 0, request.size) : object;
@@ -116,15 +116,15 @@ void resize_range(Bucket& range, size_t size) {
   reclaim::heed_alarm();
 }
 
-[[gnu::noinline]] void* allocate_with_capacity(const Request& request, size_t capacity) {
+[[gnu::noinline]] void* allocate_with_capacity(const Request& request, size_t capacity, size_t copied) {
   if (request.size > kLargestObject || request.alignment > kLargestObject) return nullptr;
   ThreadHeap* heap = threads::own_heap();
   if (heap == nullptr) return nullptr;
-  if (void* object = try_allocate(*heap, request, capacity)) [[likely]]
+  if (void* object = try_allocate(*heap, request, capacity, copied)) [[likely]]
     return object;
   // Other threads may be keeping free buckets of this very site.
   if (could_reuse_serve(request.size, request.alignment)) reclaim::trim();
-  return try_allocate(*heap, request, 0);
+  return try_allocate(*heap, request, 0, copied);
 }
 
 // A bucket is reused whole. A small request may also want for no more than a descriptor or a guard.
@@ -165,7 +165,7 @@ void* resize_or_copy(void* object, size_t size) {
   const bool is_slot = room <= kLargestSlot;
   void* moved = is_slot ? take_ready_slot(bucket.site(), room) : nullptr;
   if (moved == nullptr)
-    moved = allocate_with_capacity({.site = bucket.site(), .size = is_slot ? room : size}, room);
+    moved = allocate_with_capacity({.site = bucket.site(), .size = is_slot ? room : size}, room, std::min(size, usable));
   if (moved == nullptr) return size > usable ? nullptr : object;
   move_contents(moved, object, std::min(size, usable));
   return moved;

@@ -25,7 +25,8 @@ struct Request {
 // Null if memory is exhausted or the size is impossible. Leaves errno alone.
 void* allocate(const Request& request);
 // The same, with addresses for a range to grow in place to `capacity` bytes, if they can be had.
-void* allocate_with_capacity(const Request& request, size_t capacity);
+// The caller is about to write its first `copied` bytes.
+void* allocate_with_capacity(const Request& request, size_t capacity, size_t copied = 0);
 
 // Whether freed memory might serve a request that the kernel has refused. If not, a trim or a scan
 // would be in vain.
