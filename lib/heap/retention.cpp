@@ -46,8 +46,11 @@ size_t in_batches(size_t bytes) { return bytes == 0 ? 0 : std::max(bytes, kBatch
 size_t most_hot_bytes() { return kHotAllowance + std::min(credit.get(), kMostCredit); }
 size_t active_bytes() { return excess(resident, hot); }
 
-// How far free pages may raise the peak.
-size_t least_slack() { return std::max(kSmallestSlack, peak / 128); }
+// How far free pages may raise the peak. A growing heap would otherwise discard the same scratch
+// buffers again and again.
+size_t least_slack() {
+  return std::max(kSmallestSlack, std::clamp(credit / 4, peak / 128, peak / 32));
+}
 
 // A program earns more only by faulting its whole heap in again and again: until then, those faults
 // cost it no more than its first ones did.
