@@ -61,7 +61,7 @@ OTHER_MICRO = Cases(
     "micro", "the rest", f"(?!{PASSED.pattern}|{WRAPPERS.pattern}|{MANY_SITES.pattern})"
 )
 # `benchmarks/plugin/run allocation` measures these.
-VARYING_SIZES = Cases("allocation", "varying sizes", "array|bytes|wrapper")
+VARYING_SIZES = Cases("allocation", "varying sizes", "array|typed|bytes|wrapper")
 
 
 def mean(allocator: str, cases: Cases, metric: str, baseline: str, limit: float) -> Target:

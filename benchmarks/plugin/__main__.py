@@ -109,7 +109,7 @@ class Bench:
 
 def allocation(bench: Bench) -> Rows:
     rows: Rows = [["ns per malloc and free", "by return address", "by ID", "ratio"]]
-    for way in filter(bench.wants, ["malloc", "new", "array", "bytes", "wrapper"]):
+    for way in filter(bench.wants, ["malloc", "new", "array", "typed", "bytes", "wrapper"]):
         plain, by_id = (
             [str(bench.build("allocate", variant)), way, str(PAIRS // 100)]
             for variant in ("plain", "plugin")

@@ -14,12 +14,13 @@ class BinTable {
  public:
   // For a key that is absent, no_bin.
   [[gnu::always_inline]] Bin& find(BinKey key) const {
-    for (uint32_t index = hash(key);; ++index) {
-      Bin* bin = bins_[index & mask_];
-      if (bin->key == key) [[likely]]
-        return *bin;
-      if (bin->key == BinKey()) return *bin;
+    uint32_t index = hash(key);
+    Bin* bin = bins_[index & mask_];
+    while (bin->key != key) [[unlikely]] {
+      if (bin->key == BinKey()) break;
+      bin = bins_[++index & mask_];
     }
+    return *bin;
   }
 
   // For a key that is absent. Null if the meta-heap is exhausted.

@@ -44,12 +44,16 @@ int main(int count, char** words) {
     churn(rounds, [] { return new Node; });
   } else if (way == "array") {
     churn(rounds, [] { return std::malloc(length * sizeof(Element)); });
+  } else if (way == "typed") {
+    churn(rounds, [turn = size_t{0}]() mutable {
+      return static_cast<Element*>(std::malloc((length + ++turn % 4 * 8) * sizeof(Element)));
+    });
   } else if (way == "bytes") {
     churn(rounds, [] { return std::malloc(length); });
   } else if (way == "wrapper") {
     churn(rounds, [] { return checked_malloc(length); });
   } else {
-    std::fputs("usage: allocate malloc|new|array|bytes|wrapper ROUNDS\n", stderr);
+    std::fputs("usage: allocate malloc|new|array|typed|bytes|wrapper ROUNDS\n", stderr);
     return 2;
   }
 }
