@@ -49,7 +49,8 @@ Borrower::Verdict Borrower::note_shared(BinKey key, bool has_waited) {
 
   Sighting& sighting = sightings_[hash_step(0, key.bits()) % sightings_.size()];
   if (sighting.key != key) sighting = {key, 0};
-  if (++sighting.count < kBusySightings && !is_contended) return Verdict::kRare;
+  const bool needs_proof = !is_contended && !(tables_.is_ample() && cursors_.is_ample());
+  if (++sighting.count < kBusySightings && needs_proof) return Verdict::kRare;
   sighting.count = 0;
   return Verdict::kBusy;
 }

@@ -24,6 +24,10 @@ constexpr size_t kQuantum = 2 * kKiB;
 
 alignas(os::kCacheLineSize) constinit std::array<std::atomic<size_t>, kTerms.size()> all_drawn{};
 
+size_t reserve_of(const Terms& terms) {
+  return terms.reserve + retention::resident_bytes() / terms.divisor;
+}
+
 }  // namespace
 
 // Threads that race here overdraw by one request each.
@@ -32,12 +36,13 @@ bool Budget::covers(size_t total) {
   const size_t allowed = terms.floor + earned_ + drawn_;
   if (total <= allowed) return true;
   const size_t wanted = align_up(total - allowed, kQuantum);
-  if (all_drawn[kind_] + wanted > terms.reserve + retention::resident_bytes() / terms.divisor)
-    return false;
+  if (all_drawn[kind_] + wanted > reserve_of(terms)) return false;
   all_drawn[kind_] += wanted;
   drawn_ = drawn_ + wanted;
   return true;
 }
+
+bool Budget::is_ample() const { return all_drawn[kind_] < reserve_of(kTerms[kind_]) / 2; }
 
 void Budget::settle(size_t total) {
   const size_t needed = align_up(total - std::min(total, kTerms[kind_].floor), kQuantum);

@@ -26,6 +26,8 @@ class Budget {
   void settle(size_t total);
   // Adds to what it may have whatever the reserve holds. This halves with each period.
   void earn(size_t bytes);
+  // Whether half of the reserve is left.
+  bool is_ample() const;
   // A hint for any thread.
   bool has_drawn() const { return drawn_ != 0; }
 

@@ -167,6 +167,22 @@ TEST(Commons, BusyThreadGetsABinAndLosesItOnceItHasEnded) {
   EXPECT_EQ(&heap->find_bin(key), &no_bin);
 }
 
+TEST(Commons, ManyPairsInEqualUseGetBinsWhileTheReservesAreAmple) {
+  const Crowd crowd;
+  std::vector<BinKey> keys(400);
+  for (BinKey& key : keys) key = new_key(32);
+  in_thread([&] {
+    const ThreadHeap* heap = threads::own_heap();
+    if (!Budget(Budget::kTables).is_ample() || !Budget(Budget::kCursors).is_ample())
+      GTEST_SKIP() << "other tests have drawn on the reserves";
+    for (int round = 0; round < 64; ++round)
+      for (const BinKey key : keys) release(allocate({.site = key.site(), .size = 32}));
+    EXPECT_GT(
+        std::ranges::count_if(keys, [&](BinKey key) { return heap->find_bin(key).key == key; }),
+        360);
+  });
+}
+
 TEST(Commons, ThreadThatMovesOnGivesUpItsOldBins) {
   const Crowd crowd;
   in_thread([] {
