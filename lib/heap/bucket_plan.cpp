@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "heap/central.h"
+#include "os/pages.h"
 
 namespace cling::heap {
 namespace {
@@ -11,7 +12,7 @@ namespace {
 constexpr size_t kWantedSlots = 128;
 constexpr size_t kMostBlocks = 8;
 constexpr size_t kThriftyBlocks = 4;
-// A larger slot is often a buffer whose end is never touched.
+// A larger slot is often a buffer whose end is never touched, and often an arena that is filled.
 constexpr size_t kLargestDenseSlot = 8 * kKiB;
 constexpr size_t kBlocksThatProveDensity = 2;
 
@@ -31,6 +32,15 @@ size_t plan_blocks(size_t slot_size, size_t blocks_taken) {
   return blocks;
 }
 
+// The object may be live, and may even be protected, so the kernel does the reading.
+bool has_data_near_end(Extent slot) {
+  constexpr size_t kOddStep = 112;
+  const uintptr_t start = slot.end - slot.size() / 8;
+  for (size_t look = 0; look < 6; ++look)
+    if (os::holds_data(start + look * kOddStep)) return true;
+  return false;
+}
+
 }  // namespace
 
 unsigned Plan::next_run_shift(size_t slot_size) const {
@@ -45,7 +55,8 @@ bool Plan::wants_starter(size_t slot_size) const {
 }
 
 bool Plan::is_dense(size_t slot_size) const {
-  return blocks_taken_ >= kBlocksThatProveDensity && slot_size <= kLargestDenseSlot;
+  return blocks_taken_ >= kBlocksThatProveDensity &&
+         (slot_size <= kLargestDenseSlot || fills_large_slots_);
 }
 
 Bucket* Plan::make_bucket(BinKey key, size_t slot_size, bool may_be_dense) const {
@@ -59,6 +70,15 @@ Bucket* Plan::make_bucket(BinKey key, size_t slot_size, bool may_be_dense) const
 void Plan::note_taken(const Bucket& bucket) {
   if (bucket.is_starter() && wants_starter(bucket.slot_size())) ++starters_taken_;
   blocks_taken_ = static_cast<uint16_t>(std::min<size_t>(blocks_taken_ + bucket.blocks, 1024));
+  is_latest_new_ = true;
+}
+
+void Plan::note_exhausted(const Bucket& bucket) {
+  if (bucket.is_starter() && !has_outgrown_starters()) ++starter_refills_;
+  // Only a bin that is growing large is worth the system calls.
+  if (bucket.slot_size() > kLargestDenseSlot && bucket.blocks >= kMostBlocks && is_latest_new_)
+    fills_large_slots_ = has_data_near_end(Extent::at(bucket.base, bucket.slot_size()));
+  is_latest_new_ = false;
 }
 
 void Plan::note_unneeded(const Bucket& bucket) {

@@ -61,7 +61,7 @@ bool ThreadHeap::renew_cursor(Bin& bin) {
     return bin.seek(0);
   }
   bucket.countdown = static_cast<uint16_t>(wanted - free);
-  if (bucket.is_starter()) bin.plan.note_exhausted_starter();
+  bin.plan.note_exhausted(bucket);
   leave_current(bin);
   return false;
 }

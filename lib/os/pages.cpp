@@ -124,4 +124,11 @@ bool is_readable(uintptr_t address) {
                      kTooManyNanoseconds, limit) != -EFAULT;
 }
 
+// Such bytes make a bad time limit. With a good one, the wait ends because its word differs.
+bool holds_data(uintptr_t address) {
+  const uint32_t word = 0;
+  return system_call(SYS_futex, address_of(&word), FUTEX_WAIT_PRIVATE, 1,
+                     align_down(address, sizeof(timespec))) == -EINVAL;
+}
+
 }  // namespace cling::os

@@ -58,5 +58,8 @@ void split_huge_page(uintptr_t page);
 
 // Whether a load from `address` would succeed now. Execute-only pages fail.
 bool is_readable(uintptr_t address);
+// Whether the 16 bytes here can be read, and hold more than zeroes and small numbers. It is safe
+// whatever other threads do to them.
+bool holds_data(uintptr_t address);
 
 }  // namespace cling::os

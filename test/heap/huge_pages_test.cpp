@@ -145,6 +145,30 @@ TEST_F(HugePages, TableThatKeepsDoublingIsTrustedFurther) {
 }
 
 // A kernel before 5.7 moves nothing.
+// How many of a site's last objects had the page at their end before anything was written to them.
+size_t fetched_ahead(size_t written, int protection) {
+  constexpr size_t kSize = 32 * kKiB;
+  const Site site = new_site();
+  Objects objects(200);
+  size_t fetched = 0;
+  for (void*& object : objects) {
+    object = allocate({.site = site, .size = kSize});
+    if (&object >= &objects[100])
+      fetched += resident_pages(Extent::at(address_of(object) + kSize - 1, 1));
+    std::memset(object, 'x', written);
+    EXPECT_EQ(mprotect(object, kSize, protection), 0);
+  }
+  for (void* object : objects) mprotect(object, kSize, PROT_READ | PROT_WRITE);
+  release_all(objects);
+  return fetched;
+}
+
+TEST(LargeSlots, AreFetchedAheadOnlyForASiteThatFillsThem) {
+  EXPECT_EQ(fetched_ahead(16 * kKiB, PROT_READ), 0U);
+  EXPECT_EQ(fetched_ahead(32 * kKiB, PROT_NONE), 0U);
+  EXPECT_EQ(fetched_ahead(32 * kKiB, PROT_READ), 100U);
+}
+
 TEST(MovePages, KeepsTheDataAndTheAddressesAndFewMappings) {
   const std::array ranges{new_frames(20), new_frames(20), new_frames(20)};
   touch(ranges[0]);
