@@ -24,7 +24,7 @@ constexpr size_t kChunks = kSmallChunks + 8;
 constexpr size_t kMostObjects = 32768;
 constexpr size_t kLargestSize = kFirstChunk;
 // A few large objects do not make a process one that has many sites to learn.
-constexpr size_t kObjectsForLargeChunks = 512;
+constexpr size_t kObjectsForLargeChunks = 32;
 static_assert(kMostObjects - 1 <= UINT16_MAX && sizeof(Record) == 24);
 
 struct Chunk {
