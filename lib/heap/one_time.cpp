@@ -136,6 +136,23 @@ void* take(size_t request, size_t alignment, const site::Snapshot* snapshot, con
   return pointer_to(record->address);
 }
 
+Record* search(uintptr_t address) {
+  // In this order, so that every record that is counted has its chunk.
+  size_t end = record_count;
+  for (size_t index = chunk_count; index-- > 0;) {
+    const auto [extent, first] = chunks[index];
+    if (first < end && extent.contains(address)) {
+      const auto indices = std::views::iota(first, end);
+      const auto found = std::ranges::partition_point(
+          indices, [address](size_t at) { return records[at].extent().end <= address; });
+      return found != indices.end() && records[*found].address <= address ? &records[*found]
+                                                                          : nullptr;
+    }
+    end = std::min(end, first);
+  }
+  return nullptr;
+}
+
 }  // namespace
 
 bool is_plentiful() { return chunk_count <= kSmallChunks + 1; }
@@ -153,20 +170,10 @@ void* allocate_successor(size_t size, const Record& old) {
 }
 
 Record* find(uintptr_t address) {
-  // In this order, so that every record that is counted has its chunk.
-  size_t end = record_count;
-  for (size_t index = chunk_count; index-- > 0;) {
-    const auto [extent, first] = chunks[index];
-    if (first < end && extent.contains(address)) {
-      const auto indices = std::views::iota(first, end);
-      const auto found = std::ranges::partition_point(
-          indices, [address](size_t at) { return records[at].extent().end <= address; });
-      return found != indices.end() && records[*found].address <= address ? &records[*found]
-                                                                          : nullptr;
-    }
-    end = std::min(end, first);
-  }
-  return nullptr;
+  // A buffer may be resized in place, or asked its size, again and again.
+  static constinit thread_local Record* last = nullptr;
+  if (Record* record = last; record != nullptr && record->extent().contains(address)) return record;
+  return last = search(address);
 }
 
 bool release(Record& record) {
