@@ -50,7 +50,9 @@ void* cling_pool_aligned_alloc(cling_pool pool, size_t alignment, size_t size);
 void* cling_malloc_for(const void* caller, size_t size);
 #define CLING_CALLER_ADDRESS __builtin_return_address(0)
 
-/* The id of the pool that owns the address, whether its object is live or freed; 0 if none does. */
+/* The id of the pool that owns the address, whether its object is live or freed; 0 if none does.
+ * For one of a call's first objects it may have to make that pool, and so, like malloc, it is not
+ * for signal handlers. */
 uint32_t cling_pool_id(const void* pointer);
 
 /* The state of the heap. An object's bytes are those that malloc_usable_size gives. */
@@ -59,10 +61,10 @@ typedef struct cling_stats { /* NOLINT(modernize-use-using) */
   uint64_t live_bytes;
   uint64_t free_bytes;       /* Free, and not given back to the kernel. */
   uint64_t releasable_bytes; /* The part of that in which whole blocks are free. */
-  uint64_t address_bytes;    /* The addresses that pools own. Only recovery lowers it. */
+  uint64_t address_bytes;    /* The addresses that are spoken for. Only recovery lowers it. */
   uint64_t reserved_bytes;   /* All of the heap's addresses. */
   uint64_t meta_bytes;       /* Cling's own tables, untouched pages included. */
-  uint64_t pools;
+  uint64_t pools;            /* A call may have none until it has proved busy. */
   uint64_t is_counting; /* 1 under the option stats or profile. Otherwise the next three are 0. */
   uint64_t allocations;
   uint64_t allocated_bytes;
