@@ -34,8 +34,9 @@ class alignas(uint64_t) Snapshot {
   // snapshot, whatever their sizes.
   static const Snapshot* take(const Call& call);
 
-  // The site that the call has at this size. If its chain leads beyond the snapshot, a site that only
-  // this snapshot and `number` have. As resolve(), it takes the site lock and may give no site.
+  // The site that the call has at this size. If its chain leads beyond the snapshot, a site that
+  // only this snapshot and `number` have. As resolve(), it takes the site lock and may give no
+  // site.
   Site resolve(size_t size, uint16_t number) const;
 
  private:

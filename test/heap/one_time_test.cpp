@@ -67,9 +67,8 @@ void work(Model& model, uint64_t seed) {
 }
 
 TEST(OneTime, FollowsItsModelUntilItIsUsedUp) {
-  const auto seed = static_cast<uint64_t>(GTEST_FLAG_GET(shuffle)
-                                              ? testing::UnitTest::GetInstance()->random_seed()
-                                              : 0);
+  const auto seed = static_cast<uint64_t>(
+      GTEST_FLAG_GET(shuffle) ? testing::UnitTest::GetInstance()->random_seed() : 0);
   std::array<Model, 4> models;
   {
     std::array<std::jthread, models.size()> threads;

@@ -1,4 +1,4 @@
-"""A call's first objects have addresses that are never reused, and the site that later ones have."""
+"""A call's first objects have addresses that are never reused, and the site of its later ones."""
 
 import re
 import signal
