@@ -36,7 +36,8 @@ void add_one(Model& model, std::mt19937_64& random) {
   const size_t alignment = !is_successor && random() % 16 == 0 ? 16 << random() % 9 : 16;
   if (!could_serve(size, alignment)) return;
   // It is only stored.
-  Origin origin{pointer_to<site::Snapshot>(random() << 3), size & 0xffffff, 0};
+  Origin origin{pointer_to<site::Snapshot>(random() << 3), static_cast<uint32_t>(size) & 0xffffff,
+                0};
   void* object = nullptr;
   if (is_successor) {
     const Object& old = model[random() % model.size()];
