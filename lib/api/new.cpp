@@ -109,6 +109,9 @@ CLING_REPLACEABLE void* operator new(size_t size) {
 
 CLING_REPLACEABLE void* operator new(size_t size, align_val_t alignment) {
   const cling::Order order{.size = size, .policy = cling::kAsNew};
+  // Containers such as LLVM's pass their alignment whatever it is, and get the plain form's code.
+  if (static_cast<size_t>(alignment) <= cling::heap::kMinimumAlignment)
+    return cling::allocate(order);
   return cling::allocate(order.aligned(static_cast<size_t>(alignment)));
 }
 

@@ -93,8 +93,10 @@ Extent idle_page_of(const Bucket& starter) {
 
 void leave_gaps(Gaps wanted) {
   gaps = wanted;
-  address_space.forgo_huge_pages();
+  forgo_huge_pages();
 }
+
+void forgo_huge_pages() { address_space.forgo_huge_pages(); }
 
 Bucket* make_starter(BinKey key, size_t slot_size, unsigned run_shift) {
   const os::Hold hold(central_lock);

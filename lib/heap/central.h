@@ -20,6 +20,8 @@ struct Gaps {
 };
 // Call it before the first bucket is made.
 void leave_gaps(Gaps gaps);
+// The same, for a mode that would split each huge page of dense buckets soon. Gaps imply it.
+void forgo_huge_pages();
 
 // A new bucket is on no list, and its maker says who holds it.
 // These give null when addresses or the meta-heap are exhausted.

@@ -11,12 +11,12 @@ BUILD = Path(os.environ["CLING_BUILD"]).resolve()
 PAIRS = 100_000
 
 
-def instructions(shape, pairs, folder):
+def instructions(program, shape, pairs, folder, functions):
     counts = folder / "callgrind.out"
     callgrind = ["valgrind", "--quiet", "--tool=callgrind", f"--callgrind-out-file={counts}"]
-    callgrind += ["--toggle-collect=malloc", "--toggle-collect=free"]
+    callgrind += [f"--toggle-collect={function}" for function in functions]
     subprocess.run(
-        [*callgrind, BUILD / "test/fast_path/fast_path_loop", shape, str(pairs)],
+        [*callgrind, BUILD / "test/fast_path" / program, shape, str(pairs)],
         env={"PATH": os.environ["PATH"], "LD_PRELOAD": str(BUILD / "lib/libcling.so")},
         check=True,
     )
@@ -25,10 +25,33 @@ def instructions(shape, pairs, folder):
     return int(re.search(r"^summary: (\d+)", text, re.MULTILINE)[1])
 
 
-@pytest.mark.parametrize(("shape", "limit"), [("direct", 66), ("wrapped", 100)])
-def test_malloc_and_free_stay_within_budget(shape, limit, tmp_path):
+def per_pair(program, shape, folder, functions=()):
     # The difference between two runs leaves out start-up and the first, slow calls.
-    short, long = (instructions(shape, pairs, tmp_path) for pairs in (PAIRS, 2 * PAIRS))
-    per_pair = (long - short) / PAIRS
-    print(f"{shape}: {per_pair:.1f} instructions per malloc and free")
-    assert 10 < per_pair <= limit
+    short, long = (
+        instructions(program, shape, pairs, folder, functions) for pairs in (PAIRS, 2 * PAIRS)
+    )
+    count = (long - short) / PAIRS
+    print(f"{shape}: {count:.1f} instructions for each allocation and its release")
+    return count
+
+
+@pytest.mark.parametrize(("shape", "limit"), [("direct", 66), ("wrapped", 96)])
+def test_malloc_and_free_stay_within_budget(shape, limit, tmp_path):
+    assert 10 < per_pair("fast_path_loop", shape, tmp_path, ["malloc", "free"]) <= limit
+
+
+# These include the loop. The slow path would take each far past its limit.
+@pytest.mark.parametrize(
+    ("form", "limit"),
+    [
+        ("new", 85),
+        ("nothrow", 100),
+        ("aligned_as_usual", 100),
+        ("aligned", 160),
+        ("aligned_nothrow", 175),
+        ("aligned_alloc", 160),
+        ("realloc", 225),
+    ],
+)
+def test_every_form_takes_the_fast_path(form, limit, tmp_path):
+    assert 10 < per_pair("fast_path_forms", form, tmp_path) <= limit

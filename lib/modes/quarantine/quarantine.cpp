@@ -22,9 +22,8 @@ class Quarantine final : public RetiringMode {
 
   static void start() {
     RetiringMode::start();
-    // A revoked bucket is a gap that comes later, and would split its huge page just the same. A
-    // heap that expects gaps fetches small pages.
-    heap::central::leave_gaps({[](size_t) { return size_t{0}; }, nullptr});
+    // Each revoked bucket would split its huge page.
+    heap::central::forgo_huge_pages();
     guard::watch_faults(report_fault);
   }
 
