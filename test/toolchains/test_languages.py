@@ -36,3 +36,4 @@ def test_types_stay_apart(build, under_cling, tmp_path, tmp_path_factory):
     control = verdicts("sites=none")
     assert set(control.values()) == {"shared"}
     assert verdicts("") == dict.fromkeys(control, "apart")
+    assert verdicts("defer_learning=0") == dict.fromkeys(control, "apart")

@@ -27,7 +27,8 @@ typedef void* (*Maker)(int which);
 // Whether objects from `second` get the addresses that objects from `first` had. Both are called
 // from one instruction, and with 0 and 1, so that nothing here tells them apart.
 __attribute__((noinline, optnone)) static int share_pool(Maker first, Maker second) {
-  enum { kCount = 500 };
+  // Well past the one-time addresses of a call and its wrappers, which are apart in any case.
+  enum { kCount = 2000 };
   static void* objects[2][kCount];
   for (int which = 0; which < 2; ++which) {
     const Maker make = which == 0 ? first : second;
