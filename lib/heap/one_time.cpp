@@ -155,7 +155,12 @@ Record* search(uintptr_t address) {
 
 }  // namespace
 
-bool is_plentiful() { return chunk_count <= kSmallChunks + 1; }
+size_t scarcity() {
+  constexpr size_t kHighest = 32;
+  const size_t count = record_count;
+  return chunk_count > kSmallChunks + 1 ? kHighest
+                                        : std::clamp<size_t>(count * count >> 20, 1, kHighest);
+}
 
 bool could_serve(size_t size, size_t alignment) {
   return !is_used_up && size <= kLargestSize && alignment <= os::kSmallestPageSize;

@@ -36,8 +36,8 @@ struct Record {
 // Whether allocate() is worth a try.
 bool could_serve(size_t size, size_t alignment);
 
-// Whether little of the supply has gone.
-bool is_plentiful();
+// How far the supply has run down, from 1 to 32.
+size_t scarcity();
 
 // Zeroed memory, or null, for a request that could_serve(). Both take the central lock.
 void* allocate(size_t size, size_t alignment, const site::Snapshot* snapshot);

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
-#include <numeric>
+#include <bit>
 
 #include "site/sites.h"
 #include "site/stack_bounds.h"
@@ -69,20 +69,31 @@ bool Snapshot::can_take(const Call& call, Frame outer) {
 
 const Snapshot* Snapshot::take(const Call& call) {
   const uintptr_t top = call.caller.stack_pointer;
+  const auto is_kept = [top](uintptr_t word) {
+    return (word - top < kWindow) | is_in(program, word) | is_in(libraries, word);
+  };
   std::array<uint64_t, kLength> kept;
   size_t count = 0;
+  uint64_t sum = 0;
   const auto keep = [&](size_t index, uintptr_t word) {
-    const bool is_link = word - top < kWindow;
-    kept[count] = index << kIndexShift | (is_link ? kIsOffset | (word - top) : word);
-    count += is_link | is_in(program, word) | is_in(libraries, word);
+    const uint64_t value = word - top < kWindow ? kIsOffset | (word - top) : word;
+    kept[count++] = index << kIndexShift | value;
+    sum = std::rotl(sum, 5) + value;
   };
-  keep(0, call.caller.frame_pointer);
-  const auto* stack = pointer_to<const uintptr_t>(top - Frame::kRecordSize);
-  for (size_t index = 1; index < kLength; ++index) keep(index, stack[index]);
+  if (is_kept(call.caller.frame_pointer)) keep(0, call.caller.frame_pointer);
+  keep(1, call.caller.return_address());
+  // Most words are not kept, and a branch on each would often be mispredicted.
+  static_assert(kWindow / kWord == 64);
+  const auto* stack = pointer_to<const uintptr_t>(top);
+  uint64_t wanted = 0;
+  for (size_t index = kWindow / kWord; index-- > 0;) wanted = 2 * wanted + is_kept(stack[index]);
+  while (wanted != 0) {
+    const size_t index = os::take_lowest_bit(wanted);
+    keep(Frame::kRecordSize / kWord + index, stack[index]);
+  }
 
   const std::span<const uint64_t> found(kept.data(), count);
-  std::atomic<const Snapshot*>& place =
-      recent[std::accumulate(found.begin(), found.end(), uint64_t{0}, hash_step) % recent.size()];
+  std::atomic<const Snapshot*>& place = recent[hash_step(0, sum) % recent.size()];
   if (const Snapshot* same = place; same != nullptr && same->first_ == call.first &&
                                     same->argument_ == call.argument &&
                                     std::ranges::equal(same->words(), found))

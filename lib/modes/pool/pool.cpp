@@ -19,12 +19,10 @@ namespace one_time = heap::one_time;
 using one_time::Record;
 
 // A call is busy once its objects have cost about what learning its site would. Each costs one
-// unit, and more for the pages that it takes. Units are dearer once the process has proved not to
-// be a small one, since the freed objects between survivors keep their pages for good.
+// unit, and more for the pages that it takes. Units grow dearer as the process proves not to be a
+// small one, since the freed objects between survivors keep their pages for good.
 constexpr size_t kBusy = UINT8_MAX;
 constexpr size_t kBytesPerUnit = 1024;
-constexpr size_t kCheapUnit = 1;
-constexpr size_t kDearUnit = 32;
 
 // By a hash of the first route that is not known, or for a realloc of the snapshot. A collision or
 // a lost update only moves the moment of learning.
@@ -33,7 +31,7 @@ CLING_SPARSE constinit std::array<Relaxed<uint8_t>, 16384> costs{};
 bool is_worth_one_more(uint64_t key, size_t size, size_t alignment) {
   Relaxed<uint8_t>& tally = costs[(hash_step(0, key) >> 32) % costs.size()];
   if (!one_time::could_serve(size, alignment) || tally == kBusy) return false;
-  const size_t unit = one_time::is_plentiful() ? kCheapUnit : kDearUnit;
+  const size_t unit = one_time::scarcity();
   const size_t cost = unit + unit * size / kBytesPerUnit;
   tally = static_cast<uint8_t>(std::min(tally + cost, kBusy));
   return true;
