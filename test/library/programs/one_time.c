@@ -51,8 +51,8 @@ typedef void* Wrapper(size_t);
 OPAQUE void first_caller(Wrapper* wrapper) { kept = wrapper(size); }
 OPAQUE void second_caller(Wrapper* wrapper) { kept = wrapper(size); }
 
-// 4,096 calls of malloc, of which this takes one.
-enum { kCalls = 4096 };
+// 16,384 calls of malloc, of which this takes one.
+enum { kCalls = 16384 };
 void* call_number(size_t bytes, size_t number);
 __asm__(
     "  .text\n"
@@ -67,7 +67,7 @@ __asm__(
     "  jmp *%rax\n"
     "  .balign 32\n"
     "1:\n"
-    "  .rept 4096\n"
+    "  .rept 16384\n"
     "  call malloc@PLT\n"
     "  jmp 2f\n"
     "  .balign 32\n"
@@ -113,14 +113,15 @@ static void busy_call(void) {
 }
 
 static void exhaust(size_t bytes, size_t rounds) {
-  for (size_t i = 0; i < rounds * kCalls; i++) free(must(call_number(bytes, i % kCalls)));
-  // A call that has never been made now gets its pool at once.
+  enum { kFresh = 64, kUsed = kCalls - kFresh };
+  for (size_t i = 0; i < rounds * kUsed; i++) free(must(call_number(bytes, i % kUsed)));
+  // Calls that have never been made now get their pools at once.
   const uint64_t pools = stats().pools;
-  first_caller(wrap1);
-  CHECK(stats().pools == pools + 1);
+  for (size_t number = kUsed; number < kCalls; number++) kept = call_number(bytes, number);
+  CHECK(stats().pools == pools + kFresh);
 }
 
-static void few_objects(void) { exhaust(16, 9); }
+static void few_objects(void) { exhaust(16, 3); }
 static void few_bytes(void) { exhaust(8 * kKiB, 1); }
 
 static void expect_one_pool_each(Wrapper* wrapper) {
