@@ -9,6 +9,8 @@ namespace {
 constexpr uint32_t kRequestsPerSample = 16;
 // With many pairs in equal use, a key is seldom sampled this often before it loses its place.
 constexpr uint32_t kBusySightings = 3;
+// A thread that ends sooner would leave its objects in buckets of its own.
+constexpr size_t kSamplesForTrust = 128;
 // What a thread that finds the reserves empty earns by each sample, and by high contention.
 constexpr size_t kEarnedBySample = 1;
 constexpr size_t kEarnedByContention = 32 * kKiB;
@@ -49,8 +51,9 @@ Borrower::Verdict Borrower::note_shared(BinKey key, bool has_waited) {
 
   Sighting& sighting = sightings_[hash_step(0, key.bits()) % sightings_.size()];
   if (sighting.key != key) sighting = {key, 0};
-  const bool needs_proof = !is_contended && !(tables_.is_ample() && cursors_.is_ample());
-  if (++sighting.count < kBusySightings && needs_proof) return Verdict::kRare;
+  const bool is_trusted =
+      ++samples_ > kSamplesForTrust && tables_.is_ample() && cursors_.is_ample();
+  if (++sighting.count < kBusySightings && !is_contended && !is_trusted) return Verdict::kRare;
   sighting.count = 0;
   return Verdict::kBusy;
 }

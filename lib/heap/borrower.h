@@ -32,6 +32,8 @@ class Borrower {
   // Such a bin is never given up.
   bool gets_for_nothing(BinKey key) const;
 
+  void note_new_thread() { samples_ = 0; }
+
   enum class Verdict : uint8_t { kUnsampled, kRare, kBusy };
   // For each request that the commons serve.
   Verdict note_shared(BinKey key, bool has_waited);
@@ -69,6 +71,8 @@ class Borrower {
   size_t shared_since_review_ = 0;
   uint32_t until_sample_ = 1;
   uint32_t random_ = 0;
+  // By the present thread.
+  size_t samples_ = 0;
   Contention contention_;
   bool is_first_;
   bool was_refused_ = false;

@@ -14,6 +14,7 @@ bool ThreadHeap::is_mine() const { return this == this_thread.own; }
 void ThreadHeap::set_has_thread(bool has_thread) {
   const os::Hold hold(lock_);
   has_thread_ = has_thread;
+  if (has_thread) borrower_.note_new_thread();
   pass();
 }
 

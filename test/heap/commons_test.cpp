@@ -175,7 +175,7 @@ TEST(Commons, ManyPairsInEqualUseGetBinsWhileTheReservesAreAmple) {
     const ThreadHeap* heap = threads::own_heap();
     if (!Budget(Budget::kTables).is_ample() || !Budget(Budget::kCursors).is_ample())
       GTEST_SKIP() << "other tests have drawn on the reserves";
-    for (int round = 0; round < 64; ++round)
+    for (int round = 0; round < 80; ++round)
       for (const BinKey key : keys) release(allocate({.site = key.site(), .size = 32}));
     EXPECT_GT(
         std::ranges::count_if(keys, [&](BinKey key) { return heap->find_bin(key).key == key; }),
