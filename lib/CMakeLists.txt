@@ -37,9 +37,11 @@ cling_add_objects(cling_base ${base_sources})
 
 # Sites depend on tail calls between the exported functions, so these are optimised in every build.
 cling_add_objects(cling_api ${api_sources})
-target_compile_options(cling_api PRIVATE -O2 -fno-tree-slp-vectorize -foptimize-sibling-calls -fno-builtin-malloc
+target_compile_options(cling_api PRIVATE -O2 -foptimize-sibling-calls -fno-builtin-malloc
   -fno-builtin-calloc -fno-builtin-realloc -fno-builtin-free -fsized-deallocation
   $<$<CXX_COMPILER_ID:Clang>:-fsemantic-interposition>)
+# GCC would pass a frame to the slow path by way of a vector register and the stack.
+target_compile_options(cling_api PRIVATE -fno-tree-slp-vectorize)
 # Intel's Skylake family decodes slowly around a jump that crosses a 32-byte boundary.
 set(aligned_jumps $<IF:$<CXX_COMPILER_ID:GNU>,-Wa$<COMMA>,>-mbranches-within-32B-boundaries)
 target_compile_options(cling_api PRIVATE -falign-functions=64 ${aligned_jumps})

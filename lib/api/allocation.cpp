@@ -60,14 +60,15 @@ site::Destination learn_destination(const site::Call& call) {
 
 void* allocate_slowly(Order order, SiteSource source, heap::CachedRoute* route, Frame caller) {
   const bool is_bypassed = route == nullptr && must_bypass(order.policy.bypass);
+  // Only an impossible size can match a route that has no first size, or that goes on.
+  const bool needs_site = !is_bypassed && order.size <= heap::kLargestObject;
+
   site::Destination destination;
-  if (is_bypassed || order.size > heap::kLargestObject) {
-    // It needs no site. Only such a size can match a route that has no first size, or goes on.
-  } else if (route != nullptr) {
+  if (needs_site && route != nullptr) {
     destination = link_bin(*route, order.size);
-  } else if (source.is_given()) {
+  } else if (needs_site && source.is_given()) {
     destination = source.destination(order.size);
-  } else {
+  } else if (needs_site) {
     const site::Call call{caller, order.size, order.argument, source.prefix()};
     destination = known_destination(call);
     if (!destination.site) {

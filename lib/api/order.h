@@ -28,12 +28,12 @@ enum class OnFailure : uint8_t {
   kFollowNewMode,
 };
 
+// The default is malloc's.
 struct Policy {
   Bypass bypass = Bypass::kNever;
   OnFailure on_failure = OnFailure::kReturnNull;
 };
 
-inline constexpr Policy kAsMalloc;
 inline constexpr Policy kAsNew{Bypass::kUnlessProcessMalloc, OnFailure::kThrow};
 // For cling.h, and for the first try of a form that has a failure of its own.
 inline constexpr Policy kAsOwn{Bypass::kUnlessProcessMalloc, OnFailure::kReturnNull};
@@ -56,7 +56,7 @@ struct Order {
 
   size_t size = 0;
   SizeArgument argument = SizeArgument::kFirst;
-  Policy policy = kAsMalloc;
+  Policy policy = {};
   bool is_zeroed = false;
   uint8_t alignment_shift = kLeastShift;
 };
