@@ -43,7 +43,7 @@ constexpr uint64_t kRegistrationMilliseconds = 1000;
 constinit ForkGate registration_gate;
 
 constinit Next<Register> next_register("__register_atfork");
-// Written once, at start-up.
+// Written once, before there is a second thread.
 constinit Register* libc_register = nullptr;
 
 // Later, dlsym might wait for a thread in dlopen that waits for our caller.

@@ -26,7 +26,7 @@ constexpr int kMillisecondsToGiveWay = 1000;
 constexpr int kMillisecondsToFinish = 10'000;
 
 constinit Next<OpenPipe> next_popen("popen");
-// Written once, at start-up.
+// Written once, before there is a second thread.
 constinit OpenPipe* libc_popen = nullptr;
 
 // It grows only under the lock on the list of streams.

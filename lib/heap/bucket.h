@@ -179,7 +179,8 @@ struct Bucket {
   BinKey key;
   // Bytes, or grains for a range, where the thread that holds the object writes it.
   Relaxed<uint32_t> size_units;
-  // The owner while no remote bit is set, so that it need not test them. Anyone may clear it.
+  // The owner while no remote bit is set and the bucket is not shared, so that it need not test
+  // those bits. Anyone may clear it.
   std::atomic<const ThreadHeap*> fast_owner;
   uintptr_t base;
   uint64_t inverse;

@@ -73,8 +73,7 @@ void Plan::note_taken(const Bucket& bucket) {
   is_latest_new_ = true;
 }
 
-void Plan::note_exhausted(const Bucket& bucket) {
-  if (bucket.is_starter() && !has_outgrown_starters()) ++starter_refills_;
+void Plan::note_filled(const Bucket& bucket) {
   // Only a bin that is growing large is worth the system calls.
   if (bucket.slot_size() > kLargestDenseSlot && bucket.blocks >= kMostBlocks && is_latest_new_)
     fills_large_slots_ = has_data_near_end(Extent::at(bucket.base, bucket.slot_size()));

@@ -16,8 +16,9 @@ class Plan {
   void note_taken(const Bucket& bucket);
   // For one of whole blocks that was found empty under the cursor.
   void note_unneeded(const Bucket& bucket);
-  // For one that the cursor has left, with hardly a free slot.
-  void note_exhausted(const Bucket& bucket);
+  void note_exhausted_starter() { starter_refills_ += has_outgrown_starters() ? 0 : 1; }
+  // For one whose cursor has come to its end. It may wait for a page, so hold no lock.
+  void note_filled(const Bucket& bucket);
 
   size_t buckets_taken() const { return starters_taken_ + blocks_taken_; }
   bool wants_starter(size_t slot_size) const;
@@ -33,7 +34,7 @@ class Plan {
   uint8_t starters_taken_ = 0;
   uint8_t starter_refills_ = 0;
   bool fills_large_slots_ = false;
-  // No bucket has been exhausted since the last was taken.
+  // No bucket has been filled since the last was taken.
   bool is_latest_new_ = false;
 };
 

@@ -28,8 +28,8 @@ struct CachedRoute {
   }
 
   std::atomic<uint64_t> key;
-  // The site's first size. A route that goes on has the upper bits of the next key here instead,
-  // which is a size that no allocation can have.
+  // The site's first size, or SIZE_MAX. A route that goes on has the upper bits of the next key
+  // here instead, which is also a size that no allocation can have.
   uint64_t exact_size;
   // For `exact_size`. It is no_bin where the fast path is off, and until the thread has that bin.
   Bin* bin;

@@ -34,6 +34,7 @@ void finish_refill(bool is_from_own_spare) {
 bool ThreadHeap::refill(Bin& bin) {
   if (bin.advance()) return true;
   if (bin.is_denied) return false;
+  if (bin.current != nullptr) bin.plan.note_filled(*bin.current);
   bool has_slot = false;
   bool has_spare = false;
   {
@@ -61,7 +62,7 @@ bool ThreadHeap::renew_cursor(Bin& bin) {
     return bin.seek(0);
   }
   bucket.countdown = static_cast<uint16_t>(wanted - free);
-  bin.plan.note_exhausted(bucket);
+  if (bucket.is_starter()) bin.plan.note_exhausted_starter();
   leave_current(bin);
   return false;
 }

@@ -31,8 +31,8 @@ class Mode {
   virtual report::Object inspect(const void* object, Operation operation);
   // For a size above zero. Keeps the site. Null, with the object intact, on failure.
   virtual void* reallocate(void* object, size_t size);
-  // The same, made of inspect(), allocate() and release(). It gives no room, unlike heap/growth.h:
-  // detect and sample keep the exact size of an object under 64 KiB, and only its class adds any.
+  // The same, made of inspect(), allocate() and release(). It gives no room, unlike heap/growth.h,
+  // so that detect and sample can keep the exact size of an object under 64 KiB.
   void* reallocate_by_moving(void* object, size_t size, size_t alignment = heap::kMinimumAlignment);
 
   // The object, live or not, that holds `address`. It takes no lock, and reports nothing.

@@ -115,13 +115,11 @@ bool move_pages(uintptr_t target, Extent source) {
 }
 
 bool is_readable(uintptr_t address) {
-  // Sandboxes allow a wait. The kernel first loads its time limit, and most bytes make a bad one,
-  // which ends the call before it sets a timer. It cannot block: the word that it would wait on is
-  // the limit's nanoseconds, and the value is too large for those.
-  constexpr uint32_t kTooManyNanoseconds = 0xc11a6f06;
-  const uintptr_t limit = align_down(address, sizeof(timespec));
-  return system_call(SYS_futex, limit + offsetof(timespec, tv_nsec), FUTEX_WAIT_PRIVATE,
-                     kTooManyNanoseconds, limit) != -EFAULT;
+  // The kernel loads the word to compare it. Sandboxes allow a wait, and this one cannot block.
+  constexpr timespec kNoTime{};
+  constexpr uint32_t kUnlikelyValue = 0xc11a6f06;
+  return system_call(SYS_futex, align_down(address, sizeof(uint32_t)), FUTEX_WAIT_PRIVATE,
+                     kUnlikelyValue, address_of(&kNoTime)) != -EFAULT;
 }
 
 // Such bytes make a bad time limit. With a good one, the wait ends because its word differs.

@@ -22,7 +22,7 @@ bool another_thread_can_take(Lock& lock) {
   return taken;
 }
 
-// The kernel takes the bytes for a time limit, and the first two are as long as a year.
+// No bytes may make it wait, whether the kernel takes them for a time limit or for its word.
 TEST(Pages, QuestionAboutAPageNeverWaits) {
   const Extent page = reserve(page_size());
   EXPECT_FALSE(is_readable(page.begin));
