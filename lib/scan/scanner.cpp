@@ -89,7 +89,8 @@ void prepare() {
 }
 
 [[gnu::noinline]] void wipe_dead_frames() {
-  std::array<std::byte, 2 * kKiB> frames;
+  // Giving pages back goes deepest, with a batch of 2 KiB in one of its frames.
+  std::array<std::byte, 4 * kKiB> frames;
   explicit_bzero(frames.data(), frames.size());
 }
 
