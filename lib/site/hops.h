@@ -13,8 +13,8 @@
 namespace cling::site {
 
 enum class Hop : int32_t {
-  // From zero up: how far the top of the next frame lies above the anchor.
-
+  // From here up: how far the top of the next frame lies above the anchor.
+  kAtAnchor = 0,
   // The fast path cannot go on from here.
   kNone = -1,
   // The chain is complete, whatever the size.

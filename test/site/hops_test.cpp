@@ -14,35 +14,35 @@ constexpr size_t kWord = sizeof(uintptr_t);
 class Hops : public testing::Test {
  protected:
   void SetUp() override {
-    std::ranges::generate(words_, random_);
-    own_stack = {address_of(&words_[2]), address_of(&words_.back())};
+    std::ranges::generate(words, choose);
+    own_stack = {address_of(&words[2]), address_of(&words.back())};
     Frame caller = first_frame();
-    words_[0] = caller.frame_pointer;
+    words[0] = caller.frame_pointer;
   }
-  void TearDown() override { own_stack = real_stack_; }
+  void TearDown() override { own_stack = real_stack; }
 
   Frame first_frame() const { return {own_stack.begin, own_stack.begin + 8 * kWord}; }
-  size_t words_up_to(size_t count) { return (1 + random_() % count) * kWord; }
+  size_t words_up_to(size_t count) { return (1 + choose() % count) * kWord; }
 
   // Lays out the frame above this one, so that its frame pointer leads a little further up.
   FrameRule add_frame(Frame frame) {
     const auto save_link = [&](uintptr_t slot, uintptr_t top) {
       *pointer_to<uintptr_t>(slot) = top + words_up_to(40);
     };
-    if (frame.frame_pointer >= frame.stack_pointer && random_() % 3 == 0) {
+    if (frame.frame_pointer >= frame.stack_pointer && choose() % 3 == 0) {
       save_link(frame.frame_pointer, frame.frame_pointer + Frame::kRecordSize);
       return FrameRule::by_frame_pointer();
     }
     const size_t size = kWord + words_up_to(8);
-    if (random_() % 2 == 0) return FrameRule::fixed(size, 0);
+    if (choose() % 2 == 0) return FrameRule::fixed(size, 0);
     const size_t save = kWord + words_up_to(size / kWord - 1);
     save_link(frame.stack_pointer + size - save, frame.stack_pointer + size);
     return FrameRule::fixed(size, save);
   }
 
-  std::mt19937_64 random_{1};
-  std::vector<uintptr_t> words_ = std::vector<uintptr_t>(4096);
-  const Extent real_stack_ = own_stack;
+  std::mt19937_64 choose{1};
+  std::vector<uintptr_t> words = std::vector<uintptr_t>(4096);
+  const Extent real_stack = own_stack;
 };
 
 TEST_F(Hops, FindTheSameReturnAddressesAsSteps) {
@@ -68,7 +68,7 @@ TEST_F(Hops, StayWithinTheKnownStack) {
   EXPECT_TRUE(can_take(FrameRule::fixed(own_stack.size(), 0)));
   EXPECT_FALSE(can_take(FrameRule::fixed(own_stack.size() + kWord, 0)));
   for (const uintptr_t link : {uintptr_t{0}, own_stack.begin - 3 * kWord, own_stack.end - kWord}) {
-    words_[0] = link;
+    words[0] = link;
     EXPECT_FALSE(can_take(FrameRule::by_frame_pointer()));
   }
 }
