@@ -9,6 +9,8 @@ namespace {
 constexpr uint32_t kRequestsPerSample = 16;
 // With many pairs in equal use, a key is seldom sampled this often before it loses its place.
 constexpr uint32_t kBusySightings = 3;
+// So few cannot multiply the partly used buckets, and get bins on less evidence.
+constexpr size_t kFewHeaps = 8;
 // A thread that ends sooner would leave its objects in buckets of its own.
 constexpr size_t kSamplesForTrust = 128;
 // What a thread that finds the reserves empty earns by each sample, and by high contention.
@@ -39,7 +41,7 @@ bool Borrower::gets_for_nothing(BinKey key) const {
          (is_first_ && (size_class == SizeClass::exact() || size_class.is_range()));
 }
 
-Borrower::Verdict Borrower::note_shared(BinKey key, bool has_waited) {
+Borrower::Verdict Borrower::note_shared(BinKey key, bool has_waited, size_t heap_count) {
   ++shared_since_review_;
   const bool is_contended = contention_.is_high_after(has_waited);
   if (!is_contended && --until_sample_ > 0) return Verdict::kUnsampled;
@@ -51,8 +53,8 @@ Borrower::Verdict Borrower::note_shared(BinKey key, bool has_waited) {
 
   Sighting& sighting = sightings_[hash_step(0, key.bits()) % sightings_.size()];
   if (sighting.key != key) sighting = {key, 0};
-  const bool is_trusted =
-      ++samples_ > kSamplesForTrust && tables_.is_ample() && cursors_.is_ample();
+  const bool is_trusted = heap_count <= kFewHeaps && ++samples_ > kSamplesForTrust &&
+                          tables_.is_ample() && cursors_.is_ample();
   if (++sighting.count < kBusySightings && !is_contended && !is_trusted) return Verdict::kRare;
   sighting.count = 0;
   return Verdict::kBusy;

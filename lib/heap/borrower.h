@@ -36,7 +36,7 @@ class Borrower {
 
   enum class Verdict : uint8_t { kUnsampled, kRare, kBusy };
   // For each request that the commons serve.
-  Verdict note_shared(BinKey key, bool has_waited);
+  Verdict note_shared(BinKey key, bool has_waited, size_t heap_count);
   // Whether a bin need not prove busy. The first heap's need not, until its budget runs short.
   bool is_eager_for(BinKey key) const {
     return gets_for_nothing(key) || (is_first_ && !was_refused_ && !has_reviewed_);

@@ -46,11 +46,11 @@ size_t in_batches(size_t bytes) { return bytes == 0 ? 0 : std::max(bytes, kBatch
 size_t most_hot_bytes() { return kHotAllowance + std::min(credit.get(), kMostCredit); }
 size_t active_bytes() { return excess(resident, hot); }
 
-// How far free pages may raise the peak. A growing heap would otherwise discard the same scratch
-// buffers again and again.
-size_t least_slack() {
-  return std::max(kSmallestSlack, std::clamp(credit / 4, peak / 128, peak / 32));
-}
+// How far free pages may raise the peak.
+size_t least_slack() { return std::max(kSmallestSlack, peak / 128); }
+
+// A growing heap would otherwise discard the same scratch buffers again and again.
+size_t hot_slack() { return std::max(least_slack(), std::min(credit / 4, peak / 32)); }
 
 // A program earns more only by faulting its whole heap in again and again: until then, those faults
 // cost it no more than its first ones did.
@@ -113,7 +113,7 @@ size_t bytes_above_peak() { return in_batches(excess(active_bytes(), peak)); }
 size_t excess_hot_bytes() {
   if (hot > most_hot_bytes())
     return excess(hot, most_hot_bytes() - (options.huge_pages ? kLargeBatch : kBatch));
-  const size_t room = excess(peak, active_bytes()) + least_slack();
+  const size_t room = excess(peak, active_bytes()) + hot_slack();
   return hot <= room ? 0 : in_batches(excess(hot, room + earned_slack()));
 }
 

@@ -4,6 +4,7 @@
 #include "heap/commons.h"
 #include "heap/reclaim.h"
 #include "heap/thread_heap.h"
+#include "heap/threads.h"
 
 namespace cling::heap {
 
@@ -34,7 +35,7 @@ void* ThreadHeap::take_slot(BinKey key, size_t slot_size) {
 
 void ThreadHeap::note_shared(BinKey key, size_t slot_size, bool has_waited) {
   using enum Borrower::Verdict;
-  const Borrower::Verdict verdict = borrower_.note_shared(key, has_waited);
+  const Borrower::Verdict verdict = borrower_.note_shared(key, has_waited, threads::heap_count());
   if (verdict == kUnsampled) return;
   Bin* busy = verdict == kBusy ? find_or_add_bin(key, slot_size) : nullptr;
   {

@@ -139,6 +139,8 @@ void cool_all() {
   for (size_t left = warm_count; left > 0 && !warm.empty(); --left) cool_oldest();
 }
 
+size_t heap_count() { return member_count; }
+
 void for_each_heap(Callback<void(ThreadHeap&)> visit) {
   for (Member* member = oldest; member != nullptr; member = member->newer) visit(member->heap);
 }

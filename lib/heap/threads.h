@@ -38,6 +38,7 @@ void end_period();
 // The same for all of them.
 void cool_all();
 
+size_t heap_count();
 // These visit heaps with or without a thread, and take no lock.
 void for_each_heap(Callback<void(ThreadHeap&)> visit);
 // Up to `count` heaps, until `visit` gives false. The second goes on where its last call ended.

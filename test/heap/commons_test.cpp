@@ -167,20 +167,21 @@ TEST(Commons, BusyThreadGetsABinAndLosesItOnceItHasEnded) {
   EXPECT_EQ(&heap->find_bin(key), &no_bin);
 }
 
-TEST(Commons, ManyPairsInEqualUseGetBinsWhileTheReservesAreAmple) {
-  const Crowd crowd;
-  std::vector<BinKey> keys(400);
-  for (BinKey& key : keys) key = new_key(32);
-  in_thread([&] {
-    const ThreadHeap* heap = threads::own_heap();
-    if (!Budget(Budget::kTables).is_ample() || !Budget(Budget::kCursors).is_ample())
-      GTEST_SKIP() << "other tests have drawn on the reserves";
-    for (int round = 0; round < 80; ++round)
-      for (const BinKey key : keys) release(allocate({.site = key.site(), .size = 32}));
-    EXPECT_GT(
-        std::ranges::count_if(keys, [&](BinKey key) { return heap->find_bin(key).key == key; }),
-        360);
-  });
+TEST(Commons, OneOfAFewThreadsGetsBinsForManyPairsInEqualUse) {
+  if (!Budget(Budget::kTables).is_ample() || !Budget(Budget::kCursors).is_ample())
+    GTEST_SKIP() << "other tests have drawn on the reserves";
+  const auto count_busy = [](size_t heap_count) {
+    Borrower borrower(false);
+    std::set<uint32_t> busy;
+    for (uint32_t request = 0; request < 80 * 400; ++request) {
+      const BinKey key(Site(1 + request % 400), SizeClass::exact());
+      if (borrower.note_shared(key, false, heap_count) == Borrower::Verdict::kBusy)
+        busy.insert(key.bits());
+    }
+    return busy.size();
+  };
+  EXPECT_GT(count_busy(5), 360U);
+  EXPECT_LT(count_busy(100), 100U);
 }
 
 TEST(Commons, ThreadThatMovesOnGivesUpItsOldBins) {
