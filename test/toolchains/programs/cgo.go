@@ -36,12 +36,13 @@ func atDepth(depth int, work func()) {
 func compare(name string, makers ...maker) {
 	owners := map[unsafe.Pointer]int{}
 	verdict := "apart"
-	for turn := 0; turn < 12; turn++ {
+	// Threads keep their own free slots, so it takes many turns for two on one thread to be certain.
+	for turn := 0; turn < 48; turn++ {
 		done := make(chan bool)
-		go atDepth(20*turn, func() {
+		go atDepth(5*turn, func() {
 			var all [objects]unsafe.Pointer
 			for i := range all {
-				all[i] = makers[turn%2](64 << (turn / 4))
+				all[i] = makers[turn%2](64 << (turn / 16))
 			}
 			for _, object := range all {
 				if owner, isKnown := owners[object]; isKnown && owner != turn%2 {
