@@ -2,6 +2,7 @@
 
 #include <cerrno>
 
+#include "api/arguments.h"
 #include "api/bypass.h"
 #include "api/runtime.h"
 #include "site/sites.h"
@@ -11,9 +12,7 @@ namespace {
 
 // Shrinking never fails. An object that has nowhere to move to stays as it is.
 [[gnu::cold]] void* keep_or_fail(void* object, size_t size) {
-  if (size <= mode().inspect(object, Operation::kRealloc).size) return object;
-  errno = ENOMEM;
-  return nullptr;
+  return size <= mode().inspect(object, Operation::kRealloc).size ? object : fail_with(ENOMEM);
 }
 
 [[gnu::noinline]] void release_with_care(void* object) {
