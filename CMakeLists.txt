@@ -4,6 +4,7 @@ project(cling-malloc VERSION 1.0.0 LANGUAGES C CXX
 
 include(GNUInstallDirs)
 include(cmake/Settings.cmake)
+include(cmake/Platform.cmake)
 
 add_subdirectory(lib)
 add_subdirectory(clang-plugin)

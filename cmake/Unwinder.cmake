@@ -4,26 +4,43 @@
 # program's catch. Its calls to libc functions that are unsafe inside malloc go to the stubs in
 # lib/site/libunwind_stubs.cpp.
 
-file(GLOB llvm_folders /usr/lib/llvm-*/lib)
-list(SORT llvm_folders COMPARE NATURAL ORDER DESCENDING)
-find_library(CLING_UNWINDER_ARCHIVE libunwind.a PATHS ${llvm_folders} NO_DEFAULT_PATH
-             DOC "LLVM's libunwind.a")
-find_path(CLING_UNWINDER_INCLUDE __libunwind_config.h PATH_SUFFIXES libunwind
-          DOC "The folder of LLVM's libunwind.h")
-if(NOT CLING_UNWINDER_ARCHIVE OR NOT CLING_UNWINDER_INCLUDE)
-  message(FATAL_ERROR "Cling needs LLVM's libunwind (libunwind-19-dev; libunwind-dev is another "
-                      "library). Run tools/install-dependencies build, or set "
-                      "CLING_UNWINDER_ARCHIVE and CLING_UNWINDER_INCLUDE.")
-endif()
+set(CLING_UNWINDER_SOURCE "" CACHE PATH "The libunwind folder of LLVM's source, to build it from")
 
-# An older one finds code only by dl_iterate_phdr, which is unsafe inside malloc.
-file(STRINGS ${CLING_UNWINDER_ARCHIVE} finds_code_without_lock REGEX _dl_find_object LIMIT_COUNT 1)
-if(NOT finds_code_without_lock)
-  set(too_old ${CLING_UNWINDER_ARCHIVE})
-  unset(CLING_UNWINDER_ARCHIVE CACHE)
-  message(FATAL_ERROR "${too_old} does not use _dl_find_object, so Cling could not walk stacks with "
-                      "it. Cling needs LLVM's libunwind 16 or later, built for glibc 2.35 or later. "
-                      "Run tools/install-dependencies build, or set CLING_UNWINDER_ARCHIVE.")
+if(CLING_UNWINDER_SOURCE)
+  if(NOT EXISTS ${CLING_UNWINDER_SOURCE}/src/libunwind.cpp)
+    message(FATAL_ERROR "CLING_UNWINDER_SOURCE is not the libunwind folder of LLVM's source: "
+                        "there is no ${CLING_UNWINDER_SOURCE}/src/libunwind.cpp.")
+  endif()
+  enable_language(ASM)
+  set(sources libunwind.cpp UnwindRegistersRestore.S UnwindRegistersSave.S)
+  list(TRANSFORM sources PREPEND ${CLING_UNWINDER_SOURCE}/src/)
+  add_library(cling_libunwind STATIC EXCLUDE_FROM_ALL ${sources})
+  set(CLING_UNWINDER_INCLUDE ${CLING_UNWINDER_SOURCE}/include)
+  target_include_directories(cling_libunwind PRIVATE ${CLING_UNWINDER_INCLUDE})
+  target_compile_definitions(cling_libunwind PRIVATE
+    NDEBUG _LIBUNWIND_IS_NATIVE_ONLY _LIBUNWIND_HAS_NO_THREADS _LIBUNWIND_NO_HEAP
+    _LIBUNWIND_USE_DLADDR=0)
+  target_compile_options(cling_libunwind PRIVATE
+    -w -O2 -fno-plt -fno-lto -ffunction-sections -funwind-tables
+    "$<$<COMPILE_LANGUAGE:CXX>:-fno-exceptions;-fno-rtti>"
+    $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-fno-gnu-unique>)
+  set_target_properties(cling_libunwind PROPERTIES
+    POSITION_INDEPENDENT_CODE ON INTERPROCEDURAL_OPTIMIZATION OFF UNITY_BUILD OFF
+    ARCHIVE_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  set(unwinder_archive $<TARGET_FILE:cling_libunwind>)
+else()
+  file(GLOB llvm_folders /usr/lib/llvm-*/lib)
+  list(SORT llvm_folders COMPARE NATURAL ORDER DESCENDING)
+  find_library(CLING_UNWINDER_ARCHIVE libunwind.a PATHS ${llvm_folders} NO_DEFAULT_PATH
+               DOC "LLVM's libunwind.a")
+  find_path(CLING_UNWINDER_INCLUDE __libunwind_config.h PATH_SUFFIXES libunwind
+            DOC "The folder of LLVM's libunwind.h")
+  if(NOT CLING_UNWINDER_ARCHIVE OR NOT CLING_UNWINDER_INCLUDE)
+    message(FATAL_ERROR "Cling needs LLVM's libunwind (libunwind-19-dev; libunwind-dev is another "
+                        "library). Run tools/install-dependencies build, or set "
+                        "CLING_UNWINDER_ARCHIVE and CLING_UNWINDER_INCLUDE.")
+  endif()
+  set(unwinder_archive ${CLING_UNWINDER_ARCHIVE})
 endif()
 
 set(used unw_getcontext unw_init_local unw_step unw_get_reg)
@@ -33,11 +50,11 @@ list(TRANSFORM used PREPEND --keep-global-symbol= OUTPUT_VARIABLE keep)
 set(CLING_UNWINDER_OBJECT ${CMAKE_CURRENT_BINARY_DIR}/unwinder.o)
 add_custom_command(
   OUTPUT ${CLING_UNWINDER_OBJECT}
-  COMMAND ${CMAKE_LINKER} -r --force-group-allocation ${pull} ${CLING_UNWINDER_ARCHIVE}
+  COMMAND ${CMAKE_LINKER} -r --force-group-allocation ${pull} ${unwinder_archive}
           -o ${CLING_UNWINDER_OBJECT}
   COMMAND ${CMAKE_OBJCOPY} ${keep} --redefine-sym dlsym=cling_unwinder_dlsym
           --redefine-sym getenv=cling_unwinder_getenv ${CLING_UNWINDER_OBJECT}
-  DEPENDS ${CLING_UNWINDER_ARCHIVE}
+  DEPENDS ${unwinder_archive}
   VERBATIM)
 # objcopy gives one new name to only one old name in a run.
 foreach(function dl_iterate_phdr pthread_rwlock_rdlock pthread_rwlock_wrlock pthread_rwlock_unlock)

@@ -28,8 +28,10 @@ function(cling_add_objects name)
   target_compile_options(${name} PRIVATE "$<$<CONFIG:>:-O2;-DNDEBUG>")
 endfunction()
 
-file(GLOB_RECURSE base_sources CONFIGURE_DEPENDS *.cpp)
-file(GLOB api_sources CONFIGURE_DEPENDS api/*.cpp)
+file(GLOB_RECURSE base_sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS *.cpp)
+cling_keep_own_platform(base_sources)
+set(api_sources ${base_sources})
+list(FILTER api_sources INCLUDE REGEX ^api/)
 list(REMOVE_ITEM base_sources ${api_sources})
 
 # Every layer but api/. It does not replace malloc, so unit tests link it.
@@ -43,10 +45,13 @@ target_compile_options(cling_api PRIVATE -O2 -foptimize-sibling-calls -fno-built
 # GCC would pass a frame to the slow path by way of a vector register and the stack.
 target_compile_options(cling_api PRIVATE -fno-tree-slp-vectorize)
 # Intel's Skylake family decodes slowly around a jump that crosses a 32-byte boundary.
-set(aligned_jumps $<IF:$<CXX_COMPILER_ID:GNU>,-Wa$<COMMA>,>-mbranches-within-32B-boundaries)
+set(aligned_jumps "")
+if(CLING_PROCESSOR STREQUAL x86_64)
+  set(aligned_jumps $<IF:$<CXX_COMPILER_ID:GNU>,-Wa$<COMMA>,>-mbranches-within-32B-boundaries)
+endif()
 target_compile_options(cling_api PRIVATE -falign-functions=64 ${aligned_jumps})
 set_source_files_properties(modes/hardened/hardened.cpp modes/hardened/slots.cpp
-                            PROPERTIES COMPILE_OPTIONS ${aligned_jumps})
+                            PROPERTIES COMPILE_OPTIONS "${aligned_jumps}")
 set_source_files_properties(api/new_failure.cpp PROPERTIES COMPILE_OPTIONS -fexceptions
                                                            SKIP_PRECOMPILE_HEADERS ON)
 

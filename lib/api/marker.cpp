@@ -4,13 +4,11 @@
 #include <atomic>
 
 #include "api/marker_format.h"
+#include "os/platform.h"
 
 extern "C" {
 [[gnu::used, gnu::visibility("hidden")]] constinit cling::Marker cling_marker{};
 }
-
-#define CLING_QUOTE(token) #token
-#define CLING_QUOTE_VALUE(macro) CLING_QUOTE(macro)
 
 // The linker fills the distance in, so the note needs no relocation and stays read-only.
 // clang-format off
