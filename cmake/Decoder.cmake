@@ -1,7 +1,17 @@
-# Builds a private copy of the Zydis decoder, as the target cling_decoder. Distributions have Zydis
-# only as a shared library, which every process would have to load and relocate.
+# Builds a private copy of the Zydis decoder, as the target ${CLING_DECODER} and the file
+# ${CLING_DECODER_ARCHIVE}. Distributions have Zydis only as a shared library, which every process
+# would have to load and relocate.
 #
 # Its makers' Rust crate holds the C source, with that of Zycore. Cargo only downloads it.
+
+# Only x86-64 needs a library to decode it.
+set(CLING_DECODER "")
+set(CLING_DECODER_ARCHIVE "")
+if(NOT CLING_PROCESSOR STREQUAL x86_64)
+  return()
+endif()
+set(CLING_DECODER cling_decoder)
+set(CLING_DECODER_ARCHIVE $<TARGET_FILE:cling_decoder>)
 
 set(CLING_ZYDIS_SOURCE "" CACHE PATH
     "The source of Zydis 4.1, with Zycore in dependencies/zycore; fetched if this is empty")

@@ -7,7 +7,7 @@ include(${PROJECT_SOURCE_DIR}/cmake/Decoder.cmake)
 add_library(cling_settings INTERFACE)
 target_include_directories(cling_settings INTERFACE . ${PROJECT_SOURCE_DIR}/include)
 target_include_directories(cling_settings SYSTEM INTERFACE ${CLING_UNWINDER_INCLUDE})
-target_link_libraries(cling_settings INTERFACE ${CLING_UNWINDER_OBJECT} cling_decoder)
+target_link_libraries(cling_settings INTERFACE ${CLING_UNWINDER_OBJECT} ${CLING_DECODER})
 add_dependencies(cling_settings cling_unwinder)
 
 # cling_add_objects(NAME SOURCE...) compiles sources as the runtime needs them: with no help from
@@ -73,7 +73,7 @@ set(public_headers $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
 add_library(cling SHARED ${objects} ${CLING_UNWINDER_OBJECT})
 add_dependencies(cling cling_unwinder)
 target_include_directories(cling INTERFACE ${public_headers})
-target_link_libraries(cling PRIVATE cling_decoder)
+target_link_libraries(cling PRIVATE ${CLING_DECODER})
 target_link_options(cling PRIVATE
   LINKER:-z,now,-z,relro,-z,nodelete,-z,defs,-z,noexecstack,--gc-sections,--as-needed,--build-id
   LINKER:--sort-section=name # See support/sparse.h.
@@ -87,11 +87,11 @@ include(${PROJECT_SOURCE_DIR}/cmake/SelfCheck.cmake)
 add_custom_command(
   OUTPUT cling.o
   COMMAND ${CMAKE_LINKER} -r --force-group-allocation ${bind_to_libc} ${objects}
-          ${CLING_UNWINDER_OBJECT} $<TARGET_FILE:cling_decoder> -o cling.o
+          ${CLING_UNWINDER_OBJECT} ${CLING_DECODER_ARCHIVE} -o cling.o
   COMMAND ${CMAKE_OBJCOPY} --localize-hidden --wildcard --localize-symbol=unw_*
           --localize-symbol=_ZSt* --localize-symbol=_Z*NSt* --localize-symbol=_ZNKSt*
           --localize-symbol=_ZN*9__gnu* cling.o
-  DEPENDS cling_base cling_api cling_decoder cling_unwinder ${objects} ${CLING_UNWINDER_OBJECT}
+  DEPENDS cling_base cling_api ${CLING_DECODER} cling_unwinder ${objects} ${CLING_UNWINDER_OBJECT}
   COMMAND_EXPAND_LISTS VERBATIM)
 add_library(cling_static STATIC ${CMAKE_CURRENT_BINARY_DIR}/cling.o)
 target_include_directories(cling_static INTERFACE ${public_headers})
