@@ -1,8 +1,18 @@
 // What the Clang plugin says about a call that the runtime knows only by its return address. This
 // is part of the compiler ABI: see api/compiler_abi.h.
 //
-// The mark is a `nopl record(%rip)` in the straight code after the call. The record is the magic,
-// one byte of flags, and a type's name, which may be empty and ends with a zero.
+// The mark lies in the straight code after the call, does nothing, and names a record:
+//
+//   x86-64   nopl record(%rip)
+//   aarch64  adrp xzr, record
+//            .reloc ., R_AARCH64_ADD_ABS_LO12_NC, record
+//            movz xzr, #0
+//
+// That relocation puts the low 12 bits of the address in bits 10 to 21 of the `movz`. Every linker
+// knows it, and none relaxes the pair.
+//
+// The record is the magic, one byte of flags, and a type's name, which may be empty and ends with a
+// zero.
 #pragma once
 
 #include <cstddef>
