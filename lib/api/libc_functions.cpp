@@ -53,7 +53,6 @@ CLING_BIND_TO_LIBC(__memmove_chk);
 CLING_BIND_TO_LIBC(__memset_chk);
 
 CLING_BIND_TO_LIBC(__errno_location);
-CLING_BIND_TO_LIBC(__x86_get_cpuid_feature_leaf);
 CLING_BIND_TO_LIBC(clock_gettime);
 CLING_BIND_TO_LIBC(getauxval);
 CLING_BIND_TO_LIBC(getpagesize);

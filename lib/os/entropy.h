@@ -13,7 +13,4 @@ namespace cling::os {
 // The random bytes that every process starts with. libc makes its stack canary from them.
 std::array<uint32_t, 4> entropy_from_exec();
 
-// Needs no system call.
-inline uint64_t cycle_count() { return __builtin_ia32_rdtsc(); }
-
 }  // namespace cling::os

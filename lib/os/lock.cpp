@@ -1,6 +1,5 @@
 #include "os/lock.h"
 
-#include <linux/futex.h>
 #include <sys/syscall.h>
 
 #include "os/extent.h"
@@ -19,10 +18,10 @@ void Lock::wait_and_lock() {
     if (state_ == kFree && try_lock()) return;
   }
   while (state_.exchange(kContended) != kFree)
-    system_call(SYS_futex, address_of(&state_), FUTEX_WAIT_PRIVATE, kContended);
+    system_call(SYS_futex, address_of(&state_), kFutexWait, kContended);
 }
 
-void Lock::wake_one() { system_call(SYS_futex, address_of(&state_), FUTEX_WAKE_PRIVATE, 1); }
+void Lock::wake_one() { system_call(SYS_futex, address_of(&state_), kFutexWake, 1); }
 
 void Lock::lock_for_fork() {
   if (is_single_threaded()) return;

@@ -1,6 +1,5 @@
 #include "os/pages.h"
 
-#include <linux/futex.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -118,14 +117,14 @@ bool is_readable(uintptr_t address) {
   // The kernel loads the word to compare it. Sandboxes allow a wait, and this one cannot block.
   constexpr timespec kNoTime{};
   constexpr uint32_t kUnlikelyValue = 0xc11a6f06;
-  return system_call(SYS_futex, align_down(address, sizeof(uint32_t)), FUTEX_WAIT_PRIVATE,
-                     kUnlikelyValue, address_of(&kNoTime)) != -EFAULT;
+  return system_call(SYS_futex, align_down(address, sizeof(uint32_t)), kFutexWait, kUnlikelyValue,
+                     address_of(&kNoTime)) != -EFAULT;
 }
 
 // Such bytes make a bad time limit. With a good one, the wait ends because its word differs.
 bool holds_data(uintptr_t address) {
   const uint32_t word = 0;
-  return system_call(SYS_futex, address_of(&word), FUTEX_WAIT_PRIVATE, 1,
+  return system_call(SYS_futex, address_of(&word), kFutexWait, 1,
                      align_down(address, sizeof(timespec))) == -EINVAL;
 }
 

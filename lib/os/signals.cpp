@@ -1,8 +1,8 @@
 #include "os/signals.h"
 
 #include <sys/syscall.h>
-#include <ucontext.h>
 
+#include "os/context.h"
 #include "os/extent.h"
 #include "os/processor.h"
 
@@ -25,10 +25,8 @@ bool is_page_fault(const siginfo_t& info) {
 }
 
 Access faulting_access(const siginfo_t& info, const void* context) {
-  constexpr greg_t kWriteBit = 2;
-  const auto& registers = static_cast<const ucontext_t*>(context)->uc_mcontext.gregs;
-  return {address_of(info.si_addr), static_cast<uintptr_t>(registers[REG_RIP]),
-          (registers[REG_ERR] & kWriteBit) != 0};
+  const auto& registers = *static_cast<const ucontext_t*>(context);
+  return {without_tag(address_of(info.si_addr)), instruction_of(registers), is_writing(registers)};
 }
 
 void send_again(const siginfo_t& info) {

@@ -2,7 +2,6 @@
 
 #include <dirent.h>
 #include <fcntl.h>
-#include <linux/futex.h>
 #include <pthread.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -124,16 +123,16 @@ uint64_t nanoseconds() {
 }
 
 void wait_while(const std::atomic<uint32_t>& word, uint32_t value) {
-  system_call(SYS_futex, address_of(&word), FUTEX_WAIT_PRIVATE, value);
+  system_call(SYS_futex, address_of(&word), kFutexWait, value);
 }
 
 void wait_a_millisecond_while(const std::atomic<uint32_t>& word, uint32_t value) {
   constexpr timespec kMillisecond{0, 1'000'000};
-  system_call(SYS_futex, address_of(&word), FUTEX_WAIT_PRIVATE, value, address_of(&kMillisecond));
+  system_call(SYS_futex, address_of(&word), kFutexWait, value, address_of(&kMillisecond));
 }
 
 void wake_all(const std::atomic<uint32_t>& word) {
-  system_call(SYS_futex, address_of(&word), FUTEX_WAKE_PRIVATE, INT_MAX);
+  system_call(SYS_futex, address_of(&word), kFutexWake, INT_MAX);
 }
 
 }  // namespace cling::os

@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <bit>
 
-#include "scan/x86_64/vector_search.h"
+#include "os/processor.h"
+#include CLING_FOR_PROCESSOR(scan, vector_search.h)
 
 namespace cling::scan {
 namespace {
@@ -70,11 +71,11 @@ void Filter::add_to_leaf(uint32_t& leaf, size_t first, size_t end) {
 void Filter::search(Words words, Callback<void(uintptr_t)> found) const {
   const View view{bounds_, granule_bits_, table_mask_, table_.items().data(),
                   leaves_.items().data()};
-  if (vectors_ == os::Vectors::kAvx512) words = search_with_avx512(view, words, found);
-  if (vectors_ == os::Vectors::kAvx2) words = search_with_avx2(view, words, found);
-  for (const uintptr_t word : words)
-    if (word - view.bounds.begin < view.bounds.size() && view.contains(word >> granule_bits_))
-      found(word);
+  for (const uintptr_t word : search_with(vectors_, view, words, found)) {
+    const uintptr_t address = os::address_in(word);
+    if (address - view.bounds.begin < view.bounds.size() && view.contains(address >> granule_bits_))
+      found(address);
+  }
 }
 
 }  // namespace cling::scan

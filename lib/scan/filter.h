@@ -46,7 +46,7 @@ class Filter {
 
   bool empty() const { return bounds_.empty(); }
 
-  // Passes on each word that is an address in the filter. Takes no lock.
+  // Passes on each address in the filter that a word points to. Takes no lock.
   void search(Words words, Callback<void(uintptr_t)> found) const;
 
   // For tests and benchmarks. The default is the widest that the processor has.

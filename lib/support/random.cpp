@@ -5,6 +5,7 @@
 
 #include "os/entropy.h"
 #include "os/extent.h"
+#include "os/processor.h"
 
 namespace cling {
 namespace {

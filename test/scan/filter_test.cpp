@@ -73,9 +73,7 @@ TEST_P(Filter, MissesNothingWhenItsTableWraps) {
 }
 
 constexpr std::array kNames{"Scalar", "Avx2", "Avx512"};
-INSTANTIATE_TEST_SUITE_P(, Filter,
-                         testing::Values(os::Vectors::kNone, os::Vectors::kAvx2,
-                                         os::Vectors::kAvx512),
+INSTANTIATE_TEST_SUITE_P(, Filter, testing::Values(os::Vectors{0}, os::Vectors{1}, os::Vectors{2}),
                          [](const auto& test) { return kNames[test.index]; });
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include "modes/refcount/counts.h"
 #include "os/pages.h"
 #include "os/safe_read.h"
+#include "os/threads.h"
 #include "support/meta_heap.h"
 #include "support/options.h"
 #include "support/sparse.h"

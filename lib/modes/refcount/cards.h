@@ -6,10 +6,10 @@
 #include <cstdint>
 
 #include "modes/refcount/shadow.h"
-#include "modes/refcount/x86_64/pointer_search.h"
 #include "os/extent.h"
 #include "scan/words.h"
 #include "support/callback.h"
+#include CLING_FOR_PROCESSOR(modes/refcount, pointer_search.h)
 
 namespace cling::refcount::cards {
 

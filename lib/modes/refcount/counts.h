@@ -5,7 +5,7 @@
 #include <bit>
 
 #include "modes/refcount/shadow.h"
-#include "modes/refcount/x86_64/replace.h"
+#include CLING_FOR_PROCESSOR(modes/refcount, replace.h)
 
 namespace cling::refcount::counts {
 

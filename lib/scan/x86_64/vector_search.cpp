@@ -47,8 +47,6 @@ size_t batch_length(Words words) {
   return std::min(kBatchWords, align_down(words.size(), kLineWords));
 }
 
-}  // namespace
-
 [[gnu::target("avx2,bmi2")]] Words search_with_avx2(Filter::View filter, Words words,
                                                     Callback<void(uintptr_t)> found) {
   // AVX2 compares only signed numbers, so both sides are shifted by half the range.
@@ -100,6 +98,15 @@ size_t batch_length(Words words) {
     look_up(filter, {candidates.data(), count}, found);
     words = words.subspan(length);
   }
+  return words;
+}
+
+}  // namespace
+
+Words search_with(os::Vectors vectors, Filter::View filter, Words words,
+                  Callback<void(uintptr_t)> found) {
+  if (vectors == os::Vectors::kAvx512) return search_with_avx512(filter, words, found);
+  if (vectors == os::Vectors::kAvx2) return search_with_avx2(filter, words, found);
   return words;
 }
 
