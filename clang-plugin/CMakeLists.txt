@@ -10,7 +10,7 @@ set(newest_clang 22)
 
 if(Clang_DIR)
   set(candidates ${Clang_DIR})
-else()
+elseif(NOT CMAKE_CROSSCOMPILING) # The plugin runs where the compiler does.
   set(patterns /usr/lib/llvm-*/lib/cmake/clang)
   foreach(prefix IN LISTS CMAKE_PREFIX_PATH CMAKE_SYSTEM_PREFIX_PATH)
     list(APPEND patterns ${prefix}/lib/cmake/clang ${prefix}/lib64/cmake/clang)

@@ -5,9 +5,17 @@ if(CMAKE_SCRIPT_MODE_FILE)
   # By a relative path, because the loader splits LD_PRELOAD at spaces.
   cmake_path(GET LIBRARY PARENT_PATH folder)
   cmake_path(GET LIBRARY FILENAME name)
-  set(ENV{LD_PRELOAD} ./${name})
+  # An emulator is itself a program, which must not be the one to preload.
+  if(COMMAND_LINE MATCHES "^[^;]*qemu-")
+    set(ENV{QEMU_SET_ENV} LD_PRELOAD=./${name})
+  elseif(COMMAND_LINE MATCHES "^env;")
+    list(INSERT COMMAND_LINE 1 LD_PRELOAD=./${name})
+  else()
+    set(ENV{LD_PRELOAD} ./${name})
+  endif()
   unset(ENV{CLING_OPTIONS})
-  execute_process(COMMAND ${COMMAND} WORKING_DIRECTORY ${folder} RESULT_VARIABLE result TIMEOUT 60)
+  execute_process(COMMAND ${COMMAND_LINE} WORKING_DIRECTORY ${folder} RESULT_VARIABLE result
+                  TIMEOUT 120)
   if(NOT result EQUAL 0)
     file(REMOVE ${LIBRARY})
     message(FATAL_ERROR "${name} failed its self-check (${result}), and is deleted.")
@@ -28,6 +36,6 @@ set_target_properties(cling_self_check PROPERTIES ENABLE_EXPORTS ON
 add_dependencies(cling cling_self_check)
 set(command ${CMAKE_CROSSCOMPILING_EMULATOR} $<TARGET_FILE:cling_self_check>)
 add_custom_command(TARGET cling POST_BUILD
-  COMMAND ${CMAKE_COMMAND} -DLIBRARY=$<TARGET_FILE:cling> "-DCOMMAND=${command}"
+  COMMAND ${CMAKE_COMMAND} -DLIBRARY=$<TARGET_FILE:cling> "-DCOMMAND_LINE=${command}"
           -P ${CMAKE_CURRENT_LIST_FILE}
   VERBATIM)
