@@ -18,6 +18,12 @@ CachedRoute& RouteView::place_for(uint64_t key, size_t chance) const {
   return first.key != 0 && (other.key == 0 || chance % 2 == 0) ? other : first;
 }
 
+void RouteView::forget(uint64_t key) const {
+  CachedRoute& first = *first_place(key);
+  for (CachedRoute* entry : {&first, &other_place(first)})
+    if (entry->key == key) entry->key = 0;
+}
+
 namespace {
 
 static_assert(std::has_single_bit(sizeof(CachedRoute)));
@@ -40,7 +46,7 @@ Snapshot read_route(uint64_t key) {
   const site::Route* route = site::routes.find(key);
   if (route == nullptr) return {};
   const Snapshot snapshot{route->exact_size, route->exact_site, route->site,
-                          std::bit_cast<uint64_t>(route->step.get())};
+                          std::bit_cast<uint64_t>(route->step.load())};
   // A route that is being written has its exact site without the size. A bin made from that would
   // keep slots that are too small.
   const bool is_torn =
@@ -81,7 +87,9 @@ bool is_cached(const CachedRoute* entry, const Snapshot& route) {
 void store(ThreadHeap& heap, uint64_t key, const Snapshot& route, site::Hop hop) {
   CachedRoute& entry = heap.routes.place_for(key, count_bits(heap.route_misses));
   const auto step = std::bit_cast<site::Step>(route.step);
+  // Relaxed: other threads read only the key. The fence is for a fork, which copies the rest too.
   entry.key.store(0, std::memory_order_relaxed);
+  std::atomic_signal_fence(std::memory_order_seq_cst);
   entry.bin = &no_bin;
   if (step) {
     entry.exact_size = site::route_key(step.prefix(), 0);
@@ -93,6 +101,7 @@ void store(ThreadHeap& heap, uint64_t key, const Snapshot& route, site::Hop hop)
     entry.hop = route.site == entry.site() ? site::Hop::kArrived : site::Hop::kNone;
   }
   // Either forget_route() sees this key, or the second reading sees the change that it follows.
+  // That takes sequential consistency on both sides, which a lock does not give.
   entry.key = key;
   if (read_route(key) != route) entry.key = 0;
 }
@@ -124,7 +133,7 @@ site::Destination follow_and_cache(Frame caller, size_t size, site::Prefix first
 void forget_route(uint64_t key) {
   threads::for_each_heap([key](ThreadHeap& heap) {
     const os::Hold hold(heap.lock());
-    if (CachedRoute* entry = heap.routes.find(key)) entry->key = 0;
+    heap.routes.forget(key);
   });
 }
 

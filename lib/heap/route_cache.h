@@ -83,6 +83,9 @@ class RouteView {
     return {route->hop == site::Hop::kArrived ? route : nullptr, false};
   }
 
+  // For any thread, under the heap's lock. Unlike find(), it is sequentially consistent.
+  void forget(uint64_t key) const;
+
   // Where to store `key`. If both places are taken, the low bit of `chance` picks one.
   CachedRoute& place_for(uint64_t key, size_t chance) const;
 

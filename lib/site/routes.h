@@ -10,7 +10,6 @@
 #include "site/site.h"
 #include "site/stack_bounds.h"
 #include "support/published_table.h"
-#include "support/relaxed.h"
 
 namespace cling::site {
 
@@ -53,8 +52,8 @@ class Step {
   uint64_t bits_ = 0;
 };
 
-// What follows from one more address. Written under the site lock. Sites are stored with release
-// and loaded with acquire, so that their records are visible.
+// What follows from one more address. Written under the site lock. Loading a site shows its record,
+// and loading a step shows that the routes of its prefix's former chain are gone.
 struct Route {
   std::atomic<uint64_t> key;
   // A request of this size goes to `exact_site`, whose first size it is. Published after that site.
@@ -63,9 +62,9 @@ struct Route {
   // Any other size goes here, or takes the step. With neither, it is a second size at a call that
   // seemed constant.
   std::atomic<Site> site;
-  Relaxed<Step> step;
+  std::atomic<Step> step;
 
-  bool is_set() const { return exact_site.load() || site.load() || step.get(); }
+  bool is_set() const { return exact_site.load() || site.load() || step.load(); }
 
   void clear() {
     exact_size = 0;
@@ -78,7 +77,7 @@ struct Route {
     exact_site = other.exact_site.load();
     exact_size = other.exact_size.load();
     site = other.site.load();
-    step = other.step.get();
+    step = other.step.load();
   }
 };
 
@@ -99,10 +98,9 @@ struct Destination {
     if (route == nullptr) [[unlikely]]
       return {};
     // Zero is also the size of a route that is being written, so it proves nothing.
-    if (route->exact_size.load(std::memory_order_acquire) == size)
-      return {route->exact_site.load(std::memory_order_acquire), size != 0};
+    if (route->exact_size == size) return {route->exact_site, size != 0};
     const Step step = route->step;
-    if (!step) return {route->site.load(std::memory_order_acquire), false};
+    if (!step) return {route->site, false};
     key = route_key(step.prefix(), step.take(frame));
   }
 }

@@ -27,8 +27,8 @@ class alignas(os::kCacheLineSize) PublishedTable {
   // The entry for `key`, or null.
   [[gnu::always_inline]] Entry* find(uint64_t key) const {
     // The mask comes first, and is published last: it is never too wide for the array.
-    const size_t mask = offset_mask_.load(std::memory_order_acquire);
-    const uintptr_t entries = address_of(entries_.load(std::memory_order_acquire));
+    const size_t mask = offset_mask_;
+    const uintptr_t entries = address_of(entries_.load());
     for (size_t offset = spread(key);; offset += sizeof(Entry)) {
       offset &= mask;
       Entry* entry = pointer_to<Entry>(entries + offset);
@@ -36,7 +36,8 @@ class alignas(os::kCacheLineSize) PublishedTable {
       const uint64_t found = entry->key.load(std::memory_order_relaxed);
       if (found == key) [[likely]]
         return entry;
-      // An old mask may cover a part of a new array that has no gap.
+      // An old mask may cover a part of a new array that has no gap. Relaxed: it only ends the
+      // loop.
       if (found == 0 || mask != offset_mask_.load(std::memory_order_relaxed)) return nullptr;
     }
   }
