@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <optional>
 
 #include "heap/address_space.h"
@@ -11,7 +12,6 @@
 #include "os/processor.h"
 #include "site/sites.h"
 #include "support/hash.h"
-#include "support/relaxed.h"
 #include "support/sparse.h"
 
 namespace cling::heap {
@@ -39,8 +39,8 @@ struct alignas(uint64_t) Kin {
   uint16_t streak = 0;
   uint16_t has_served = 0;
 };
-// A lost update costs only page faults.
-constinit std::array<Relaxed<Kin>, 64> last_filled{};
+// A lost update costs only page faults. Not relaxed: its reader goes on to the site's record.
+constinit std::array<std::atomic<Kin>, 64> last_filled{};
 
 std::atomic<Evidence>& evidence_of(BinKey key) {
   return evidence[hash_step(0, key.bits()) % evidence.size()];
@@ -51,7 +51,7 @@ uint64_t family_of(Site site) {
   return chain.size() < 2 ? site.id() : hash_step(hash_step(0, chain[0].offset), chain[1].offset);
 }
 
-Relaxed<Kin>& last_filled_of(Site site) {
+std::atomic<Kin>& last_filled_of(Site site) {
   return last_filled[family_of(site) % last_filled.size()];
 }
 
