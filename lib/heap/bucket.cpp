@@ -23,10 +23,13 @@ void Bucket::describe(BinKey bin_key, Extent extent, size_t slot_size) {
   size_units = static_cast<uint32_t>(slot_size);
   rotation = static_cast<uint8_t>(std::countr_zero(stride));
   inverse = inverse_of_odd(stride >> rotation);
-  slot_count = static_cast<uint16_t>(is_range() ? 1 : extent.size() / slot_size);
   is_pristine = true;
-  CLING_ASSERT(slot_count > 0 && slot_count <= kMostSlots);
-  for (size_t word = 0; word < word_count(); ++word) own_words()[word] = slots_in_word(word);
+  const size_t slots = is_range() ? 1 : extent.size() / slot_size;
+  CLING_ASSERT(slots > 0 && slots <= kMostSlots);
+  // Relaxed: the store below publishes them, and pairs with is_described().
+  for (size_t word = 0; word < words_for(slots); ++word)
+    own_words()[word].store(first_slots(slots - word * kSlotsPerWord), std::memory_order_relaxed);
+  std::atomic_ref(slot_count).store(static_cast<uint16_t>(slots), std::memory_order_release);
 }
 
 bool Bucket::is_wholly_free() const {

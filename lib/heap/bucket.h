@@ -61,6 +61,10 @@ struct Bucket {
   // so that a late free into a dissolved bucket with this descriptor does not refile it.
   void describe(BinKey bin_key, Extent extent, size_t slot_size);
 
+  // False for a starter run that is not carved yet, whose descriptor is in the block map already.
+  // A thread that holds no object of the bucket asks this first. Pairs with the end of describe().
+  bool is_described() { return std::atomic_ref(slot_count).load(std::memory_order_acquire) != 0; }
+
   Site site() const { return key.site(); }
   bool is_range() const { return key.size_class().is_range(); }
   bool is_starter() const { return blocks == 0; }
@@ -94,8 +98,7 @@ struct Bucket {
   static uint64_t bit_of(size_t index) { return uint64_t{1} << (index % kSlotsPerWord); }
   // The bits of this word that stand for slots.
   uint64_t slots_in_word(size_t word) const {
-    const size_t rest = slot_count - word * kSlotsPerWord;
-    return rest >= kSlotsPerWord ? ~uint64_t{0} : bit_of(rest) - 1;
+    return first_slots(slot_count - word * kSlotsPerWord);
   }
 
   // Any thread may ask these. The remote word comes first, because merge() clears it last.
@@ -196,6 +199,9 @@ struct Bucket {
  private:
   static constexpr uint8_t kMostSharing = UINT8_MAX;
 
+  static uint64_t first_slots(size_t count) {
+    return count >= kSlotsPerWord ? ~uint64_t{0} : bit_of(count) - 1;
+  }
   bool are_free(size_t first, size_t end) const;
   [[noreturn, gnu::cold]] void report_freed_twice(size_t word, uint64_t slots) const;
 };

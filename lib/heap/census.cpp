@@ -40,7 +40,7 @@ void sample_buckets(size_t stride, Callback<void(Bucket&, double weight)> visit)
       const size_t offset = index * stride + hash_step(hash_step(1, index), 0) % stride - passed;
       if (offset >= extent.size()) break;
       Bucket* bucket = block_map.find(extent.begin + offset);
-      if (bucket == nullptr || bucket->slot_count == 0) continue;
+      if (bucket == nullptr || !bucket->is_described()) continue;
       const Extent own = bucket->extent();
       if (own.contains(extent.begin + offset))
         visit(*bucket, static_cast<double>(stride) / static_cast<double>(own.size()));

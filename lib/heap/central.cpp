@@ -177,13 +177,14 @@ void for_each_bucket(Callback<void(Bucket&)> visit) {
   for_each_extent([visit](Extent extent) {
     for (uintptr_t at = extent.begin; at < extent.end;) {
       Bucket* bucket = block_map.find(at);
-      if (bucket == nullptr || bucket->slot_count == 0) {
+      if (bucket == nullptr || !bucket->is_described()) {
         at = align_up(at + 1, kBlockSize);
       } else if (bucket->base != at) {
         at += kSmallestRun;
       } else {
         visit(*bucket);
-        at = align_up(bucket->extent().end, kSmallestRun);
+        // Under recover_addresses it may have been dissolved meanwhile, and then ends at zero.
+        at = align_up(std::max(bucket->extent().end, at + 1), kSmallestRun);
       }
     }
   });

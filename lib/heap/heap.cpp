@@ -80,7 +80,8 @@ void* allocate(const Request& request) { return allocate_with_capacity(request, 
 
 std::optional<Slot> find_slot(uintptr_t address) {
   Bucket* bucket = block_map.find(address);
-  if (bucket == nullptr || !bucket->extent().contains(address)) return std::nullopt;
+  if (bucket == nullptr || !bucket->is_described() || !bucket->extent().contains(address))
+    return std::nullopt;
   const size_t index = bucket->is_range() ? 0 : (address - bucket->base) / bucket->slot_size();
   return index < bucket->slot_count ? std::optional(Slot{bucket, index}) : std::nullopt;
 }
