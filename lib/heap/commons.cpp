@@ -127,8 +127,11 @@ void receive(Bucket& bucket, const ThreadHeap* lender) {
 bool try_refile(Bucket& bucket) {
   const BinKey key = bucket.key;
   const os::Hold hold(stripe_of(key).lock);
-  // Under recover_addresses, the bucket may have been dissolved since the caller's free.
-  if (bucket.state == Bucket::State::kCurrent || bucket.key != key) return true;
+  // Under recover_addresses, the bucket may have been dissolved since the caller's free. One that
+  // is shelved may be at any moment, since that does not take this lock.
+  const Bucket::State state = bucket.state;
+  if (state == Bucket::State::kCurrent || state == Bucket::State::kShelved || bucket.key != key)
+    return true;
   if (bucket.holder != nullptr) return false;
   pool_of(key)->refile(bucket);
   return true;
