@@ -1,5 +1,7 @@
 #include "api/allocation.h"
 
+#include <atomic>
+
 #include "api/arguments.h"
 #include "api/bypass.h"
 #include "api/deepbind.h"
@@ -59,6 +61,8 @@ site::Destination learn_destination(const site::Call& call) {
 }
 
 void* allocate_slowly(Order order, SiteSource source, heap::CachedRoute* route, Frame caller) {
+  // Pairs with the store to a pool ID that `source` may come from, and so shows its site's record.
+  std::atomic_thread_fence(std::memory_order_acquire);
   const bool is_bypassed = route == nullptr && must_bypass(order.policy.bypass);
   // Only an impossible size can match a route that has no first size, or that goes on.
   const bool needs_site = !is_bypassed && order.size <= heap::kLargestObject;

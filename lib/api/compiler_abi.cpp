@@ -36,7 +36,8 @@ using abi::PoolId;
 }
 
 [[gnu::always_inline]] inline void* allocate_by_id(Order order, PoolId* id) {
-  const SiteSource source(std::atomic_ref(id->cache).load());
+  // Relaxed: the fast path uses only these bits, and allocate_slowly() starts with a fence.
+  const SiteSource source(std::atomic_ref(id->cache).load(std::memory_order_relaxed));
   if (!source.is_given() && source.bits() == 0) [[unlikely]]
     return learn_and_allocate(order, *id, CLING_CALLER_AGAIN());
   return allocate(order, source);

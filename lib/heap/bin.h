@@ -24,6 +24,7 @@ struct Bin {
   // Hands out the lowest of `slots`, which is what free_slots() gave and is not zero.
   [[gnu::always_inline]] void* take_slot(uint64_t slots) const {
     const uint32_t offset = os::take_lowest_bit(slots) * slot_size;
+    // Relaxed: handing the object to another thread orders this before its free.
     word->store(slots, std::memory_order_relaxed);
     if (word_base + offset == 0) __builtin_unreachable();
     return pointer_to(word_base + offset);
@@ -46,6 +47,7 @@ struct Bin {
   [[gnu::always_inline]] bool seek(size_t index) {
     BitmapWord* const words = current->own_words();
     for (const size_t count = current->word_count(); index < count; ++index) {
+      // Relaxed: as in free_slots().
       if (words[index].load(std::memory_order_relaxed) == 0) continue;
       // A fork can copy the cursor between any two of these stores, and each state is valid.
       word = &no_slots;

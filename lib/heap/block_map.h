@@ -35,13 +35,22 @@ class BlockMap {
   // Null outside the heap. Bits above the 47th are ignored, and a starter run that is not carved
   // yet has no slots, so the caller still checks the address against the bucket.
   [[gnu::always_inline]] Bucket* find(uintptr_t address) const {
-    // Pairs with the store that publishes a descriptor.
-    const uintptr_t entry = entry_for(address).load(std::memory_order_acquire);
-    if (static_cast<intptr_t>(entry) <= 0) [[unlikely]]
+    // Pairs with the stores that publish a leaf and a descriptor.
+    return look_up<std::memory_order_acquire>(address);
+  }
+
+  // The same, or null unless the bucket's fast_owner is `heap`, which is the caller's.
+  [[gnu::always_inline]] Bucket* find_owned(uintptr_t address,
+                                            const ThreadHeap* const& heap) const {
+    // Relaxed: leaves and descriptors start as zeroes, and only a holder of that heap's lock names
+    // it in one, so the caller has seen all of any that passes. Whoever gave the caller its object,
+    // or freed that before, has also shown it the entry and any clearing of fast_owner. On Arm an
+    // acquiring load would wait for the releasing store that ended the last free.
+    Bucket* bucket = look_up<std::memory_order_relaxed>(address);
+    if (bucket == nullptr || bucket->fast_owner.load(std::memory_order_relaxed) != heap)
+        [[unlikely]]
       return nullptr;
-    const uintptr_t descriptor = (entry & ~kShiftMask) + run_offset(address, entry & kShiftMask);
-    if (descriptor == 0) __builtin_unreachable();
-    return pointer_to<Bucket>(descriptor);
+    return bucket;
   }
 
   // Makes the leaves for `extent`. False if the meta-heap is exhausted.
@@ -91,13 +100,22 @@ class BlockMap {
     asm("" : "+r"(shifted));
     return shifted >> (32 - kLeafShift + kBlockShift);
   }
+  template <std::memory_order kOrder = std::memory_order_seq_cst>
   [[gnu::always_inline]] Entry& entry_for(uintptr_t address) const {
-    // Pairs with the store that publishes a leaf.
-    const size_t distance = root_[root_index(address)].load(std::memory_order_acquire);
+    const size_t distance = root_[root_index(address)].load(kOrder);
     auto* leaf = pointer_to<Entry>(address_of(&root_) + distance * sizeof(Entry));
     // Otherwise the compiler regroups the sum, into one instruction more.
     asm("" : "+r"(leaf));
     return leaf[leaf_index(address)];
+  }
+  template <std::memory_order kOrder>
+  [[gnu::always_inline]] Bucket* look_up(uintptr_t address) const {
+    const uintptr_t entry = entry_for<kOrder>(address).load(kOrder);
+    if (static_cast<intptr_t>(entry) <= 0) [[unlikely]]
+      return nullptr;
+    const uintptr_t descriptor = (entry & ~kShiftMask) + run_offset(address, entry & kShiftMask);
+    if (descriptor == 0) __builtin_unreachable();
+    return pointer_to<Bucket>(descriptor);
   }
   void store(Extent blocks, uintptr_t entry);
   std::atomic<uint8_t>* marks_for(uintptr_t address) const;

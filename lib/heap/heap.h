@@ -81,32 +81,33 @@ void release_and_refile(void* object, size_t index, Bucket& bucket);
 template <class Otherwise>
 [[gnu::always_inline]] inline void release_fast(ThreadHeap* const& heap, void* object,
                                                 Otherwise otherwise) {
-  Bucket* bucket = block_map.find(address_of(object));
-  // Relaxed: only this thread sets it to this heap, and a remote free clears it before it returns.
-  if (bucket == nullptr || bucket->fast_owner.load(std::memory_order_relaxed) != heap) [[unlikely]]
+  Bucket* bucket = block_map.find_owned(address_of(object), heap);
+  if (bucket == nullptr) [[unlikely]]
     return otherwise(object);
   const size_t index = bucket->index_of_start(address_of(object));
   if (index >= bucket->slot_count) [[unlikely]]
     return otherwise(object);
   BitmapWord& word = bucket->own_words()[index / kSlotsPerWord];
+  // Relaxed: nobody else writes the word while a slot is live.
   uint64_t bits = word.load(std::memory_order_relaxed);
   if (os::set_bit(bits, index)) [[unlikely]]
     return otherwise(object);
   if (--bucket->countdown == 0) [[unlikely]]
     return release_and_refile(object, index, *bucket);
-  // This comes last, and pairs with the loads of a remote thread that finds the bucket wholly free.
+  // This comes last, and pairs with the loads in free_slots_in_word(). Another thread may discard
+  // the slot's page or hand the slot out, and the program's last accesses must be over by then.
   word.store(bits, std::memory_order_release);
 }
 
 // A live slot that this heap owns. No bucket for anything else.
 [[gnu::always_inline]] inline Slot own_slot(const ThreadHeap* heap, const void* object) {
-  Bucket* bucket = block_map.find(address_of(object));
-  // Relaxed: as in release_fast().
-  if (bucket == nullptr || bucket->fast_owner.load(std::memory_order_relaxed) != heap) [[unlikely]]
+  Bucket* bucket = block_map.find_owned(address_of(object), heap);
+  if (bucket == nullptr) [[unlikely]]
     return {};
   const size_t index = bucket->index_of_start(address_of(object));
   if (index >= bucket->slot_count) [[unlikely]]
     return {};
+  // Relaxed: as in release_fast().
   const uint64_t free = bucket->own_words()[index / kSlotsPerWord].load(std::memory_order_relaxed);
   return (free >> index % kSlotsPerWord & 1) == 0 ? Slot{bucket, index} : Slot{};
 }

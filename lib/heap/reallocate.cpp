@@ -34,7 +34,7 @@ namespace {
   return moved;
 }
 
-// Ends a move, as release_fast() ends a free.
+// Ends a move, as release_fast() ends a free, and with the same orders.
 [[gnu::always_inline]] inline void* release_and_give(void* moved, size_t index, Bucket& bucket) {
   if (--bucket.countdown == 0) [[unlikely]]
     return refile_and_give(moved, index, bucket);
