@@ -37,7 +37,8 @@ class Canary {
     return end + static_cast<uintptr_t>(std::countr_zero(damage)) / 8;
   }
 
-  // For a quicker look at a canary's first byte alone, and where its intact value is.
+  // For a quicker look at a canary's first byte alone, and where its intact value is. Relaxed: as
+  // in load().
   static uint8_t first_byte_at(uintptr_t end) {
     return pointer_to<std::atomic<uint8_t>>(end)->load(std::memory_order_relaxed);
   }

@@ -3,6 +3,7 @@
 // So the choice is as wide for the last free slot of a bucket as for the first.
 #pragma once
 
+#include <atomic>
 #include <span>
 #include <utility>
 
@@ -23,6 +24,14 @@ struct alignas(void*) Candidates {
   void** places() const { return tail_of<void*>(*this); }
 };
 
+// The fence keeps a fork from finding a slot both in its new place and free in the pool heap.
+template <class Take>
+[[gnu::always_inline]] inline void* take_candidate(Take take) {
+  void* slot = take();
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  return slot;
+}
+
 // Places are empty in a new bin, and after memory ran out.
 template <class Take>
 [[gnu::noinline]] void* refill_and_choose(heap::Bin& bin, size_t count, size_t choice, Take take) {
@@ -31,9 +40,10 @@ template <class Take>
   if (candidates == nullptr) return nullptr;
   const std::span places(candidates->places(), count);
   for (void*& place : places)
-    if (place == nullptr && (place = take()) == nullptr) break;
+    if (place == nullptr && (place = take_candidate(take)) == nullptr) break;
   for (size_t step = 0; step < count; ++step)
-    if (void*& place = places[(choice + step) % count]) return std::exchange(place, take());
+    if (void*& place = places[(choice + step) % count])
+      return std::exchange(place, take_candidate(take));
   return nullptr;
 }
 
@@ -45,7 +55,7 @@ template <class Take>
   const Candidates* candidates = bin.attachments.find<Candidates>();
   if (candidates == nullptr || candidates->places()[choice] == nullptr) [[unlikely]]
     return refill_and_choose(bin, count, choice, take);
-  return std::exchange(candidates->places()[choice], take());
+  return std::exchange(candidates->places()[choice], take_candidate(take));
 }
 
 }  // namespace cling::hardened

@@ -45,6 +45,7 @@ void publish(Record& record, size_t size) {
 // Of two threads that free an object at the same instant, exactly one is reported.
 [[gnu::always_inline]] inline void withdraw(const LiveObject& object, Operation operation) {
   const auto freed = static_cast<uint16_t>(object.size);
+  // Relaxed: there is no other thread.
   if (__libc_single_threaded)
     object.record().store(freed, std::memory_order_relaxed);
   else if (object.record().exchange(freed) < kLive) [[unlikely]]
@@ -72,17 +73,19 @@ void publish(Record& record, size_t size) {
 
 // Another thread may free or resize a neighbour between the loads of its record and of its canary,
 // and even bring back the same record. It cannot do that unseen a thousand times in a row.
+// Each look writes the record back, which the exchange in withdraw() must then follow. A load could
+// find the canary erased and the record still live, since that exchange is no full barrier.
 void report_if_damage_lasts(Bucket& bucket, size_t index) {
   constexpr int kLooks = 1000;
   SlotRecords& records = *SlotRecords::of(bucket);
-  const unsigned record = records[index];
+  uint16_t record = records[index];
   if (record < kLive) return;
   const report::Object object{bucket.address_of_slot(index), record - kLive, bucket.site()};
   const uintptr_t end = object.address + object.size;
   const uint64_t damage = records.canary.damage(end);
   for (int look = 0; look < kLooks; ++look) {
-    std::atomic_thread_fence(std::memory_order_seq_cst);
-    if (records[index] != record || records.canary.damage(end) == 0) return;
+    if (!records[index].compare_exchange_strong(record, record) || records.canary.damage(end) == 0)
+      return;
   }
   if (damage != 0) report::damaged_canary(Canary::first_damaged(end, damage), object);
 }
@@ -105,7 +108,8 @@ void report_if_damage_lasts(Bucket& bucket, size_t index) {
 #pragma GCC unroll 8
   for (ptrdiff_t step = -kReach; step <= kReach; ++step) {
     if (step == 0) continue;
-    // kLive is the sign bit, so this is the size less kLive for a live object.
+    // kLive is the sign bit, so this is the size less kLive for a live object. Pairs with
+    // publish().
     const intptr_t record =
         static_cast<int16_t>((&object.record())[step].load(std::memory_order_acquire));
     const uintptr_t end = object.address + step * stride + kLive + record;
