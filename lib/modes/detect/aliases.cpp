@@ -48,7 +48,8 @@ void* Aliases::allocate(const heap::Request& request, guard::StackId stack) {
     if (!find_row(*shape)) return nullptr;
     View& view = *classes_[*shape].view;
     const size_t row = classes_[*shape].row++;
-    view.table[row] = Alias{stack, 0, request.size, view.span->take_slot(row), 0}.with(Life::kLive);
+    view.table[row] =
+        Alias{stack, 0, request.size, view.span.load()->take_slot(row), 0}.with(Life::kLive);
     view.is_recent = true;
     ++view.taken;
     ++live_objects_;
@@ -66,7 +67,7 @@ bool Aliases::find_row(size_t shape) {
     for (const View* view = cursor.view; view != nullptr && cursor.row < view->aliases().size();
          ++cursor.row) {
       if (view->table[cursor.row].get().life() == Life::kUnused &&
-          view->span->has_free_slot(cursor.row))
+          view->span.load()->has_free_slot(cursor.row))
         return true;
     }
     cursor.view = next_view(shape);
@@ -113,7 +114,7 @@ size_t Aliases::release(const guard::Tracked& object, guard::StackId stack) {
   }
   const os::Hold hold(lock_);
   view.table[row] = alias.with(Life::kDead);
-  view.span->release_slot(row, alias.slot);
+  view.span.load()->release_slot(row, alias.slot);
   return view.shape.row_size();
 }
 

@@ -49,8 +49,8 @@ View* Span::next_view(ViewSpace& space) {
   if (view_count_ >= shape_.slots + std::clamp<size_t>(rows_.size(), 64, 1024)) return nullptr;
   View* view = space.map(pages_);
   if (view == nullptr) return nullptr;
-  view->span = this;
   view->shape = shape_;
+  view->span = this;
   views_.push_back(*view);
   ++view_count_;
   return view;

@@ -1,6 +1,7 @@
 // One more mapping of a span. Each of its rows is an alias: the address of one object at a time.
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -37,6 +38,8 @@ class Span;
 // The lock of the aliases guards all of it. Anyone may read an alias, and while that is in use, the
 // span and the shape.
 struct View {
+  View(Extent extent, Relaxed<Alias>* table) : extent(extent), table(table) {}
+
   size_t row_of(uintptr_t address) const { return (address - extent.begin) >> shape.row_shift; }
   Extent rows(size_t first, size_t end) const {
     return {extent.begin + (first << shape.row_shift), extent.begin + (end << shape.row_shift)};
@@ -56,8 +59,8 @@ struct View {
   // Room for one alias to each page.
   Relaxed<Alias>* const table;
 
-  // Null while the view is not mapped.
-  Span* span = nullptr;
+  // Null while the view is not mapped. It is stored after the shape, which it publishes.
+  std::atomic<Span*> span = nullptr;
   Shape shape{};
   Links<View> links{};
   // The aliases that are not unused, and those among them that are not live.

@@ -43,7 +43,7 @@ View* ViewSpace::create(size_t size) {
   for (uintptr_t at = extent.begin; at < extent.end; at += kSmallestSpan)
     if (views_.make(at / kSmallestSpan) == nullptr) return nullptr;
   auto* table = meta_heap::create_zeroed_array<Relaxed<Alias>>(size / kPageSize);
-  View* view = table == nullptr ? nullptr : meta_heap::create<View>(View{extent, table});
+  View* view = table == nullptr ? nullptr : meta_heap::create<View>(extent, table);
   if (view == nullptr) return nullptr;
   for (uintptr_t at = extent.begin; at < extent.end; at += kSmallestSpan)
     views_[at / kSmallestSpan] = view;
