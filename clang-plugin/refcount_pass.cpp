@@ -291,6 +291,8 @@ class Instrumenter {
         runtime_symbol("open_cards"), llvm::ArrayType::get(word_, refcount::kOpenCardSlots));
     llvm::Value* slot =
         builder_.CreateGEP(word_, table, builder_.CreateAnd(card, refcount::kOpenCardSlots - 1));
+    // It needs no acquiring load: only stores must follow it, and no processor lets a store take
+    // effect before the branch that leads to it is decided.
     llvm::Value* is_closed =
         builder_.CreateICmpNE(builder_.CreateLoad(word_, slot, /*isVolatile=*/true), card);
     builder_.SetInsertPoint(llvm::SplitBlockAndInsertIfThen(

@@ -102,6 +102,7 @@ class alignas(os::kCacheLineSize) ThreadHeap {
   bool is_mine() const;
   bool may_be_in_fast_path() const { return has_thread_ && !is_mine(); }
   Bucket* hold_new(Bucket* bucket);
+  // Pairs with passes(), whose caller then sees the store that ended any fast free.
   void pass() { passes_.store(static_cast<uint8_t>(passes() + 1), std::memory_order_release); }
 
   BinTable bins_;

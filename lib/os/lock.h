@@ -27,6 +27,7 @@ class Lock {
     // Relaxed: only the holder writes the field.
     if (forking_thread_.load(std::memory_order_relaxed) != 0) [[unlikely]]
       return;
+    // Pairs with try_lock(). Neither is a full barrier: a later load may pass an earlier store.
     if (state_.exchange(kFree, std::memory_order_release) == kContended) [[unlikely]]
       wake_one();
   }

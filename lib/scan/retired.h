@@ -85,7 +85,8 @@ class RetiredSet : public Target {
   [[nodiscard]] bool add(RetiredSlots& slots, size_t index) {
     heap::BitmapWord& word = slots.retired()[index / heap::kSlotsPerWord];
     const uint64_t bit = heap::Bucket::bit_of(index);
-    // An atomic operation would wait for the stores that wiped the object.
+    // An atomic operation would wait for the stores that wiped the object. Relaxed: there is no
+    // other thread.
     if (os::is_single_threaded()) {
       const uint64_t before = word.load(std::memory_order_relaxed);
       if ((before & bit) != 0) return false;

@@ -85,7 +85,8 @@ template <class Visit>
 }
 
 // Stores tend to go on into the next cards, and a barrier's call costs more than closing a card
-// that was not needed. Not for a thread that can be stopped: it does not hold these cards.
+// that was not needed. Not for a thread that can be stopped: it does not hold these cards. With
+// no other thread, the orders are for a signal handler.
 void open_empty_neighbours(Region& region, uintptr_t card) {
   const uintptr_t first = align_down(card, kCardsOpenedTogether);
   std::atomic<uint32_t>* states = &region.card_at(first << kCardShift);
@@ -168,7 +169,9 @@ void start() {
 }
 
 // The order matters to a thread that is stopped here: hold() acts on the state, and flags the sheet
-// itself. Relaxed stores are enough, because a card that this thread holds can only become open.
+// itself. A plain store is enough, because a card that this thread holds can only become open.
+// Both stores release: whoever finds the card open may overwrite what uncount() has read. They pair
+// with the loads of the state here, and of the slot in open_all() and in the plugin's barrier.
 void open(uintptr_t card) {
   // Whether this card will need watching is not known yet.
   if (!options.mode) [[unlikely]]
@@ -181,7 +184,7 @@ void open(uintptr_t card) {
     if ((state & kCounted) != 0)
       uncount(state, address, kCounted, kOpen);
     else
-      state.store(kOpen, std::memory_order_relaxed);
+      state.store(kOpen, std::memory_order_release);
     std::atomic_signal_fence(std::memory_order_seq_cst);
     region->flag_sheet(address);
     if (os::is_single_threaded()) open_empty_neighbours(*region, card);
@@ -228,6 +231,7 @@ void hold(uintptr_t address) {
   for (const uintptr_t at : {address, address + kCardSize}) {
     Region* region = shadow.find(at);
     if (region == nullptr || (region->card_at(at) & kOpen) == 0) continue;
+    // Relaxed: the stop orders it.
     region->card_at(at).store(region->card_at(at) | kHeld, std::memory_order_relaxed);
     region->flag_sheet(at);
   }

@@ -16,7 +16,7 @@ inline unsigned shift_of(uintptr_t address) {
   return address / kGranuleSize % kCountsPerWord * kCountBits;
 }
 
-// Only while the other threads are stopped.
+// Only while the other threads are stopped, which orders the relaxed accesses.
 [[gnu::always_inline]] inline void add(uintptr_t address) {
   Region* region = shadow.find_or_add(address);
   if (region == nullptr) return;
