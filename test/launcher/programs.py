@@ -7,6 +7,9 @@ BUILD = Path(os.environ["CLING_BUILD"]).resolve()
 LAUNCHER = BUILD / "bin/cling-run"
 LIBRARY = BUILD / "lib/libcling.so.1"
 OTHER_MALLOC = BUILD / "test/launcher/liblauncher_other_malloc.so"
+# Goes before a command, and hides /proc from it alone.
+WITHOUT_PROC = ["unshare", "--map-root-user", "--mount", "sh", "-c"]
+WITHOUT_PROC += ['mount -t tmpfs none /proc && exec "$@"', "sh"]
 
 
 def program(name):

@@ -1,7 +1,7 @@
 import subprocess
 
 import pytest
-from programs import LAUNCHER, LIBRARY, OTHER_MALLOC, check, program, run, waiting
+from programs import LAUNCHER, LIBRARY, OTHER_MALLOC, WITHOUT_PROC, check, program, run, waiting
 
 
 @pytest.mark.parametrize(
@@ -63,3 +63,9 @@ def test_process_that_is_gone():
     result = run(LAUNCHER, "--check", process.pid)
     assert result.returncode == 2
     assert f"there is no process {process.pid}" in result.stderr
+
+
+def test_check_says_that_it_needs_proc():
+    result = run(*WITHOUT_PROC, LAUNCHER, "--check", 1)
+    assert result.returncode == 2
+    assert "needs /proc" in result.stderr

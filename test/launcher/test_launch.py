@@ -4,7 +4,7 @@ import signal
 import struct
 
 import pytest
-from programs import LAUNCHER, LIBRARY, check, program, run
+from programs import LAUNCHER, LIBRARY, WITHOUT_PROC, check, program, run
 
 
 def executable(path, content, mode=0o755):
@@ -58,9 +58,10 @@ def test_option_value_may_hold_separators_and_quotes(tmp_path, name):
         (["no-such-program"], 127, "no-such-program: command not found"),
         (["/no/such/program"], 127, "No such file"),
         (["/"], 126, "not a regular file"),
-        ([program("static")], 126, "statically linked"),
+        ([program("static")], 126, "statically linked, so Cling cannot be preloaded; link it with"),
         ([program("static_pie")], 126, "statically linked"),
-        ([program("musl")], 126, "ld-musl"),
+        ([program("musl")], 126, "x86_64-linux-musl.tar.gz"),
+        ([program("other_loader")], 126, "neither glibc's nor musl's"),
     ],
 )
 def test_refuses_with_the_reason(words, status, reason):
@@ -77,13 +78,19 @@ def test_refuses_by_file_mode(tmp_path, mode, reason):
 
 
 @pytest.mark.parametrize(
-    ("offset", "patch"), [(4, b"\x01"), (18, struct.pack("<H", 243))], ids=["32-bit", "RISC-V"]
+    ("offset", "patch", "advice"),
+    [
+        (4, b"\x01", ", which Cling does not support"),
+        (18, struct.pack("<H", 243), ", which Cling does not support"),
+        (18, struct.pack("<H", 183), "; use cling-malloc-"),
+    ],
+    ids=["32-bit", "RISC-V", "aarch64"],
 )
-def test_refuses_another_architecture(tmp_path, offset, patch):
+def test_refuses_another_architecture(tmp_path, offset, patch, advice):
     image = bytearray(program("plain").read_bytes())
     image[offset : offset + len(patch)] = patch
     path = executable(tmp_path / "program", bytes(image))
-    assert_refused(run(LAUNCHER, path), 126, "another architecture")
+    assert_refused(run(LAUNCHER, path), 126, "another architecture" + advice)
 
 
 def test_script_is_judged_by_its_interpreter(tmp_path):
@@ -126,12 +133,40 @@ def test_warns_only_of_a_foreign_malloc_in_the_executable(name, warns):
     assert ("has its own malloc" in result.stderr) == warns
 
 
-@pytest.mark.parametrize("folder", ["moved", "with space"])
+@pytest.mark.parametrize("folder", ["moved", "with space", "with\ttab"])
 def test_install_may_move_and_be_linked_to(install, tmp_path, folder):
     launcher, library = install(folder)
     (tmp_path / "link").symlink_to(launcher)
     assert str(library) in run(tmp_path / "link", "cat", "/proc/self/maps").stdout
     assert check(launcher, program("plain")).returncode == 0
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        "{folder}/prefix/bin/cling-run",
+        "cd {folder}/prefix && bin/cling-run",
+        "cd {folder} && ./links/run",
+        "PATH={folder}/links:$PATH run",
+        "cd {folder} && PATH=links:$PATH run",
+        "exec -a another {folder}/links/run",
+        "/lib64/ld-linux-x86-64.so.2 {folder}/links/run",
+    ],
+)
+@pytest.mark.parametrize("proc", [[], WITHOUT_PROC], ids=["with proc", "without"])
+def test_finds_its_library_however_it_is_started(install, tmp_path, start, proc):
+    _, library = install("prefix")
+    (tmp_path / "links").mkdir()
+    (tmp_path / "links/run").symlink_to("../prefix/bin/cling-run")
+    result = run(*proc, "bash", "-c", start.format(folder=tmp_path) + " printenv LD_PRELOAD")
+    assert (result.stdout, result.stderr) == (f"{library}\n", "")
+
+
+def test_launcher_as_an_interpreter_does_not_take_the_script_for_itself(install, tmp_path):
+    launcher, library = install("prefix")
+    install("decoy")
+    script = executable(tmp_path / "decoy/bin/script", f"#!{launcher} sh\necho $LD_PRELOAD")
+    assert run(*WITHOUT_PROC, script).stdout == f"{library}\n"
 
 
 def test_refuses_a_library_that_the_loader_would_skip(install):

@@ -1,6 +1,7 @@
 #include "check.h"
 
 #include <sys/types.h>
+#include <unistd.h>
 
 #include <charconv>
 #include <cinttypes>
@@ -26,7 +27,11 @@ pid_t parse_pid(std::string_view text) {
 
 [[noreturn]] void fail_to_inspect(pid_t pid) {
   std::string process = "process " + std::to_string(pid);
-  if (errno == ENOENT) throw Failure(Status::kCannotCheck, "there is no " + process);
+  if (errno == ENOENT) {
+    throw Failure(Status::kCannotCheck, access("/proc/self", F_OK) == 0
+                                            ? "there is no " + process
+                                            : "--check needs /proc, which is not mounted");
+  }
   if (errno == ESRCH) {
     throw Failure(Status::kCannotCheck, process + " has exited or is a kernel thread");
   }

@@ -72,10 +72,16 @@ std::optional<ElfImage> ElfImage::in_memory(const File& memory, uint64_t start) 
   return image;
 }
 
-bool ElfImage::has_architecture_of(const ElfImage& other) const {
-  return header_.e_ident[EI_CLASS] == other.header_.e_ident[EI_CLASS] &&
-         header_.e_ident[EI_DATA] == other.header_.e_ident[EI_DATA] &&
-         header_.e_machine == other.header_.e_machine;
+bool ElfImage::has_architecture_of(const Elf64_Ehdr& other) const {
+  return header_.e_ident[EI_CLASS] == other.e_ident[EI_CLASS] &&
+         header_.e_ident[EI_DATA] == other.e_ident[EI_DATA] && header_.e_machine == other.e_machine;
+}
+
+std::optional<std::string> ElfImage::processor() const {
+  if (header_.e_ident[EI_CLASS] != ELFCLASS64) return std::nullopt;
+  if (header_.e_machine == EM_X86_64) return "x86_64";
+  if (header_.e_machine == EM_AARCH64) return "aarch64";
+  return std::nullopt;
 }
 
 bool ElfImage::is_complete() const {

@@ -19,7 +19,10 @@ class ElfImage {
   static std::optional<ElfImage> in_file(const File& file);
   static std::optional<ElfImage> in_memory(const File& memory, uint64_t start);
 
-  bool has_architecture_of(const ElfImage& other) const;
+  bool has_architecture_of(const Elf64_Ehdr& other) const;
+
+  // Its name as in the release archives, if Cling supports it.
+  std::optional<std::string> processor() const;
 
   // Whether every segment is there to be loaded.
   bool is_complete() const;

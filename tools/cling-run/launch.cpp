@@ -31,13 +31,14 @@ void put_first(const char* name, const std::string& entry) {
   if (!(list + ':').starts_with(entry + ':')) set_variable(name, join(entry, list));
 }
 
-// The loader's lists have no quoting. LD_PRELOAD splits at spaces, but LD_LIBRARY_PATH does not.
+// The loader's lists have no quoting. LD_PRELOAD splits at a space, and with musl at any white
+// space. LD_LIBRARY_PATH does so only at a newline. musl says nothing of a library that it misses.
 void preload(const std::filesystem::path& library) {
   std::string path = library;
-  bool has_space = path.find(' ') != std::string::npos;
-  if (size_t at = path.find_first_of(has_space ? ":$;" : ":$"); at != std::string::npos) {
+  bool has_space = path.find_first_of(" \t\v\f\r") != std::string::npos;
+  if (size_t at = path.find_first_of(has_space ? ":$\n;" : ":$\n"); at != std::string::npos) {
     throw Failure(Status::kLauncherFailed, "cannot preload the library " + path +
-                                               ": the loader gives '" + path[at] +
+                                               ": a loader gives '" + path[at] +
                                                "' a special meaning; move the install");
   }
   if (has_space) put_first("LD_LIBRARY_PATH", library.parent_path());
@@ -70,10 +71,11 @@ void launch(const std::vector<std::string>& options, char** command) {
     set_variable("CLING_OPTIONS", join(variable("CLING_OPTIONS"), spell_option(option)));
   }
   preload(find_library());
-  std::filesystem::path program = find_program(command[0]);
-  require_preloadable(program);
-  execv(program.c_str(), command);
-  throw Failure(Status::kRefused, program.string() + ": " + last_error());
+  auto program = search_path(command[0]);
+  if (!program) throw Failure(Status::kNotFound, std::string(command[0]) + ": command not found");
+  require_protectable(*program);
+  execv(program->c_str(), command);
+  throw Failure(Status::kRefused, program->string() + ": " + last_error());
 }
 
 }  // namespace cling::run

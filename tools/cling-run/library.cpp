@@ -2,15 +2,20 @@
 
 #include <sys/statvfs.h>
 
+#include <algorithm>
+#include <array>
+
 #include "elf_image.h"
 #include "failure.h"
+#include "self.h"
 
 namespace cling::run {
 namespace {
 
 namespace fs = std::filesystem;
 
-constexpr const char* kBuildTreeLibraryFolder = "../lib";
+// A build tree has lib and an RPM lib64, whatever folder the build was configured with.
+constexpr std::array kLibraryFolders = {CLING_INSTALLED_LIBRARY_FOLDER, "../lib64", "../lib"};
 
 void require_loadable(const fs::path& library) {
   auto unusable = [&](const std::string& reason) {
@@ -19,13 +24,11 @@ void require_loadable(const fs::path& library) {
   };
   File file(library);
   if (!file.is_open()) throw unusable(last_error());
-  File launcher(kOwnExecutable);
   auto image = ElfImage::in_file(file);
-  auto native = ElfImage::in_file(launcher);
   if (!image || !image->is_complete() || !image->marker_address()) {
     throw unusable("it is damaged, or is not Cling");
   }
-  if (!native || !image->has_architecture_of(*native)) {
+  if (!image->has_architecture_of(own_header())) {
     throw unusable("it is built for another architecture");
   }
   struct statvfs file_system{};
@@ -37,10 +40,13 @@ void require_loadable(const fs::path& library) {
 }  // namespace
 
 fs::path find_library() {
-  fs::path folder = fs::read_symlink(kOwnExecutable).parent_path();
-  fs::path installed = (folder / CLING_INSTALLED_LIBRARY_FOLDER / CLING_SONAME).lexically_normal();
-  fs::path built = (folder / kBuildTreeLibraryFolder / CLING_SONAME).lexically_normal();
-  fs::path library = !fs::exists(installed) && fs::exists(built) ? built : installed;
+  fs::path launcher_folder = find_self().parent_path();
+  auto in = [&](const char* folder) {
+    return (launcher_folder / folder / CLING_SONAME).lexically_normal();
+  };
+  const auto* found = std::ranges::find_if(
+      kLibraryFolders, [&](const char* folder) { return fs::exists(in(folder)); });
+  fs::path library = in(found != kLibraryFolders.end() ? *found : kLibraryFolders.front());
   require_loadable(library);
   return library;
 }

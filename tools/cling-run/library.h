@@ -4,8 +4,6 @@
 
 namespace cling::run {
 
-inline constexpr const char* kOwnExecutable = "/proc/self/exe";
-
 // The library that was built or installed with this launcher. The loader would only warn about a
 // missing or unusable one and carry on, so this fails instead.
 std::filesystem::path find_library();

@@ -10,7 +10,7 @@
 
 #include "elf_image.h"
 #include "failure.h"
-#include "library.h"
+#include "self.h"
 
 namespace cling::run {
 namespace {
@@ -51,8 +51,10 @@ std::optional<fs::path> script_interpreter(const fs::path& program, const File& 
 }
 
 // A program that gains privileges runs in secure-execution mode, which ignores LD_PRELOAD.
-void require_no_new_privileges(const fs::path& program, mode_t mode) {
-  const std::string consequence = ", so the loader may ignore LD_PRELOAD; link it with -lcling";
+void require_no_new_privileges(const fs::path& program, mode_t mode, bool holds_cling) {
+  const std::string consequence =
+      holds_cling ? ", so it may ignore CLING_OPTIONS; Cling is linked in, so run it directly"
+                  : ", so the loader may ignore LD_PRELOAD; link it with -lcling";
   if ((mode & S_ISUID) != 0) refuse(program, "is set-user-ID" + consequence);
   if ((mode & S_ISGID) != 0 && (mode & S_IXGRP) != 0) {
     refuse(program, "is set-group-ID" + consequence);
@@ -65,18 +67,36 @@ void require_no_new_privileges(const fs::path& program, mode_t mode) {
   }
 }
 
-void require_native_loader(const fs::path& program, const ElfImage& image) {
-  File launcher(kOwnExecutable);
-  ElfImage native = ElfImage::in_file(launcher).value();
-  if (!image.has_architecture_of(native)) {
-    refuse(program, "is built for another architecture, so Cling cannot be preloaded");
-  }
-  if (!image.is_complete()) refuse(program, "is truncated, or is not a linked program");
+// A static program may have either library, since the launcher loads nothing into it.
+std::string libc_of(const fs::path& program, const ElfImage& image) {
   auto loader = image.interpreter();
-  if (!loader) refuse(program, "is statically linked, so Cling cannot be preloaded");
-  if (fs::path(*loader).filename() != fs::path(native.interpreter().value()).filename()) {
-    refuse(program, "uses the loader " + *loader + ", and Cling needs glibc's");
+  if (!loader) return CLING_OWN_LIBC;
+  std::string name = fs::path(*loader).filename();
+  if (name.starts_with("ld-linux")) return "glibc";
+  if (name.starts_with("ld-musl-")) return "musl";
+  refuse(program, "uses the loader " + *loader + ", which is neither glibc's nor musl's");
+}
+
+void require_own_platform(const fs::path& program, const ElfImage& image) {
+  auto processor = image.processor();
+  if (!processor)
+    refuse(program, "is built for another architecture, which Cling does not support");
+  if (!image.is_complete()) refuse(program, "is truncated, or is not a linked program");
+  std::string libc = libc_of(program, image);
+  std::string advice = "; use cling-malloc-" CLING_VERSION "-" + *processor +
+                       (libc == "musl" ? "-linux-musl" : "-linux-gnu") + ".tar.gz";
+  if (!image.has_architecture_of(own_header())) {
+    refuse(program, "is built for another architecture" + advice);
   }
+  if (libc != CLING_OWN_LIBC) {
+    refuse(program, "uses the loader " + image.interpreter().value_or("") +
+                        ", and this build of Cling is for " CLING_OWN_LIBC + advice);
+  }
+}
+
+void require_loader_or_cling(const fs::path& program, const ElfImage& image) {
+  if (image.interpreter() || image.marker_address()) return;
+  refuse(program, "is statically linked, so Cling cannot be preloaded; link it with libcling.a");
 }
 
 void warn_of_own_malloc(const fs::path& program, const ElfImage& image) {
@@ -88,7 +108,7 @@ void warn_of_own_malloc(const fs::path& program, const ElfImage& image) {
 
 }  // namespace
 
-fs::path find_program(const std::string& name) {
+std::optional<fs::path> search_path(const std::string& name) {
   if (name.find('/') != std::string::npos) return name;
   const char* path = std::getenv("PATH");
   // The last colon keeps an empty last entry, which means the current folder.
@@ -101,11 +121,10 @@ fs::path find_program(const std::string& name) {
     if (access(candidate.c_str(), X_OK) == 0) return candidate;
     forbidden = candidate;
   }
-  if (forbidden) return *forbidden;
-  throw Failure(Status::kNotFound, name + ": command not found");
+  return forbidden;
 }
 
-void require_preloadable(const fs::path& program) {
+void require_protectable(const fs::path& program) {
   fs::path current = program;
   for (int depth = 0; depth <= kScriptDepth; ++depth) {
     struct stat status = status_of_executable(current);
@@ -117,8 +136,9 @@ void require_preloadable(const fs::path& program) {
     }
     auto image = ElfImage::in_file(file);
     if (!image) refuse(current, "is neither an ELF program nor a script that starts with #!");
-    require_native_loader(current, *image);
-    require_no_new_privileges(current, status.st_mode);
+    require_own_platform(current, *image);
+    require_loader_or_cling(current, *image);
+    require_no_new_privileges(current, status.st_mode, image->marker_address().has_value());
     warn_of_own_malloc(current, *image);
     return;
   }

@@ -1,15 +1,16 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
 
 namespace cling::run {
 
 // Searches PATH as a shell does.
-std::filesystem::path find_program(const std::string& name);
+std::optional<std::filesystem::path> search_path(const std::string& name);
 
-// Fails unless the loader will honour LD_PRELOAD for this program or, if it is a script, for its
-// interpreter. Warns if the program's own malloc would take precedence.
-void require_preloadable(const std::filesystem::path& program);
+// Fails unless this program or, if it is a script, its interpreter will get Cling: from LD_PRELOAD,
+// or from a static link. Warns if the program's own malloc would take precedence.
+void require_protectable(const std::filesystem::path& program);
 
 }  // namespace cling::run
