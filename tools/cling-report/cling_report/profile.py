@@ -1,5 +1,7 @@
 """Read and check a profile. docs/profiling.md specifies the format."""
 
+from __future__ import annotations
+
 import json
 from dataclasses import dataclass
 from pathlib import Path
@@ -72,14 +74,14 @@ class _Node:
             raise ValueError(f"{self.where} is not {description}")
         return self.value
 
-    def __getitem__(self, name: str) -> "_Node":
+    def __getitem__(self, name: str) -> _Node:
         members: dict[str, Any] = self.read(dict, "an object")
         where = f"{self.where}.{name}".lstrip(".")
         if name not in members:
             raise ValueError(f"{where} is missing")
         return _Node(members[name], where)
 
-    def elements(self) -> list["_Node"]:
+    def elements(self) -> list[_Node]:
         values: list[Any] = self.read(list, "an array")
         return [_Node(value, f"{self.where}[{index}]") for index, value in enumerate(values)]
 

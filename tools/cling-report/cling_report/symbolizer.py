@@ -1,5 +1,7 @@
 """Find functions, files and lines with LLVM's tools, only in the very binary that ran."""
 
+from __future__ import annotations
+
 import json
 import os
 import re
@@ -107,7 +109,7 @@ class Symbolizer:
                 self._binaries[module] = self._find_binary(module)
             if binary := self._binaries[module]:
                 answers = _look_up(binary, (frame.offset for frame in wanted))
-                self._sources.update(zip(wanted, answers, strict=True))
+                self._sources.update(zip(wanted, answers))
 
     def sources(self, frame: Frame) -> list[Source]:
         """The frame's function, after those that were inlined into it; nothing if unknown."""

@@ -26,7 +26,7 @@ def table_lines(profile: Profile, pools: list[Pool], symbolizer: Symbolizer) -> 
     spots = find_weak_spots(profile)
     weak = {spot.pool.id: spot for spot in spots if spot.pool}
     rows = [_figures(pool) for pool in pools]
-    widths = [max(map(len, column)) for column in zip(HEADINGS, *rows, strict=True)]
+    widths = [max(map(len, column)) for column in zip(HEADINGS, *rows)]
 
     def line(cells: tuple[str, ...], site: str) -> str:
         return "  ".join([*map(str.rjust, cells, widths), printable(site)])
@@ -36,7 +36,7 @@ def table_lines(profile: Profile, pools: list[Pool], symbolizer: Symbolizer) -> 
     yield ""
     yield line(HEADINGS, "SITE")
     blank = ("",) * len(HEADINGS)
-    for pool, row in zip(pools, rows, strict=True):
+    for pool, row in zip(pools, rows):
         site, *callees = describe_pool(pool, symbolizer)
         yield line(row, site)
         for callee in callees:

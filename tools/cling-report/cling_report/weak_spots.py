@@ -1,5 +1,7 @@
 """Find the pools in which objects of different types probably share addresses."""
 
+from __future__ import annotations
+
 import math
 import re
 from dataclasses import dataclass
