@@ -1,4 +1,4 @@
-# What users get: the cling:: targets, the installed files and the Debian package.
+# What users get: the cling:: targets, the installed files and the packages.
 
 add_library(cling::cling ALIAS cling)
 add_library(cling::cling_static ALIAS cling_static)
@@ -8,6 +8,8 @@ add_library(cling::cling_static ALIAS cling_static)
 target_link_options(cling INTERFACE
   "SHELL:-Wl,--push-state,--no-as-needed \"$<TARGET_FILE:cling::cling>\" -Wl,--pop-state")
 target_link_options(cling_static INTERFACE LINKER:--undefined=cling_mode)
+# Before glibc 2.34 these are not in libc.
+target_link_libraries(cling_static INTERFACE -lpthread -ldl)
 
 option(CLING_INSTALL "Install Cling with the project that embeds it" ${PROJECT_IS_TOP_LEVEL})
 if(NOT CLING_INSTALL)
@@ -43,6 +45,13 @@ configure_file(cmake/${PROJECT_NAME}.pc.in ${generated}/${PROJECT_NAME}.pc @ONLY
 install(FILES ${generated}/${PROJECT_NAME}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 install(FILES cmake/copyright TYPE DOC)
 
+set(CLING_LICENSES "" CACHE STRING "Licence files of what else is linked in, each in its own folder")
+foreach(license IN LISTS CLING_LICENSES)
+  cmake_path(GET license PARENT_PATH folder)
+  cmake_path(GET folder FILENAME name)
+  install(FILES ${license} TYPE DOC RENAME LICENSE.${name})
+endforeach()
+
 if(PROJECT_IS_TOP_LEVEL)
-  include(${CMAKE_CURRENT_LIST_DIR}/DebianPackage.cmake)
+  include(${CMAKE_CURRENT_LIST_DIR}/Packages.cmake)
 endif()

@@ -43,10 +43,10 @@ def build_and_run(folder, language, *settings):
         assert "libstdc++" not in run("ldd", folder / f"{program}_cling_static")
 
 
-def assert_tools_work(prefix, folder):
+def assert_tools_work(prefix, folder, libraries="lib"):
     profile = folder / "profile.json"
     maps = run(prefix / "bin/cling-run", "-o", f"profile={profile}", "cat", "/proc/self/maps")
-    assert f"{prefix}/lib/libcling.so.1" in maps
+    assert f"{prefix}/{libraries}/libcling.so.1" in maps
     run(prefix / "bin/cling-report", "html", profile, "-o", folder / "page.html")
     assert "Cling profile of cat" in (folder / "page.html").read_text()
 
@@ -161,6 +161,31 @@ def test_debian_package_carries_the_notices(package):
     notices = (package.parent / "root/usr/share/doc/cling-malloc/copyright").read_text()
     assert "LLVM Exceptions to the Apache 2.0 License" in notices
     assert "Florian Bernd" in notices
+
+
+def test_rpm_runs_from_lib64(package, tmp_path):
+    (rpm,) = package.parent.glob("cling-malloc-*.rpm")
+    run("rpm", "--root", tmp_path, "--install", "--nodeps", "--noscripts", rpm)
+    prefix = tmp_path / "usr"
+    assert not list(prefix.glob("lib/*cling*"))
+    assert_tools_work(prefix, tmp_path, "lib64")
+    build_and_run(tmp_path / "build", "C", f"-Dcling-malloc_DIR={prefix}/lib64/cmake/cling-malloc")
+
+
+def configure(folder, *settings):
+    command = ["cmake", "-GNinja", "-S", SOURCE, "-B", folder, *settings]
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    return result.returncode, " ".join((result.stdout + result.stderr).split())
+
+
+def test_missing_frameworks_stop_only_a_build_that_asks_for_tests(tmp_path):
+    hidden = [f"-DCMAKE_DISABLE_FIND_PACKAGE_{name}=ON" for name in ("GTest", "benchmark")]
+    status, output = configure(tmp_path, *hidden)
+    assert status == 0
+    assert "Skipping the tests" in output
+    status, output = configure(tmp_path, "-DBUILD_TESTING=ON")
+    assert status != 0
+    assert all(name in output for name in ("libgtest-dev", "libgmock-dev", "libbenchmark-dev"))
 
 
 def manual(prefix, name):

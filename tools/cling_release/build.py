@@ -7,11 +7,14 @@ import shutil
 import subprocess
 import sys
 import tarfile
+import tempfile
 from pathlib import Path
 
 from . import ROOT, ReleaseError
-from .target import AARCH64, Target
+from .target import AARCH64, OLDEST_GLIBC, Target
 from .toolchain import zig_folder
+
+LINKED_IN = ("libunwind", "libcxx", "libcxxabi")
 
 
 def run(*command: str | Path) -> None:
@@ -40,6 +43,7 @@ def cmake_settings(target: Target, toolchain: Path) -> dict[str, str | Path]:
         "CMAKE_SHARED_LINKER_FLAGS": f"{linking} -nostartfiles",
         "BUILD_TESTING": "OFF",
         "CLING_UNWINDER_SOURCE": zig_folder() / "lib/libunwind",
+        "CLING_LICENSES": ";".join(f"{zig_folder()}/lib/{name}/LICENSE.TXT" for name in LINKED_IN),
     }
 
 
@@ -89,3 +93,15 @@ def pack(prefix: Path, archive: Path) -> None:
         tarfile.open(fileobj=compressed, mode="w") as tar,
     ):
         tar.add(prefix, archive.name.removesuffix(".tar.gz"), filter=normalize)
+
+
+def make_packages(tree: Path, folder: Path) -> list[Path]:
+    """The .deb and the RPM."""
+    # dpkg-shlibdeps would ask for this machine's glibc.
+    depends = "libc6 (>= {}.{}), python3".format(*OLDEST_GLIBC)
+    settings = ("CPACK_DEBIAN_PACKAGE_SHLIBDEPS=OFF", f"CPACK_DEBIAN_PACKAGE_DEPENDS={depends}")
+    with tempfile.TemporaryDirectory() as scratch:
+        cpack: list[str | Path] = ["cpack", "--config", tree / "CPackConfig.cmake", "-B", scratch]
+        run(*cpack, "-G", "DEB;RPM", *(word for setting in settings for word in ("-D", setting)))
+        packages = sorted(Path(scratch).glob("cling-malloc*"))
+        return [Path(shutil.copy(package, folder)) for package in packages]

@@ -1,0 +1,20 @@
+# Read by cpack, before it packs: moves the libraries to where the package's distributions keep them.
+
+set(wanted lib)
+if(CPACK_GENERATOR STREQUAL "RPM")
+  set(wanted lib64)
+  if(NOT CPACK_CLING_LIBDIR MATCHES "^lib(64)?$")
+    message(FATAL_ERROR "For an RPM, configure with -DCMAKE_INSTALL_LIBDIR=lib64.")
+  endif()
+elseif(NOT CPACK_GENERATOR STREQUAL "DEB" OR NOT CPACK_CLING_LIBDIR STREQUAL "lib64")
+  return()
+endif()
+
+set(prefix ${CPACK_TEMPORARY_DIRECTORY}${CPACK_PACKAGING_INSTALL_PREFIX})
+file(RENAME ${prefix}/${CPACK_CLING_LIBDIR} ${prefix}/${wanted})
+file(GLOB exports ${prefix}/${wanted}/cmake/*/*-targets-*.cmake)
+foreach(export IN LISTS exports)
+  file(READ ${export} text)
+  string(REPLACE "_PREFIX}/${CPACK_CLING_LIBDIR}/" "_PREFIX}/${wanted}/" text "${text}")
+  file(WRITE ${export} "${text}")
+endforeach()
