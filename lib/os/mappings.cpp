@@ -3,6 +3,9 @@
 #include <sys/syscall.h>
 #include <sys/sysinfo.h>
 
+#include <algorithm>
+
+#include "os/emulator.h"
 #include "os/processor.h"
 
 namespace cling::os {
@@ -29,8 +32,9 @@ std::optional<Mapping> MappingList::next() {
   std::optional<std::string_view> line = lines_.next();
   if (!line) return std::nullopt;
   Mapping mapping;
-  mapping.extent.begin = take_number(*line, 16, '-');
-  mapping.extent.end = take_number(*line, 16);
+  const uintptr_t offset = host().offset;
+  mapping.extent.begin = std::max(take_number(*line, 16, '-'), offset) - offset;
+  mapping.extent.end = std::max(take_number(*line, 16), offset) - offset;
   const std::string_view access = take_field(*line);
   take_field(*line);  // The offset.
   take_field(*line);  // The device.

@@ -23,6 +23,24 @@ long advise(Extent pages, int advice) {
   return pages.empty() ? 0 : system_call(SYS_madvise, pages.begin, pages.size(), advice);
 }
 
+// An emulator may accept the advice and do nothing. A refusal proves that it does not.
+bool is_discarding_ignored() {
+  enum Answer : uint8_t { kUnknown, kFollowed, kIgnored };
+  // Threads that race to find out get the same answer.
+  static constinit std::atomic<Answer> answer = kUnknown;
+  if (answer != kUnknown) return answer == kIgnored;
+  const long start = system_call(SYS_mmap, 0, page_size(), PROT_READ | PROT_WRITE,
+                                 MAP_PRIVATE | MAP_ANONYMOUS, static_cast<uintptr_t>(-1), 0);
+  // Only a process at one of its limits gets here, and it needs the memory.
+  if (start < 0) return false;
+  const Extent page = Extent::at(static_cast<uintptr_t>(start), page_size());
+  volatile bool& is_kept = *pointer_to<bool>(page.begin);
+  is_kept = true;
+  answer = advise(page, MADV_DONTNEED) == 0 && is_kept ? kIgnored : kFollowed;
+  unmap(page);
+  return answer == kIgnored;
+}
+
 }  // namespace
 
 size_t page_size() {
@@ -80,7 +98,8 @@ bool discard(Extent extent) {
   const Extent pages = extent.inner(page_size());
   long result = advise(pages, MADV_DONTNEED);
   if (result == -EINVAL) result = advise(pages, kDiscardLocked);
-  return result == 0 && pages.size() == extent.size();
+  return result == 0 && pages.size() == extent.size() &&
+         (pages.empty() || !is_discarding_ignored());
 }
 
 bool is_locked(Extent pages) {
@@ -88,7 +107,12 @@ bool is_locked(Extent pages) {
 }
 
 void populate(Extent extent) { advise(extent.inner(page_size()), MADV_POPULATE_WRITE); }
-void allow_huge_pages(Extent pages) { advise(pages, MADV_HUGEPAGE); }
+
+// With larger pages a huge one has 32 or 512 MiB, far more than the heap plans for.
+void allow_huge_pages(Extent pages) {
+  if (page_size() == kSmallestPageSize) advise(pages, MADV_HUGEPAGE);
+}
+
 void forbid_huge_pages(Extent pages) { advise(pages, MADV_NOHUGEPAGE); }
 void split_huge_page(uintptr_t page) { advise(Extent::at(page, page_size()), MADV_COLD); }
 
@@ -97,6 +121,8 @@ void split_huge_page(uintptr_t page) { advise(Extent::at(page, page_size()), MAD
 // more.
 bool move_pages(uintptr_t target, Extent source) {
   const size_t size = source.size();
+  // Only an emulator accepts advice on the page at zero, and it would forget that `source` stays.
+  if (advise(Extent::at(0, page_size()), MADV_COLD) == 0) return false;
   // Both fail on locked pages, which a move would unlock.
   if (advise(Extent::at(target, size), MADV_DONTNEED) != 0 ||
       advise(Extent::at(source.begin, kHugePageSize), MADV_COLD) != 0)

@@ -5,6 +5,7 @@
 
 #include <cerrno>
 
+#include "os/emulator.h"
 #include "os/extent.h"
 #include "os/processor.h"
 #include "os/threads.h"
@@ -24,7 +25,7 @@ std::optional<size_t> SafeReader::read(uintptr_t address, std::span<std::byte> b
 
 std::optional<size_t> SafeReader::read_protected(uintptr_t address, std::span<std::byte> buffer) {
   if (!memory_.open("/proc/thread-self/mem")) return std::nullopt;
-  const long count = memory_.read_at(address, buffer);
+  const long count = memory_.read_at(address + host().offset, buffer);
   if (count >= 0) return static_cast<size_t>(count);
   return count == -EIO ? std::optional<size_t>(0) : std::nullopt;
 }

@@ -12,6 +12,7 @@
 #include <climits>
 #include <ctime>
 
+#include "os/emulator.h"
 #include "os/extent.h"
 #include "os/processor.h"
 #include "os/stop_signal.h"
@@ -55,9 +56,9 @@ std::optional<size_t> thread_count() {
   // A directory has two links, and one for each directory within.
   if (system_call(SYS_newfstatat, static_cast<uintptr_t>(AT_FDCWD), address_of(kTasks.data()),
                   address_of(&status)) != 0 ||
-      status.st_nlink <= 2)
+      status.st_nlink <= 2 + host().thread_count)
     return std::nullopt;
-  return status.st_nlink - 2;
+  return status.st_nlink - 2 - host().thread_count;
 }
 
 bool thread_exists(int process, int thread) {
@@ -92,7 +93,8 @@ std::optional<int> ThreadList::next() {
     const auto* entry = reinterpret_cast<const dirent64*>(unread_.data());
     unread_ = unread_.subspan(entry->d_reclen);
     std::string_view name = entry->d_name;
-    if (const uint64_t thread = take_number(name, 10)) return static_cast<int>(thread);
+    const auto thread = static_cast<int>(take_number(name, 10));
+    if (thread != 0 && (listed_++ == 0 || listed_ > 1 + host().thread_count)) return thread;
   }
 }
 

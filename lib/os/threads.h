@@ -51,6 +51,7 @@ class ThreadList {
   ProcFile directory_{"/proc/self/task"};
   alignas(uint64_t) std::array<std::byte, 1024> buffer_{};
   std::span<const std::byte> unread_;
+  size_t listed_ = 0;
 };
 
 // The highest address that the first thread's frames use.

@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "os/pages.h"
+#include "os/emulator.h"
 #include "os/processor.h"
 
 namespace cling::os {
@@ -47,7 +47,7 @@ long submit(const ProcFile& pagemap, Request& request) {
 UsedPages::UsedPages(PageSource best) {
   if (best == PageSource::kMincore || !pagemap_.open("/proc/thread-self/pagemap")) return;
   Request nothing;
-  source_ = best == PageSource::kRequest && submit(pagemap_, nothing) == 0
+  source_ = best == PageSource::kRequest && !host().is_emulator && submit(pagemap_, nothing) == 0
                 ? PageSource::kRequest
                 : PageSource::kPagemapFile;
 }
@@ -59,7 +59,8 @@ std::span<const PageRun> UsedPages::next(const Mapping& mapping, Extent& rest) {
   if (mapping.kind == Mapping::Kind::kSharedAnonymous || source_ == PageSource::kMincore)
     is_known = !mapping.may_have_swapped_pages && ask_mincore(rest);
   else
-    is_known = source_ == PageSource::kRequest ? ask_request(mapping, rest) : read_pagemap(rest);
+    is_known =
+        source_ == PageSource::kRequest ? ask_request(mapping, rest) : read_pagemap(mapping, rest);
   if (!is_known) {
     add(rest, false);
     rest = {};
@@ -87,18 +88,20 @@ bool UsedPages::ask_request(const Mapping& mapping, Extent& rest) {
   return true;
 }
 
-bool UsedPages::read_pagemap(Extent& rest) {
+bool UsedPages::read_pagemap(const Mapping& mapping, Extent& rest) {
   constexpr uint64_t kPresent = uint64_t{1} << 63;
   constexpr uint64_t kSwapped = uint64_t{1} << 62;
   constexpr uint64_t kFile = uint64_t{1} << 61;
-  const size_t page = page_size();
+  const size_t page = host().page_size;
   std::array<uint64_t, kBatch> buffer;
   const std::span entries(buffer.data(), std::min(kBatch, rest.size() / page));
-  if (pagemap_.read_at(rest.begin / page * sizeof(uint64_t), std::as_writable_bytes(entries)) !=
+  const size_t first = (rest.begin + host().offset) / page;
+  if (pagemap_.read_at(first * sizeof(uint64_t), std::as_writable_bytes(entries)) !=
       static_cast<long>(entries.size_bytes()))
     return false;
   for (const uint64_t entry : entries) {
-    if ((entry & (kPresent | kSwapped)) != 0 && (entry & kFile) == 0)
+    if ((entry & (kPresent | kSwapped)) != 0 && (entry & kFile) == 0 &&
+        (!mapping.readable || is_programs_page(rest.begin)))
       add(Extent::at(rest.begin, page), (entry & kPresent) != 0);
     rest.begin += page;
   }
@@ -106,7 +109,7 @@ bool UsedPages::read_pagemap(Extent& rest) {
 }
 
 bool UsedPages::ask_mincore(Extent& rest) {
-  const size_t page = page_size();
+  const size_t page = host().page_size;
   std::array<uint8_t, kBatch> buffer;
   const std::span entries(buffer.data(), std::min(kBatch, rest.size() / page));
   if (system_call(SYS_mincore, rest.begin, entries.size() * page, address_of(entries.data())) != 0)

@@ -43,7 +43,7 @@ class UsedPages {
   static constexpr size_t kBatch = 512;
 
   bool ask_request(const Mapping& mapping, Extent& rest);
-  bool read_pagemap(Extent& rest);
+  bool read_pagemap(const Mapping& mapping, Extent& rest);
   bool ask_mincore(Extent& rest);
   void add(Extent extent, bool resident);
 

@@ -5,6 +5,7 @@
 
 #include "heap/central.h"
 #include "os/context.h"
+#include "os/emulator.h"
 #include "os/mappings.h"
 #include "os/pages.h"
 #include "os/safe_read.h"
@@ -16,6 +17,10 @@ namespace {
 
 using Kind = os::Mapping::Kind;
 
+// Each search writes this, and must then come upon it. A sandbox may give files of /proc that are
+// empty, or that describe other addresses.
+constinit volatile bool landmark = false;
+
 // One pass over the address space. Stacks, thread-local storage and globals need no special care:
 // each lies in some private mapping. Even the part of a stack below its pointer is read, because
 // a coroutine's stack may be an array within another's frame.
@@ -26,11 +31,12 @@ class Search {
       : target_(target), filter_(filter), excluded_(excluded), pages_(source) {}
 
   std::optional<size_t> run() {
+    landmark = true;
     for_each_register_set([&](Words words) { search(words); });
     target_.for_each_extra_root([&](Extent extent) { search(words_of(extent)); });
     search_private_mappings();
     if (saw_shared_) search_shared_mappings();
-    return failed_ ? std::nullopt : std::optional(bytes_read_);
+    return failed_ || !saw_landmark_ ? std::nullopt : std::optional(bytes_read_);
   }
 
  private:
@@ -68,7 +74,7 @@ class Search {
 
   void search_mapping(const os::Mapping& mapping) {
     for_each_included(mapping.extent, [&](Extent included) {
-      for (Extent rest = included.outer(os::page_size()); !rest.empty() && !failed_;) {
+      for (Extent rest = included.outer(os::host().page_size); !rest.empty() && !failed_;) {
         for (const os::PageRun& run : pages_.next(mapping, rest))
           search_run(mapping, {run.extent.within(included), run.resident});
       }
@@ -76,6 +82,7 @@ class Search {
   }
 
   void search_run(const os::Mapping& mapping, const os::PageRun& run) {
+    saw_landmark_ |= run.extent.contains(address_of(&landmark));
     // Only a thread of this process could take such pages away. Anyone can truncate a file.
     const bool is_safe = run.resident && mapping.readable && mapping.kind == Kind::kPrivate;
     target_.for_each_live_part(run.extent, [&](Extent part) {
@@ -96,7 +103,8 @@ class Search {
       failed_ = !length || (*length == 0 && !readable);
       if (failed_) return;
       search({copy_.data(), *length / sizeof(uintptr_t)});
-      rest.begin = *length != 0 ? rest.begin + *length : align_up(rest.begin + 1, os::page_size());
+      rest.begin =
+          *length != 0 ? rest.begin + *length : align_up(rest.begin + 1, os::host().page_size);
     }
   }
 
@@ -113,6 +121,7 @@ class Search {
   os::SafeReader reader_;
   size_t bytes_read_ = 0;
   bool saw_shared_ = false;
+  bool saw_landmark_ = false;
   bool failed_ = false;
   std::array<char, 4 * kKiB> text_;
   std::array<uintptr_t, 32 * kKiB / sizeof(uintptr_t)> copy_;

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "os/context.h"
+#include "os/emulator.h"
 #include "os/stop_signal.h"
 #include "os/threads.h"
 #include "scan/filter.h"
@@ -83,6 +84,7 @@ void call_on_own_stack(const Function& function) {
 
 void prepare() {
   note_main_thread();
+  os::look_for_emulator();
   if (!make_workspace()) return;
   static_cast<void>(workspace->filter.reset(0, 0));
   workspace->roots.reserve(0);
