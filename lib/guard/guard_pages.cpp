@@ -4,6 +4,7 @@
 
 #include "heap/huge_pages.h"
 #include "os/pages.h"
+#include "support/assert.h"
 
 namespace cling::guard {
 namespace {
@@ -26,6 +27,7 @@ bool has_regions(os::Sharing sharing) {
 }
 
 Guard GuardPages::install(Extent pages) {
+  CLING_ASSERT(pages == pages.outer(os::page_size()));
   Guard guard = pages.size() > kLargestCheapRegion ? install_protection(pages) : Guard::kNone;
   if (guard == Guard::kNone) guard = install_region(pages);
   return guard == Guard::kNone ? install_protection(pages) : guard;

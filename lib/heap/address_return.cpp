@@ -13,9 +13,17 @@ namespace {
 // Each hole makes one more mapping, of the 65,530 that a process may have.
 constexpr size_t kMostRecords = 16384;
 
+bool has_owner(Extent blocks) {
+  for (uintptr_t block = blocks.begin; block < blocks.end; block += kBlockSize)
+    if (!block_map.is_clear(block)) return true;
+  return false;
+}
+
+// By whole pages, since only those can be unmapped.
 uintptr_t skip_blocks(Extent blocks, bool are_owned) {
-  while (!blocks.empty() && block_map.is_clear(blocks.begin) != are_owned)
-    blocks.begin += kBlockSize;
+  const size_t step = page_block_size();
+  while (!blocks.empty() && has_owner(Extent::at(blocks.begin, step)) == are_owned)
+    blocks.begin += step;
   return std::min(blocks.begin, blocks.end);
 }
 
@@ -29,7 +37,8 @@ void AddressSpace::unmap_unowned() {
 
 void AddressSpace::unmap_unowned(Reservation& reservation, const os::Hold& hold) {
   const bool is_in_use = sparse_ == &reservation || dense_ == &reservation;
-  const uintptr_t end = is_in_use ? reservation.next.load() : reservation.extent.end;
+  const uintptr_t end =
+      is_in_use ? align_down(reservation.next, os::page_size()) : reservation.extent.end;
   uintptr_t at = reservation.extent.begin;
   do {
     const uintptr_t begin = skip_blocks({at, end}, true);

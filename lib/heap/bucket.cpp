@@ -15,6 +15,12 @@ uint64_t inverse_of_odd(uint64_t number) {
 
 }  // namespace
 
+size_t page_block_size() { return std::max(kBlockSize, os::page_size()); }
+
+bool Bucket::shares_pages() const {
+  return is_starter() || extent().inner(os::page_size()) != extent();
+}
+
 void Bucket::describe(BinKey bin_key, Extent extent, size_t slot_size) {
   key = bin_key;
   const size_t stride = is_range() ? 1 : slot_size;

@@ -19,6 +19,8 @@ class ThreadHeap;
 using BitmapWord = std::atomic<uint64_t>;
 inline constexpr size_t kSlotsPerWord = 64;
 inline constexpr size_t kMostSlots = 1024;
+// A block, or a page where that is larger. Ranges and guards are made of these.
+size_t page_block_size();
 // The unit in which a range's size is kept.
 inline constexpr size_t kRangeGrain = 4 * kKiB;
 
@@ -68,6 +70,8 @@ struct Bucket {
   Site site() const { return key.site(); }
   bool is_range() const { return key.size_class().is_range(); }
   bool is_starter() const { return blocks == 0; }
+  // Starter runs do, and so do most other buckets of slots where a page is larger than a block.
+  bool shares_pages() const;
   // For a range, as much as its latest object may use.
   size_t slot_size() const { return size_units * (is_range() ? kRangeGrain : 1); }
   void set_range_size(size_t size) {

@@ -85,11 +85,11 @@ void Plan::note_unneeded(const Bucket& bucket) {
 }
 
 Bucket* make_range(BinKey key, size_t size, size_t alignment) {
-  alignment = std::max(alignment, kBlockSize);
+  alignment = std::max(alignment, page_block_size());
   // Near a limit, the kernel may refuse the whole class and still allow what was asked for.
   for (const size_t capacity : {key.size_class().size(), size}) {
-    if (Bucket* range = central::make_bucket(key, 0, align_up(capacity, kBlockSize), alignment,
-                                             Density::kSparse))
+    if (Bucket* range = central::make_bucket(key, 0, align_up(capacity, page_block_size()),
+                                             alignment, Density::kSparse))
       return range;
   }
   return nullptr;

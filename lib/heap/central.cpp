@@ -71,7 +71,8 @@ bool add_starter_block(unsigned run_shift) {
     spare_descriptors = {memory, size};
   }
   const size_t gap_size = gaps.plan(kBlockSize);
-  Extent block = address_space.take(gap_size + kBlockSize, kBlockSize, Density::kSparse).blocks;
+  const size_t alignment = gap_size == 0 ? kBlockSize : page_block_size();
+  Extent block = address_space.take(gap_size + kBlockSize, alignment, Density::kSparse).blocks;
   if (block.empty()) return false;
   guard_gap(take_front(block, gap_size));
   block_map.assign_starters(block.begin, run_shift, std::exchange(spare_descriptors, {}).data());
@@ -79,14 +80,27 @@ bool add_starter_block(unsigned run_shift) {
   return true;
 }
 
-// Empty unless every run in it is shelved.
-Extent idle_page_of(const Bucket& starter) {
-  const Extent page = starter.extent().outer(os::page_size());
-  for (uintptr_t at = page.begin; at < page.end; at += size_t{1} << kSmallestRunShift) {
-    const Bucket* run = block_map.find(at);
-    if (run == nullptr || !run->is_starter() || run->state != Bucket::State::kShelved) return {};
+bool are_all_shelved(Extent addresses) {
+  for (uintptr_t at = addresses.begin; at < addresses.end;) {
+    const Bucket* bucket = block_map.find(at);
+    if (bucket == nullptr || bucket->state != Bucket::State::kShelved) return false;
+    at += bucket->is_starter() ? size_t{1} << kSmallestRunShift : kBlockSize;
   }
-  return page;
+  return true;
+}
+
+// The pages of a shelved bucket in which every other one is shelved too.
+Extent idle_pages_of(const Bucket& bucket, size_t page_size) {
+  Extent pages = bucket.extent().outer(page_size);
+  if (!are_all_shelved(Extent::at(pages.begin, page_size))) pages.begin += page_size;
+  if (!pages.empty() && !are_all_shelved({pages.end - page_size, pages.end}))
+    pages.end -= page_size;
+  return pages;
+}
+
+size_t idle_bytes_of(const Bucket& bucket) {
+  return bucket.is_starter() ? idle_pages_of(bucket, std::min(os::page_size(), kBlockSize)).size()
+                             : 0;
 }
 
 }  // namespace
@@ -115,7 +129,8 @@ Bucket* make_bucket(BinKey key, size_t slot_size, size_t size, size_t alignment,
   const size_t slots = slot_size == 0 ? 1 : size / slot_size;
   Bucket* bucket = take_descriptor(slots);
   if (bucket == nullptr) return nullptr;
-  const size_t gap_size = alignment > kBlockSize ? 0 : gaps.plan(size);
+  const size_t gap_size = alignment > page_block_size() ? 0 : gaps.plan(size);
+  if (gap_size != 0) alignment = page_block_size();
   AddressSpace::Grant grant = address_space.take(gap_size + size, alignment, density);
   if (grant.blocks.empty()) {
     const os::Hold hold(central_lock);
@@ -138,19 +153,19 @@ Extent take_addresses(size_t size, size_t alignment) {
   return address_space.take(size, alignment, Density::kSparse).blocks;
 }
 
-size_t shelve_starter(Bucket& bucket) {
+size_t shelve(Bucket& bucket) {
   const os::Hold hold(central_lock);
   bucket.state = Bucket::State::kShelved;
-  const Extent page = idle_page_of(bucket);
-  if (!page.empty()) return_pages(page);
-  return page.size();
+  const Extent pages = idle_pages_of(bucket, os::page_size());
+  if (!pages.empty()) return_pages(pages);
+  return idle_bytes_of(bucket);
 }
 
-size_t unshelve_starter(Bucket& bucket) {
+size_t unshelve(Bucket& bucket) {
   const os::Hold hold(central_lock);
-  const Extent page = idle_page_of(bucket);
+  const size_t bytes = idle_bytes_of(bucket);
   bucket.state = Bucket::State::kFull;
-  return page.size();
+  return bytes;
 }
 
 void return_ahead() { address_space.return_ahead(); }

@@ -32,10 +32,11 @@ Bucket* make_bucket(BinKey key, size_t slot_size, size_t size, size_t alignment,
 // Whole blocks that no bucket will have. Empty if there are none.
 Extent take_addresses(size_t size, size_t alignment);
 
-// Changes the state of a wholly free starter run to kShelved, and back to kFull. A page goes back
-// to the kernel when all of its runs are shelved. Both give the bytes that the heap loses or gains.
-size_t shelve_starter(Bucket& bucket);
-size_t unshelve_starter(Bucket& bucket);
+// Changes the state of a wholly free bucket that shares pages to kShelved, and back to kFull. A
+// page goes back to the kernel when all of its buckets are shelved. For a starter run, both give
+// the bytes that the heap loses or gains; any other bucket counts its own.
+size_t shelve(Bucket& bucket);
+size_t unshelve(Bucket& bucket);
 
 // See AddressSpace.
 void return_ahead();

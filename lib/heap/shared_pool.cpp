@@ -101,8 +101,8 @@ void SharedPool::withdraw(Bucket& bucket) {
   else if (state != kFull)
     list_of(bucket).remove(bucket);
   if (bucket.age.next != nullptr) spares_.remove(bucket);
-  if (state == kShelved && bucket.is_starter())
-    retention::note_refault(central::unshelve_starter(bucket));
+  if (state == kShelved && bucket.shares_pages())
+    retention::note_refault(central::unshelve(bucket));
   bucket.state = kFull;
 }
 

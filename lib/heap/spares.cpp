@@ -100,8 +100,10 @@ void Spares::reclaim(Goal& goal, Callback<void(Bucket&)> withdraw, Callback<void
       if (!bucket.is_wholly_free()) {
         goal.note_returned(sweep(bucket));
         file(bucket);
-      } else if (bucket.is_starter()) {
-        const size_t returned = central::shelve_starter(bucket);
+      } else if (bucket.shares_pages()) {
+        const size_t resident = bucket.resident_bytes();
+        bucket.resident_grains = 0;
+        const size_t returned = resident + central::shelve(bucket);
         retention::note_return(returned);
         goal.note_returned(returned);
         file(bucket);

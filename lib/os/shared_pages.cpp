@@ -4,8 +4,12 @@
 #include <sys/resource.h>
 #include <sys/syscall.h>
 
+#include <algorithm>
+#include <bit>
+
 #include "os/pages.h"
 #include "os/processor.h"
+#include "os/threads.h"
 
 namespace cling::os {
 namespace {
@@ -59,7 +63,8 @@ void* map_page_wiped_on_fork() {
 size_t address_space_limit() {
   rlimit limit{RLIM_INFINITY, RLIM_INFINITY};
   system_call(SYS_getrlimit, RLIMIT_AS, address_of(&limit));
-  return limit.rlim_cur;
+  // The first stack lies near the top.
+  return std::min<size_t>(limit.rlim_cur, std::bit_ceil(main_stack_top()));
 }
 
 }  // namespace cling::os

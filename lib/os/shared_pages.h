@@ -29,7 +29,7 @@ void unlock(Extent pages);
 // A private page that reads as zero again in the child of any fork. Null on failure.
 void* map_page_wiped_on_fork();
 
-// RLIMIT_AS, or SIZE_MAX.
+// RLIMIT_AS, or the size of the address space, which may be as small as 512 GiB.
 size_t address_space_limit();
 
 }  // namespace cling::os

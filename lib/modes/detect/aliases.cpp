@@ -12,7 +12,7 @@
 namespace cling::detect {
 namespace {
 
-// Under RLIMIT_AS, views take at most one part in this many.
+// Of the addresses that the process may have, views take at most one part in this many.
 constexpr size_t kShareOfLimit = 4;
 // In the scanner's unit, bytes read.
 constexpr size_t kWorkPerView = 4 * kKiB;
@@ -20,7 +20,9 @@ constexpr size_t kWorkPerLiveObject = 32;
 
 // Objects spread over a whole span at once, so a new one adds a modest share to its shape's total.
 size_t size_of_next_span(size_t total) {
-  return std::clamp(std::bit_floor(total < kMiB ? total : total / 2), kSmallestSpan, kLargestSpan);
+  const size_t scale = os::page_size() / kPageSize;
+  return std::clamp(std::bit_floor(total < scale * kMiB ? total : total / 2), scale * kSmallestSpan,
+                    kLargestSpan);
 }
 
 // Locked memory takes no guard region.
@@ -34,7 +36,7 @@ bool revoke(const View& view, Extent row) {
 }  // namespace
 
 Aliases::Aliases() : space_(os::address_space_limit() / kShareOfLimit) {
-  if (os::page_size() != kPageSize || !guard::has_regions(os::Sharing::kShared)) return;
+  if (!guard::has_regions(os::Sharing::kShared)) return;
   is_mapped_ = static_cast<bool*>(os::map_page_wiped_on_fork());
   if (is_mapped_ != nullptr) is_usable_ = *is_mapped_ = true;
 }
@@ -85,7 +87,8 @@ View* Aliases::next_view(size_t shape) {
     total += span->pages().size();
     link = &span->next;
   }
-  Span* span = *link = Span::create(kShapes[shape], size_of_next_span(total));
+  Span* span = *link =
+      Span::create(kShapes[shape].widened_to(os::page_size()), size_of_next_span(total));
   return span == nullptr ? nullptr : span->next_view(space_);
 }
 

@@ -30,8 +30,12 @@ OwnPages::Record* OwnPages::record_of(heap::Slot slot) {
   return records == nullptr ? nullptr : tail_of<Record>(*records) + slot.index;
 }
 
+size_t OwnPages::most_small_objects() {
+  return std::min<size_t>(32'768, 512 * kMiB / os::page_size());
+}
+
 bool OwnPages::refuses(size_t size) const {
-  return is_small(size) && small_objects_ >= kMostSmallObjects;
+  return is_small(size) && small_objects_ >= most_small_objects();
 }
 
 void* OwnPages::allocate(const heap::Request& request, guard::StackId stack) {

@@ -17,7 +17,7 @@ namespace cling::detect {
 class OwnPages final : public scan::RetiredSet {
  public:
   // A page for each small object is dear, so at most this many are live.
-  static constexpr size_t kMostSmallObjects = 32'768;
+  static size_t most_small_objects();
   // Where guard regions fail. Each may cost two mappings.
   static constexpr uint32_t kProtectionBudget = 12'000;
 

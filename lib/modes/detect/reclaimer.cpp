@@ -33,7 +33,7 @@ size_t Reclaimer::scan_with_lock() {
   pace_.restart();
   const scan::Outcome outcome = scan::collect(*this);
   const size_t work = outcome.work + aliases_.scan_work();
-  pace_.set_threshold(work / kWorkPerRevokedPage * kPageSize, !outcome.complete);
+  pace_.set_threshold(work / kWorkPerRevokedPage * os::page_size(), !outcome.complete);
   heap::reclaim::tick();
   return outcome.swept.reclaimed_bytes;
 }

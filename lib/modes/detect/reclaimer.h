@@ -5,6 +5,7 @@
 
 #include "modes/detect/aliases.h"
 #include "modes/detect/own_pages.h"
+#include "os/pages.h"
 #include "scan/pace.h"
 #include "scan/target.h"
 
@@ -25,7 +26,7 @@ class Reclaimer final : private scan::Target {
 
  private:
   // Scanning for less would cost more time than the page tables are worth.
-  static constexpr size_t kSmallestThreshold = 64 * kMiB;
+  static constexpr size_t kFewestPages = 16'384;
   static constexpr size_t kLargestBackOff = 16 * kKiB * kMiB;
 
   size_t scan_with_lock();
@@ -39,7 +40,7 @@ class Reclaimer final : private scan::Target {
 
   Aliases& aliases_;
   OwnPages& own_pages_;
-  scan::Pace pace_{kSmallestThreshold, kLargestBackOff};
+  scan::Pace pace_{kFewestPages * os::page_size(), kLargestBackOff};
 };
 
 }  // namespace cling::detect

@@ -1,7 +1,9 @@
 // The size classes of aliased objects.
 #pragma once
 
+#include <algorithm>
 #include <array>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -11,7 +13,7 @@
 
 namespace cling::detect {
 
-// Aliases are used only where this is the size of a page.
+// The shapes are planned for the smallest page, and widened where pages are larger.
 inline constexpr unsigned kPageShift = 12;
 inline constexpr size_t kPageSize = size_t{1} << kPageShift;
 
@@ -20,6 +22,12 @@ struct Shape {
   static constexpr size_t kMostSlots = kPageSize / heap::kMinimumAlignment;
 
   constexpr size_t row_size() const { return size_t{1} << row_shift; }
+
+  constexpr Shape widened_to(size_t page_size) const {
+    const size_t size = std::max(row_size(), page_size);
+    return {slot_size, static_cast<uint16_t>(std::min(size / slot_size, kMostSlots)),
+            static_cast<uint8_t>(std::countr_zero(size))};
+  }
 
   uint16_t slot_size;
   uint16_t slots;

@@ -27,11 +27,13 @@ size_t plan_gap(size_t bucket_size) {
     return 0;
 
   // For g guards in every 100 blocks, each of the other 100 - g earns one with chance g / (100 -
-  // g).
-  const auto others = static_cast<uint16_t>(100 - options.guard_percent);
+  // g). A guard that has to be wider is rarer.
+  const size_t width = heap::page_block_size();
+  const auto others =
+      static_cast<uint16_t>((100 - options.guard_percent) * (width / heap::kBlockSize));
   size_t gap = 0;
   for (size_t left = std::min(bucket_size / heap::kBlockSize, kMostBlocksCounted); left > 0; --left)
-    if (thread->random.below(others) < options.guard_percent) gap += heap::kBlockSize;
+    if (thread->random.below(others) < options.guard_percent) gap += width;
   return gap;
 }
 

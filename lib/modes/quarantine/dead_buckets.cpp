@@ -29,6 +29,11 @@ struct Revocation {
   guard::Guard guard;
 };
 
+// Empty for most small buckets, where a page is larger than a block.
+Extent own_pages_of(const heap::Bucket& bucket) {
+  return bucket.is_starter() ? Extent{} : bucket.extent().inner(os::page_size());
+}
+
 // Leaves pages of zeroes alone: they may never have been touched.
 void wipe_sparsely(Extent extent) {
   while (!extent.empty()) {
@@ -92,7 +97,7 @@ size_t DeadBuckets::retire_range(RetiredSlots& slots) {
 }
 
 void DeadBuckets::revoke_if_affordable(RetiredSlots& slots) {
-  if (slots.bucket.is_starter() || !slots.is_wholly_retired()) return;
+  if (own_pages_of(slots.bucket).empty() || !slots.is_wholly_retired()) return;
   const os::Hold hold(lock_);
   if (can_afford(slots.bucket.extent().size())) revoke_if_dead(slots);
 }
@@ -114,20 +119,21 @@ bool DeadBuckets::is_revoked(const heap::Bucket& bucket) {
 // Only a sweep ends a slot's retirement, and it holds the lock.
 bool DeadBuckets::revoke_if_dead(RetiredSlots& slots) {
   heap::Bucket& bucket = slots.bucket;
-  if (bucket.is_starter() || !slots.is_wholly_retired() || is_revoked(bucket)) return false;
+  const Extent pages = own_pages_of(bucket);
+  if (pages.empty() || !slots.is_wholly_retired() || is_revoked(bucket)) return false;
   auto* revocation = bucket.attachments.find<Revocation>();
   if (revocation == nullptr) revocation = bucket.attachments.add<Revocation>(0);
-  if (revocation == nullptr) return heap::return_pages(bucket.extent());
+  if (revocation == nullptr) return heap::return_pages(pages);
   // A fault can come as soon as the guard stands.
   revocation->is_in_force = true;
-  revocation->guard = guards_.install(bucket.extent());
-  if (revocation->guard == guard::Guard::kNone) heap::return_pages(bucket.extent());
+  revocation->guard = guards_.install(pages);
+  if (revocation->guard == guard::Guard::kNone) heap::return_pages(pages);
   return true;
 }
 
 bool DeadBuckets::restore(RetiredSlots& slots) {
   Revocation& revocation = *slots.bucket.attachments.find<Revocation>();
-  if (!guards_.remove(slots.bucket.extent(), revocation.guard)) return false;
+  if (!guards_.remove(own_pages_of(slots.bucket), revocation.guard)) return false;
   revocation.is_in_force = false;
   return true;
 }
