@@ -5,6 +5,7 @@
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/Module.h>
+#include <llvm/TargetParser/Triple.h>
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
 
 #include "runtime_symbols.h"
@@ -62,12 +63,24 @@ uint8_t frame_flags(const llvm::CallBase& call, bool is_before_lto) {
   return hides_callers(call, is_before_lto) ? site::kInWrapper : 0;
 }
 
+// What names the record at label 1. Empty for a processor whose code the runtime cannot read.
+std::string mark_instructions(const llvm::Module& module) {
+  switch (llvm::Triple(module.getTargetTriple()).getArch()) {
+    case llvm::Triple::x86_64:
+      return "nopl 1b(%rip)";
+    case llvm::Triple::aarch64:
+      return "adrp xzr, 1b\n.reloc ., R_AARCH64_ADD_ABS_LO12_NC, 1b\nmovz xzr, #0";
+    default:
+      return "";
+  }
+}
+
 // The record goes where the linker merges equal strings, and drops it with the code that uses it.
-std::string mark_assembly(uint8_t flags, llvm::StringRef name) {
+std::string record_assembly(uint8_t flags, llvm::StringRef name) {
   std::string text = ".pushsection .rodata.str1.1,\"aMS\",@progbits,1\n1: .byte ";
   const std::string record = std::string(site::kMarkMagic) + static_cast<char>(flags) + name.str();
   for (const unsigned char byte : record) text += std::to_string(byte) + ",";
-  return text + "0\n.popsection\nnopl 1b(%rip)";
+  return text + "0\n.popsection\n";
 }
 
 void insert_after(llvm::CallBase& call, const std::string& assembly) {
@@ -90,7 +103,8 @@ void mark(llvm::CallBase& call, const CallNames& names, bool is_before_lto) {
   uint8_t flags = site::kIsMark | frame_flags(call, is_before_lto);
   if (name && !name->is_provisional) flags |= site::kSettlesName;
   if (!name && flags == site::kIsMark) return;
-  insert_after(call, mark_assembly(flags, name ? name->text : ""));
+  insert_after(
+      call, record_assembly(flags, name ? name->text : "") + mark_instructions(*call.getModule()));
   // Inlining at link time, where the plugin does not run, would part the call from its name.
   if (name && !name->text.empty()) call.setIsNoInline();
 }
@@ -141,6 +155,7 @@ std::optional<CallNames::Name> CallNames::find(const llvm::CallBase& call) const
 void note_possible_wrapper(llvm::Function& function) { function.addFnAttr(kMayWrap); }
 
 void mark_calls(llvm::Module& module, const CallNames& names, bool is_before_lto) {
+  if (mark_instructions(module).empty()) return;
   std::vector<llvm::CallBase*> calls;
   for (llvm::Function& function : module) {
     for (llvm::Instruction& instruction : llvm::instructions(function)) {

@@ -73,9 +73,7 @@ void add_passes(llvm::PassBuilder& builder, clang::CompilerInstance& compiler,
     if (!is_before_lto) restore_tail_calls(module);
     prevent_folding(module, job->pools.file_salt);
     if (job->counts_references) count_references(module, job->checks_accesses);
-    if (compiler.getTarget().getTriple().getArch() == llvm::Triple::x86_64) {
-      mark_calls(module, job->names, is_before_lto);
-    }
+    mark_calls(module, job->names, is_before_lto);
     if (job->added_locations && !job->names.empty()) llvm::StripDebugInfo(module);
   });
   builder.registerPipelineStartEPCallback(

@@ -20,8 +20,8 @@ using llvm::isa;
 // One instruction's access to memory.
 struct Access {
   llvm::Instruction* instruction;
-  llvm::Value* address;         // A pointer, or for a gather or scatter a vector of them.
-  llvm::Value* size;            // In bytes; of each element, for a vector of addresses.
+  llvm::Value* address;  // A pointer, or for a gather or scatter a vector of them.
+  llvm::Value* size;     // In bytes; of each element, for a vector of addresses. See size_of().
   llvm::Type* type = nullptr;   // Null for a run of bytes.
   llvm::Value* mask = nullptr;  // Which lanes of a vector take part.
   llvm::Align alignment = {};
@@ -165,9 +165,12 @@ class AccessFinder {
 
   bool add_value(llvm::Instruction& instruction, llvm::Value* address, llvm::Type* type,
                  llvm::Align alignment, bool writes) {
-    if (!is_ordinary(address) || type->isScalableTy()) return false;
-    llvm::Value* size = llvm::ConstantInt::get(llvm::Type::getInt64Ty(type->getContext()),
-                                               layout_.getTypeStoreSize(type));
+    if (!is_ordinary(address)) return false;
+    const llvm::TypeSize bytes = layout_.getTypeStoreSize(type);
+    llvm::Value* size = bytes.isScalable()
+                            ? nullptr
+                            : llvm::ConstantInt::get(llvm::Type::getInt64Ty(type->getContext()),
+                                                     bytes.getFixedValue());
     accesses_.push_back({&instruction, address, size, type, nullptr, alignment, writes});
     return true;
   }
@@ -220,7 +223,7 @@ class Instrumenter {
     std::vector<StoreGroup> groups;
     llvm::DenseMap<std::pair<llvm::BasicBlock*, llvm::Value*>, size_t> latest;
     for (const Access& write : writes) {
-      const auto* size = dyn_cast<llvm::ConstantInt>(write.size);
+      const auto* size = llvm::dyn_cast_if_present<llvm::ConstantInt>(write.size);
       if (size == nullptr || size->getZExtValue() > refcount::kCardSize || write.mask != nullptr) {
         track_run(write);
         continue;
@@ -307,31 +310,55 @@ class Instrumenter {
 
   void track_run(const Access& write) {
     builder_.SetInsertPoint(write.instruction);
-    llvm::SmallVector<std::pair<llvm::Value*, llvm::Value*>> pieces;
     for_each_piece(write, [&](llvm::Value* address, llvm::Value* size) {
       call_runtime(write.zeroes ? "will_clear" : "will_write", {address, size});
-      pieces.emplace_back(address, size);
     });
     if (write.zeroes) return;
     builder_.SetInsertPoint(write.instruction->getNextNode());
-    for (const auto& [address, size] : pieces) call_runtime("did_write", {address, size});
+    for_each_piece(write, [&](llvm::Value* address, llvm::Value* size) {
+      call_runtime("did_write", {address, size});
+    });
+  }
+
+  // An access with no size is to a vector whose length only the processor knows, as in SVE.
+  llvm::Value* size_of(const Access& access) {
+    if (access.size != nullptr) return builder_.CreateZExtOrTrunc(access.size, word_);
+    return builder_.CreateTypeSize(word_, module_.getDataLayout().getTypeStoreSize(access.type));
   }
 
   // Calls `use` for each run of bytes. A lane that the mask leaves out has size zero.
   void for_each_piece(const Access& access,
                       llvm::function_ref<void(llvm::Value*, llvm::Value*)> use) {
-    llvm::Value* size = builder_.CreateZExtOrTrunc(access.size, word_);
-    if (access.mask == nullptr) return use(access.address, size);
+    if (access.mask == nullptr) return use(access.address, size_of(access));
     const bool is_scattered = access.address->getType()->isVectorTy();
     llvm::Type* element = access.type->getScalarType();
-    size = builder_.getInt64(module_.getDataLayout().getTypeStoreSize(element));
-    const auto* mask = llvm::cast<llvm::FixedVectorType>(access.mask->getType());
-    for (unsigned lane = 0; lane < mask->getNumElements(); ++lane) {
-      use(is_scattered ? builder_.CreateExtractElement(access.address, lane)
-                       : builder_.CreateConstGEP1_64(element, access.address, lane),
-          builder_.CreateSelect(builder_.CreateExtractElement(access.mask, lane), size,
-                                builder_.getInt64(0)));
+    llvm::Value* size = builder_.getInt64(module_.getDataLayout().getTypeStoreSize(element));
+    const auto* mask = llvm::cast<llvm::VectorType>(access.mask->getType());
+    for_each_lane(mask->getElementCount(), [&](llvm::Value* lane) {
+      llvm::Value* address = is_scattered ? builder_.CreateExtractElement(access.address, lane)
+                                          : builder_.CreateGEP(element, access.address, lane);
+      use(address, builder_.CreateSelect(builder_.CreateExtractElement(access.mask, lane), size,
+                                         builder_.getInt64(0)));
+    });
+  }
+
+  void for_each_lane(llvm::ElementCount count, llvm::function_ref<void(llvm::Value*)> visit) {
+    if (count.isFixed()) {
+      for (unsigned lane = 0; lane < count.getFixedValue(); ++lane) visit(builder_.getInt64(lane));
+      return;
     }
+    llvm::Value* end = builder_.CreateElementCount(word_, count);
+    llvm::BasicBlock* before = builder_.GetInsertBlock();
+    llvm::BasicBlock* after = before->splitBasicBlock(builder_.GetInsertPoint());
+    auto* loop = llvm::BasicBlock::Create(module_.getContext(), "", before->getParent(), after);
+    before->getTerminator()->setSuccessor(0, loop);
+    builder_.SetInsertPoint(loop);
+    llvm::PHINode* lane = builder_.CreatePHI(word_, 2);
+    visit(lane);
+    llvm::Value* next = builder_.CreateAdd(lane, builder_.getInt64(1));
+    builder_.CreateCondBr(builder_.CreateICmpULT(next, end), loop, after);
+    lane->addIncoming(builder_.getInt64(0), before);
+    lane->addIncoming(next, loop);
   }
 
   llvm::CallInst* call_runtime(llvm::StringRef name, llvm::ArrayRef<llvm::Value*> arguments) {

@@ -12,7 +12,12 @@ namespace {
 
 // Empty in every other mode.
 Extent watched(const void* address, size_t size) {
-  return Extent::at(address_of(address), options.mode == ModeName::kRefcount ? size : 0);
+  return Extent::at(os::without_tag(address_of(address)),
+                    options.mode == ModeName::kRefcount ? size : 0);
+}
+
+void check(const void* address, const void* instruction, bool is_write) {
+  refcount::check({os::without_tag(address_of(address)), address_of(instruction), is_write});
 }
 
 }  // namespace
@@ -37,13 +42,11 @@ CLING_EXPORT void __cling_v1_did_write(const void* address, size_t size) {
 }
 
 CLING_EXPORT void __cling_v1_check_read(const void* address, size_t size) {
-  if (size != 0)
-    refcount::check({address_of(address), address_of(__builtin_return_address(0)), false});
+  if (size != 0) check(address, __builtin_return_address(0), false);
 }
 
 CLING_EXPORT void __cling_v1_check_write(const void* address, size_t size) {
-  if (size != 0)
-    refcount::check({address_of(address), address_of(__builtin_return_address(0)), true});
+  if (size != 0) check(address, __builtin_return_address(0), true);
 }
 
 }  // extern "C"

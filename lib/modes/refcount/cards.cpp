@@ -60,9 +60,9 @@ std::atomic<uintptr_t>& slot_of(uintptr_t card) {
     uintptr_t dropped = 0;
     uintptr_t kept = 0;
     for (uint32_t bits = before & which; bits != 0; bits &= bits - 1)
-      dropped += granules[count++] = words[std::countr_zero(bits)] / kGranuleSize;
+      dropped += granules[count++] = os::address_in(words[std::countr_zero(bits)]) / kGranuleSize;
     for (uint32_t bits = before & kCounted & ~which; bits != 0; bits &= bits - 1)
-      kept += words[std::countr_zero(bits)] / kGranuleSize;
+      kept += os::address_in(words[std::countr_zero(bits)]) / kGranuleSize;
 
     const bool is_intact = checksum_of(dropped + kept) == (before & kChecksum);
     const uint32_t rest = is_intact ? (before & kCounted & ~which) | checksum_of(kept) : 0;
@@ -118,7 +118,7 @@ uint32_t count(const uintptr_t* words, const PointerSearch& search) {
   uint32_t counted = search.find_in_card(words);
   uintptr_t sum = 0;
   for (uint32_t bits = counted; bits != 0; bits &= bits - 1) {
-    const uintptr_t word = words[std::countr_zero(bits)];
+    const uintptr_t word = os::address_in(words[std::countr_zero(bits)]);
     if (heap::block_map.find(word) == nullptr) {
       counted ^= bits & -bits;
       continue;
@@ -176,7 +176,8 @@ void open(uintptr_t card) {
   // Whether this card will need watching is not known yet.
   if (!options.mode) [[unlikely]]
     return;
-  const uintptr_t address = card << kCardShift;
+  // The barrier looks for the number as it made it, with any tag.
+  const uintptr_t address = os::without_tag(card << kCardShift);
   Region* region =
       main_stack_top - address <= kMainStackReach ? nullptr : shadow.find_or_add(address);
   if (region != nullptr) {
@@ -264,7 +265,7 @@ void for_each_watched_word(Callback<void(uintptr_t place, uintptr_t value)> visi
       const uintptr_t* words = read_sheet(sheet, reader);
       for (size_t index = 0; words != nullptr && index < kSheetSize / kWordSize; ++index) {
         if ((states[index / kWordsPerCard] & (kOpen | 1U << index % kWordsPerCard)) != 0)
-          visit(sheet + index * kWordSize, words[index]);
+          visit(sheet + index * kWordSize, os::address_in(words[index]));
       }
     }
   });

@@ -40,14 +40,14 @@ std::optional<size_t> FreedObjects::mark_referenced() {
   const bool has_seen_stacks = scan::for_each_stack([&](scan::Words words) {
     work += words.size_bytes() * kWorkPerStackByte;
     for (const uintptr_t word : words) {
-      cards::hold(word);
-      mark(word);
+      cards::hold(os::without_tag(word));
+      mark(os::address_in(word));
     }
   });
   if (!has_seen_stacks) return std::nullopt;
 
   work += kCardSize * cards::close_all([&](scan::Words words) {
-            for (const uintptr_t word : words) mark(word);
+            for (const uintptr_t word : words) mark(os::address_in(word));
           });
   if (!shadow.is_complete()) return std::nullopt;
 
