@@ -7,6 +7,7 @@
 #include <cstring>
 #include <vector>
 
+#include "machine_code.h"
 #include "workload.h"
 
 namespace {
@@ -43,8 +44,6 @@ void tables() {
 
 // Code without unwind tables calls malloc from `calls` addresses, and each object is freed at once.
 void generated() {
-  // push %rax; call *%rsi; pop %rcx; ret
-  constexpr unsigned char kCode[12] = {0x50, 0xff, 0xd6, 0x59, 0xc3};
   using Function = void* (*)(size_t, void* (*)(size_t));
   size_t calls = number("calls"), rounds = number("rounds", 1), length = calls * sizeof kCode;
   Sizes sizes;
@@ -52,6 +51,7 @@ void generated() {
   if (mapping == MAP_FAILED) err(EXIT_FAILURE, "mmap");
   char* code = static_cast<char*>(mapping);
   for (size_t i = 0; i < calls; i++) std::memcpy(code + i * sizeof kCode, kCode, sizeof kCode);
+  __builtin___clear_cache(code, code + length);
   if (mprotect(code, length, PROT_READ | PROT_EXEC) != 0) err(EXIT_FAILURE, "mprotect");
   run_threads(number("threads", 1), [&](size_t index) {
     Random random(index);

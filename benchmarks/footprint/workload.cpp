@@ -16,25 +16,25 @@
 #include <thread>
 #include <vector>
 
+#include "machine_code.h"
+
 // Each of these passes its size on to malloc, and so starts a chain of its own.
 constexpr size_t kSiteCount = 4096;
 extern "C" void* (*const kSizedSites[kSiteCount])(size_t);
 asm(R"(
   .pushsection .data.rel.ro
   .balign 8
+  .globl kSizedSites
+  .hidden kSizedSites
 kSizedSites:
   .popsection
 
   .pushsection .text
+  .balign 4
   .rept 4096
 1:
   .cfi_startproc
-  sub $8, %rsp
-  .cfi_adjust_cfa_offset 8
-  call malloc@PLT
-  add $8, %rsp
-  .cfi_adjust_cfa_offset -8
-  ret
+)" CALL_MALLOC R"(
   .cfi_endproc
 
   .pushsection .data.rel.ro

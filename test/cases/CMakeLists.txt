@@ -44,8 +44,8 @@ endfunction()
 
 add_case_program(contract contract/malloc.cpp contract/new.cpp)
 add_case_program(contract_own_new contract/own_new.cpp $<TARGET_OBJECTS:case_own_new>)
-add_case_program(process process/control_flow.cpp process/lifetime.cpp process/resources.cpp
-                 $<TARGET_OBJECTS:case_work>)
+add_case_program(process process/control_flow.cpp process/glibc_only.cpp process/lifetime.cpp
+                 process/resources.cpp $<TARGET_OBJECTS:case_work>)
 add_case_program(load load/load.c)
 add_case_program(footprint footprint/footprint.cpp)
 target_link_libraries(cases_footprint PRIVATE footprint_workloads)

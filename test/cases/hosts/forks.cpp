@@ -2,6 +2,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <cerrno>
 #include <cstdio>
 
 #include "process/work.h"
@@ -17,7 +18,11 @@ void fork_and_wait() {
 }
 
 void open_pipe() {
-  FILE* pipe = popen("exit 0", "r");  // NOLINT(bugprone-command-processor)
+  FILE* pipe = nullptr;
+  // musl's popen can take its new pipe for one that another thread has just closed.
+  do {
+    pipe = popen("exit 0", "r");  // NOLINT(bugprone-command-processor)
+  } while (!pipe && errno == EBADF);
   CHECK(pipe, "setup: popen failed");
   pclose(pipe);
 }

@@ -1,6 +1,7 @@
 // Objects that grow: in small steps, or so large that realloc may move their pages.
 #include <sys/mman.h>
 #include <sys/syscall.h>
+#include <unistd.h>
 
 #include <cerrno>
 #include <cstdlib>
@@ -14,10 +15,12 @@ namespace {
 
 constexpr size_t kSize = 36 * MIB + 123;
 
+uintptr_t page_of(void* object) { return uintptr_t(hide(object)) & -uintptr_t(getpagesize()); }
+
 // Also checks that the kernel cannot give the old addresses to anyone else.
 char* grow(void* object, size_t old_size, size_t size) {
   static unsigned char pages[64 * KIB];
-  const uintptr_t old_start = uintptr_t(hide(object)) & -(4 * KIB);
+  const uintptr_t old_start = page_of(object);
   void* grown = must(realloc(object, size));
   CHECK(is_painted(grown, old_size, old_size), "growing from %zu bytes lost data", old_size);
   CHECK(mincore(reinterpret_cast<void*>(old_start), old_size, pages) == 0, "realloc left a hole");
@@ -90,7 +93,7 @@ CASE(large_object_grows_where_fixed_moves_are_refused) {
 CASE(large_object_grows_while_partly_locked) {
   void* object = paint(must(malloc(kSize)), kSize, kSize);
   CHECK(mlock(object, 4 * MIB) == 0, "setup: cannot lock 4 MiB");
-  const uintptr_t start = uintptr_t(hide(object)) & -(4 * KIB);
+  const uintptr_t start = page_of(object);
   char* grown = grow(object, kSize, 2 * kSize);
   munlock(reinterpret_cast<void*>(start), 5 * MIB);
   CHECK(locked_mappings() == 0, "the lock has moved");

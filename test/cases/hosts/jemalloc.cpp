@@ -1,5 +1,6 @@
 // A program that calls jemalloc's functions beside malloc and free.
 #include <malloc.h>
+#include <unistd.h>
 
 #include <cerrno>
 #include <cstring>
@@ -129,7 +130,8 @@ CASE(mallctl_has_what_redis_8_insists_on) {
   const std::string arena = "stats.arenas." + std::to_string(read<unsigned>("arenas.create"));
   for (const char* figure : {".pactive", ".pmuzzy", ".small.allocated", ".large.allocated"})
     CHECK(read((arena + figure).c_str()) == 0, "a new arena has %s", figure);
-  CHECK(read("arenas.page") == 4 * KIB && read<unsigned>("arenas.nbins") == 0, "pages and bins");
+  CHECK(read("arenas.page") == size_t(getpagesize()) && read<unsigned>("arenas.nbins") == 0,
+        "pages and bins");
   const int cache = int(read<unsigned>("tcache.create") + 2) << 8;
   dallocx(must(mallocx(100, cache | kFirstArena)), cache);
 }

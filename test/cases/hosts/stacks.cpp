@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "support/case.h"
+#include SWITCHES_HEADER
 
 namespace {
 
@@ -28,33 +29,16 @@ using Switch = void* (*)(size_t size, Allocate allocate, char* top);
 }  // namespace
 
 // Each calls allocate(size) on the other stack. Its table describes a frame of 4 KiB, or one that
-// rbp addresses, and neither is there. The last two hide the switch from a reader of the code.
+// the frame pointer addresses, and neither is there. The last two hide the switch from a reader of
+// the code.
 extern "C" void* switch_plainly(size_t size, Allocate allocate, char* top);
 extern "C" void* switch_and_jump_back(size_t size, Allocate allocate, char* top);
-extern "C" void* switch_with_wild_rbp(size_t size, Allocate allocate, char* top);
-asm(R"(
-  .pushsection .text
-  .macro switch_with_frame name, after
-    \name: .cfi_startproc
-    push %rbx; sub $4096, %rsp; .cfi_adjust_cfa_offset 4104; .cfi_offset %rbx, -16
-    mov %rsp, %rbx; mov %rdx, %rsp; call *%rsi
-    \after
-    1: mov %rbx, %rsp; add $4096, %rsp; pop %rbx; ret; .cfi_endproc
-  .endm
-  switch_with_frame switch_plainly, nop
-  switch_with_frame switch_and_jump_back, "lea 1f(%rip), %rcx; jmp *%rcx"
-
-  switch_with_wild_rbp: .cfi_startproc
-  push %rbp; .cfi_adjust_cfa_offset 8; .cfi_offset %rbp, -16
-  mov %rsp, %rbp; .cfi_def_cfa_register %rbp
-  push %rbx; mov %rsp, %rbx; mov %rdx, %rsp; lea 4096(%rdx), %rbp; call *%rsi
-  mov %rbx, %rsp; pop %rbx; pop %rbp; ret; .cfi_endproc
-  .popsection
-)");
+extern "C" void* switch_with_wild_frame_pointer(size_t size, Allocate allocate, char* top);
 
 namespace {
 
-constexpr Switch kSwitches[] = {switch_plainly, switch_and_jump_back, switch_with_wild_rbp};
+constexpr Switch kSwitches[] = {switch_plainly, switch_and_jump_back,
+                                switch_with_wild_frame_pointer};
 
 OPAQUE void* wrapper(size_t size) { return must(malloc(size)); }
 

@@ -1,4 +1,6 @@
 // A program that calls tcmalloc's functions beside malloc and free.
+#include <unistd.h>
+
 #include <cerrno>
 
 #include "hosts/other_allocators.h"
@@ -50,8 +52,9 @@ CASE(tc_objects_may_go_to_free) {
   exercise([](size_t size) { return tc_newarray_nothrow(size, std::nothrow); });
   exercise([](size_t size) { return aligned(tc_new_aligned(size, kAlignment), 256); });
   exercise([](size_t size) { return aligned(tc_memalign(64 * KIB, size), 64 * KIB); });
-  exercise([](size_t size) { return aligned(tc_valloc(size), 4 * KIB); });
-  CHECK(tc_malloc_size(must(tc_pvalloc(1))) >= 4 * KIB, "tc_pvalloc gave less than a page");
+  exercise([](size_t size) { return aligned(tc_valloc(size), getpagesize()); });
+  CHECK(tc_malloc_size(must(tc_pvalloc(1))) >= size_t(getpagesize()),
+        "tc_pvalloc gave less than a page");
 }
 
 CASE(tc_functions_take_any_object) {

@@ -25,9 +25,10 @@ static void lock_future_memory(void) {
 
 static size_t resident_bytes(uintptr_t start, size_t size) {
   static unsigned char pages[KIB];
-  CHECK(mincore((void*)(start & -(4 * KIB)), size, pages) == 0, "setup: mincore failed");
+  size_t page = getpagesize();
+  CHECK(mincore((void*)(start & -page), size, pages) == 0, "setup: mincore failed");
   size_t bytes = 0;
-  for (size_t i = 0; i < size / (4 * KIB); i++) bytes += 4 * KIB * (pages[i] & 1);
+  for (size_t i = 0; i < size / page; i++) bytes += page * (pages[i] & 1);
   return bytes;
 }
 

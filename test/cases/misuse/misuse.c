@@ -34,7 +34,7 @@ static void expect_abort(void (*misuse)(size_t), size_t size) {
   CHECK(child > 0 && waitpid(child, &status, 0) == child, "setup: cannot run a child");
   CHECK(*reached_bad_call, "valid calls before the bad one crashed or wrote to stderr");
   CHECK(WIFSIGNALED(status), "the bad call went unnoticed");
-  CHECK(WTERMSIG(status) == SIGABRT, "died of SIG%s instead", sigabbrev_np(WTERMSIG(status)));
+  CHECK(WTERMSIG(status) == SIGABRT, "died of signal %d instead", WTERMSIG(status));
 
   char text[4 * KIB] = "";
   CHECK(pread(log, text, sizeof text - 1, 0) > 1 && strchr(text, '\n'), "aborted without a line");

@@ -27,16 +27,14 @@ void fork_with_handlers() {
   }
 }
 
-// This runs before the constructor of every library, the allocator included.
-void* preinit_block;
+void* early_block;
 
-void preinit(int argc, char** argv, char**) {
-  auto running = [=](const char* name) { return argc == 2 && strcmp(argv[1], name) == 0; };
-  if (running("atfork_handlers_registered_first")) register_atfork_handlers();
-  if (running("before_all_constructors")) work(), preinit_block = paint(must(malloc(500)), 500, 1);
+void start_early() {
+  if (is_running("atfork_handlers_registered_first")) register_atfork_handlers();
+  if (is_running("before_all_constructors")) work(), early_block = paint(must(malloc(500)), 500, 1);
 }
 
-[[gnu::section(".preinit_array"), gnu::used]] auto preinit_entry = preinit;
+RUN_EARLY(start_early);
 void* constructor_block = paint(must(malloc(500)), 500, 2);
 
 }  // namespace
@@ -69,8 +67,8 @@ CASE(atfork_handlers_registered_first) { fork_with_handlers(); }
 // Before and after main
 
 CASE(before_all_constructors) {
-  CHECK(preinit_block && is_painted(preinit_block, 500, 1), "the block was damaged");
-  free(must(realloc(preinit_block, 5000)));
+  CHECK(early_block && is_painted(early_block, 500, 1), "the block was damaged");
+  free(must(realloc(early_block, 5000)));
 }
 
 CASE(in_constructors) {
@@ -150,13 +148,13 @@ CASE(many_live_threads) {
   pthread_barrier_init(&all_alive, nullptr, COUNT(threads));
   for (pthread_t& thread : threads)
     thread = start([](void*) {
-      void* p = paint(must(malloc(200)), 200, pthread_self());
+      void* p = paint(must(malloc(200)), 200, uintptr_t(pthread_self()));
       work(), pthread_barrier_wait(&all_alive), work();
       return p;
     });
   for (pthread_t thread : threads) {
     void* p = join(thread);
-    CHECK(is_painted(p, 200, thread), "a thread's block was damaged");
+    CHECK(is_painted(p, 200, uintptr_t(thread)), "a thread's block was damaged");
     free(p);
   }
 }

@@ -20,10 +20,9 @@ void close_descriptors() {
   for (int fd = 0; fd < 1024; fd++) close(fd);
 }
 
-// This runs before the constructor of every library, the allocator included.
 int inherited_descriptors;
-void preinit(int, char**, char**) { inherited_descriptors = open_descriptors(); }
-[[gnu::section(".preinit_array"), gnu::used]] auto preinit_entry = preinit;
+void count_inherited() { inherited_descriptors = open_descriptors(); }
+RUN_EARLY(count_inherited);
 
 }  // namespace
 

@@ -6,6 +6,8 @@
 #include <cstring>
 #include <utility>
 
+#include STUB_HEADER
+
 namespace {
 
 template <size_t N>
@@ -61,27 +63,17 @@ void* work_in_thread(void*) {
 }
 
 void work_from_generated_code() {
-#ifdef __x86_64__
-  unsigned char code[] = {
-      0x55,                                      // push rbp
-      0x48, 0xbd, 0,    0,    0, 0, 0, 0, 0, 0,  // mov rbp, junk
-      0x55, 0x55,                                // push rbp; push rbp
-      0xff, 0xd2,                                // call rdx
-      0x48, 0x83, 0xc4, 0x10,                    // add rsp, 16
-      0x5d, 0xc3,                                // pop rbp; ret
-  };
   for (uint64_t junk : {0ul, 8ul, 0x7000ul, 0x7ffffffff000ul, 0xdeadbeefdeadbeeful}) {
-    memcpy(code + 3, &junk, sizeof junk);
-    void* page = mmap(nullptr, 4 * KIB, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    auto* page = static_cast<char*>(
+        mmap(nullptr, 4 * KIB, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
     CHECK(page != MAP_FAILED, "setup: cannot map a page");
-    memcpy(page, code, sizeof code);
+    memcpy(page, kStub, sizeof kStub);
+    memcpy(page + kJunkOffset, &junk, sizeof junk);
+    __builtin___clear_cache(page, page + sizeof kStub);
     CHECK(mprotect(page, 4 * KIB, PROT_READ | PROT_EXEC) == 0, "setup: cannot run generated code");
     auto stub = reinterpret_cast<void* (*)(size_t, Hook, void*)>(page);
     for (void* target : {reinterpret_cast<void*>(malloc), reinterpret_cast<void*>(next_wrapper())})
       for (int i = 0; i < 20; i++)
         exercise([=](size_t size) { return stub(size, nullptr, target); });
   }
-#else
-  fail("setup: there is no stub for this architecture");
-#endif
 }

@@ -16,7 +16,6 @@
 enum { kExitUsage = 2, kExitSkipped = 77, kExitWrongAllocator = 99, kLineSize = 256 };
 
 static struct TestCase *cases, **cases_end = &cases;
-static char** arguments;
 static atomic_bool checked;
 static char* line_for_parent;  // Set in a child of in_child(), which may have no stdout.
 
@@ -109,6 +108,27 @@ size_t rss(void) { return status_bytes("VmRSS:"); }
 size_t peak_rss(void) { return status_bytes("VmHWM:"); }
 size_t vm_size(void) { return status_bytes("VmSize:"); }
 
+// Unlike main's arguments, these begin with the loader if the program was started through it.
+static char** command_line(void) {
+  static char text[8 * KIB], *words[16];
+  int fd = open("/proc/self/cmdline", O_RDONLY);
+  ssize_t length = read(fd, text, sizeof text - 1);
+  if (length <= 0) fail("setup: cannot read the command line");
+  close(fd);
+  char** next = words;
+  for (char* word = text; word < text + length; word += strlen(word) + 1) {
+    if (next == words + COUNT(words) - 1) fail("setup: the command line is too long");
+    *next++ = word;
+  }
+  return words;
+}
+
+bool is_running(const char* name) {
+  char** last = command_line();
+  while (last[1]) last++;
+  return strcmp(*last, name) == 0;
+}
+
 static Dl_info home_of(const char* symbol) {
   Dl_info home;
   return dladdr(dlsym(RTLD_DEFAULT, symbol), &home) ? home : (Dl_info){.dli_fname = ""};
@@ -142,7 +162,7 @@ void in_child(void (*body)(void)) {
   int status;
   if (child < 0 || waitpid(child, &status, 0) != child) fail("setup: cannot run a child");
   CHECK(!line[0], "in the child: %s", line);
-  CHECK(!WIFSIGNALED(status), "the child died of SIG%s", sigabbrev_np(WTERMSIG(status)));
+  CHECK(!WIFSIGNALED(status), "the child died of signal %d", WTERMSIG(status));
   CHECK(WEXITSTATUS(status) == 0, "the child exited with %d", WEXITSTATUS(status));
   munmap(line, kLineSize);
 }
@@ -150,12 +170,12 @@ void in_child(void (*body)(void)) {
 void restart_under_address_limit(size_t bytes) {
   struct rlimit limit;
   if (getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_max == bytes) return;
-  if (setrlimit(RLIMIT_AS, &(struct rlimit){bytes, bytes}) == 0) execv("/proc/self/exe", arguments);
+  if (setrlimit(RLIMIT_AS, &(struct rlimit){bytes, bytes}) == 0)
+    execv("/proc/self/exe", command_line());
   fail("setup: cannot restart under RLIMIT_AS");
 }
 
 int main(int argc, char** argv) {
-  arguments = argv;
   const char* allocator = getenv("CASE_ALLOCATOR");
   if (allocator && !malloc_comes_from(allocator)) {
     printf("malloc comes from %s, not from %s\n", home_of("malloc").dli_fname, allocator);

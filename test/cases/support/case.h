@@ -6,6 +6,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "platform.h"
+
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -83,6 +85,8 @@ size_t rss(void);
 size_t peak_rss(void);
 size_t vm_size(void);
 
+// Whether the program was started for this case. It works before main.
+bool is_running(const char* name);
 bool allocator_defines(const char* symbol);
 // Zeroed memory that stays shared across fork.
 void* shared_memory(size_t size);

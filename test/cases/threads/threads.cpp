@@ -47,13 +47,13 @@ CASE(thousand_live_threads) {
   pthread_barrier_init(&all_alive, nullptr, COUNT(threads));
   for (pthread_t& thread : threads)
     thread = start([](void*) {
-      void* p = paint(must(malloc(200)), 200, pthread_self());
+      void* p = paint(must(malloc(200)), 200, uintptr_t(pthread_self()));
       work(), pthread_barrier_wait(&all_alive), work();
       return p;
     });
   for (pthread_t thread : threads) {
     void* p = join(thread);
-    CHECK(is_painted(p, 200, thread), "a thread's block was damaged");
+    CHECK(is_painted(p, 200, uintptr_t(thread)), "a thread's block was damaged");
     free(p);
   }
 }
