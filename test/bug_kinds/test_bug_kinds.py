@@ -4,7 +4,6 @@ The table is the list of tests. A column's heading is its CLING_OPTIONS after `m
 names its function in bugs.c.
 """
 
-import itertools
 import os
 import re
 import resource
@@ -13,28 +12,10 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from bug_table import CELLS
 
-DOC = Path(__file__).resolve().parents[2] / "docs/security.md"
 BUILD = Path(os.environ["CLING_BUILD"]).resolve()
 BUGS = BUILD / "test/bug_kinds/bugs"
-
-
-def read_table():
-    lines = itertools.dropwhile(
-        lambda it: not it.startswith("| Bug |"), DOC.read_text().split("\n")
-    )
-    heading, _, *rows = (
-        [cell.strip(" `") for cell in line.strip("|").split("|")]
-        for line in itertools.takewhile(lambda it: it.startswith("|"), lines)
-    )
-    return [
-        (bug, mode, cell)
-        for _, bug, *cells in rows
-        for mode, cell in zip(heading[2:], cells, strict=True)
-    ]
-
-
-CELLS = read_table()
 
 
 def outcome(bug, mode):

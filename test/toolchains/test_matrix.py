@@ -1,60 +1,23 @@
 """The isolation cases hold however they are compiled."""
 
-import os
-import subprocess
-from pathlib import Path
+import platform
 
 import pytest
+from compiling import CASE_FLAGS, DIRECT_CASES, WRAPPER_CASES, Compiler, Tree, build_cases
+from flags import flag_sets
 
-CASES = Path(__file__).resolve().parent.parent / "cases"
-BUILT_CASES = Path(os.environ["CLING_BUILD"]).resolve() / "test/cases"
-SOURCES = ["freed_memory.cpp", "sites.cpp", "wrappers.cpp", "wrapper_shapes.cpp"]
-COMPILERS = {"gcc": "gcc", "clang": "clang-19"}
-
-FRAME_POINTERS = "-fno-omit-frame-pointer -mno-omit-leaf-frame-pointer"
-HARDENING = "-fstack-protector-strong -fstack-clash-protection -fcf-protection"
-DISTRIBUTION = f"-g -O2 -flto {FRAME_POINTERS} {HARDENING} -D_FORTIFY_SOURCE=3 -Wl,-z,relro,-z,now"
-FLAGS = {
-    "O0": "-O0",
-    "Og": "-Og",
-    "O2": "-O2",
-    "O3": "-O3",
-    "Os": "-Os",
-    "frame_pointers": f"-O2 {FRAME_POINTERS}",
-    "frame_pointers_Os": f"-Os {FRAME_POINTERS}",
-    "lto": "-O2 -flto",
-    "hardened": f"-O2 {HARDENING} -fstack-protector-all",
-    "hardened_O0": f"-O0 {HARDENING} -fstack-protector-all",
-    "no_plt": "-O2 -fno-plt",
-    "no_pie": "-O2 -fno-pie -no-pie",
-    "ubuntu": f"{DISTRIBUTION} -Wl,-Bsymbolic-functions",
-    "fedora": f"{DISTRIBUTION} -fexceptions -fasynchronous-unwind-tables -D_GLIBCXX_ASSERTIONS"
-    " -m64 -mtune=generic -Wl,--as-needed",
+COMPILERS = {
+    "gcc": Compiler("gcc", "gcc", "g++"),
+    "clang": Compiler("clang", "clang-19 -fuse-ld=lld-19", "clang++-19 -fuse-ld=lld-19"),
 }
-
-
-def build(compiler, flags, folder):
-    command = [compiler, "-fno-builtin", "-D_GNU_SOURCE", "-U_FORTIFY_SOURCE", "-w", f"-I{CASES}"]
-    command += flags.split()
-    if compiler.startswith("clang"):
-        command.append("-fuse-ld=lld-19")
-
-    def run(*arguments):
-        subprocess.run([*command, *arguments], cwd=folder, check=True)
-
-    run("-c", CASES / "support/case.c")
-    library = [CASES / "support/linked.c", "-fPIC", "-shared", "-s", "-o", "liblinked.so"]
-    subprocess.run([*(it for it in command if it != "-no-pie"), *library], cwd=folder, check=True)
-    sources = [CASES / "isolation" / source for source in SOURCES]
-    libraries = ["-L.", "-llinked", "-lstdc++", f"-Wl,-rpath,$ORIGIN:{BUILT_CASES}"]
-    run("-std=c++20", "-fsized-deallocation", *sources, "case.o", *libraries, "-o", "cases")
-    return folder / "cases"
+FLAGS = flag_sets(platform.machine())
 
 
 @pytest.mark.parametrize("flags", FLAGS)
 @pytest.mark.parametrize("compiler", COMPILERS)
 def test_every_case_holds(compiler, flags, under_cling, tmp_path):
-    program = build(COMPILERS[compiler], FLAGS[flags], tmp_path)
+    tree = Tree(tmp_path, COMPILERS[compiler], f"{CASE_FLAGS} {FLAGS[flags]}")
+    program = build_cases(tree, "cases", DIRECT_CASES + WRAPPER_CASES)
     cases = under_cling(program, "--list").stdout.split()
     assert "wrapper_nested_3" in cases
     results = {
