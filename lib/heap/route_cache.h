@@ -73,7 +73,7 @@ class RouteView {
       return {route, true};
     // Otherwise the compiler keeps that size in a register, which is one instruction more above.
     asm("" : "+r"(route));
-    site::Hopper hopper(CLING_CALLER_AGAIN().stack_pointer);
+    site::Hopper hopper(CLING_CALLER_AGAIN());
     for (uintptr_t address = 0; hopper.take(route->hop, address);) {
       route = find_after(*route, route->exact_size | address);
       if (route == nullptr) [[unlikely]]

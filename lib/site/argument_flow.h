@@ -7,10 +7,10 @@
 
 namespace cling::site {
 
-// One bit for each argument in a register, from the first, and one for all those on the stack.
+// One bit for each of the first six arguments, and one for all later ones.
 using ArgumentSet = uint8_t;
 inline constexpr size_t kArgumentPlaces = 7;
-inline constexpr ArgumentSet kStackArguments = 1U << (kArgumentPlaces - 1);
+inline constexpr ArgumentSet kLaterArguments = 1U << (kArgumentPlaces - 1);
 inline constexpr ArgumentSet kAllArguments = (1U << kArgumentPlaces) - 1;
 // Among the sources of a value: something that an argument points to, times no constant.
 inline constexpr ArgumentSet kBehindArgument = 1U << kArgumentPlaces;

@@ -22,4 +22,8 @@ struct ChainMarks {
 // Takes no lock, allocates nothing and reads no unreadable page.
 ChainMarks read_marks(CodeReader& code, std::span<const uintptr_t> chain);
 
+// If a mark starts at `address`, the address of its record; otherwise zero. Each processor defines
+// it.
+uintptr_t record_of_mark(CodeReader& code, uintptr_t address);
+
 }  // namespace cling::site

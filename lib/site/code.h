@@ -1,5 +1,6 @@
-// Questions about the machine code around a return address. Each processor answers them in a
-// folder of its own. None takes a lock, allocates, or reads the stack or an unreadable page.
+// Questions about the machine code around a return address. The searches are shared, and
+// each processor decodes in a folder of its own. None takes a lock, allocates, or reads the stack
+// or an unreadable page.
 #pragma once
 
 #include <cstddef>

@@ -86,10 +86,11 @@ const Snapshot* Snapshot::take(const Call& call) {
   static_assert(kWindow / kWord == 64);
   const auto* stack = pointer_to<const uintptr_t>(top);
   uint64_t wanted = 0;
-  for (size_t index = kWindow / kWord; index-- > 0;) wanted = 2 * wanted + is_kept(stack[index]);
+  for (size_t index = kWindow / kWord; index-- > 0;)
+    wanted = 2 * wanted + is_kept(os::address_in(stack[index]));
   while (wanted != 0) {
     const size_t index = os::take_lowest_bit(wanted);
-    keep(Frame::kRecordSize / kWord + index, stack[index]);
+    keep(Frame::kRecordSize / kWord + index, os::address_in(stack[index]));
   }
 
   const std::span<const uint64_t> found(kept.data(), count);
@@ -113,7 +114,7 @@ Site Snapshot::resolve(size_t size, uint16_t number) const {
     const uintptr_t value = word & (kIsOffset - 1);
     stack[word >> kIndexShift] = (word & kIsOffset) != 0 ? window.begin + value : value;
   }
-  const auto [site, is_whole] = resolve_copy({window.begin, stack[0]}, size, argument_, first_,
+  const auto [site, is_whole] = resolve_copy(Frame::above(stack.data()), size, argument_, first_,
                                              {address_of(stack.data()), window.end});
   if (!site || is_whole) return site;
   const uint64_t tag = uint64_t{number} << os::kAddressBits | address_of(this);

@@ -107,6 +107,9 @@ std::optional<Common> read_common(const uint8_t* start) {
       case 'L':
         extras.byte();
         break;
+      case 'B':  // On aarch64: the second key signs return addresses, and the frame has tags.
+      case 'G':
+        break;
       default:
         return std::nullopt;
     }
@@ -224,6 +227,8 @@ class Machine {
   bool control(uint8_t operation, Bytes& bytes) {
     switch (operation) {
       case 0x00:  // nop
+      case 0x2c:  // AARCH64_negate_ra_state_with_pc and AARCH64_negate_ra_state. A step strips
+      case 0x2d:  // every return address.
         return true;
       case 0x02:  // advance_loc1, 2 and 4
       case 0x03:

@@ -7,6 +7,7 @@
 #include "site/call_marks.h"
 #include "site/facts.h"
 #include "site/modules.h"
+#include "site/routes.h"
 #include "site/unwind_entry.h"
 
 namespace cling::site {
@@ -22,7 +23,7 @@ struct Room {
 };
 
 constexpr size_t kShortChain = 6;
-constexpr Room kFullRoom{kLongestChain, 65536};
+constexpr Room kFullRoom{kLongestChain, kPrefixLimit / 2};
 // For a function that has no say in the size. In an interpreter every function returns objects,
 // and longer chains would only divide one type among more pools.
 constexpr Room kPlainRoom{12, 8192};

@@ -1,6 +1,6 @@
 // The short cut must never differ from Zydis.
 
-#include "site/x86_64/effect.h"
+#include "site/x86_64/instructions.h"
 
 #include <gtest/gtest.h>
 

@@ -49,7 +49,7 @@ TEST_F(Hops, FindTheSameReturnAddressesAsSteps) {
   for (int chain = 0; chain < 2000; ++chain) {
     Frame frame = first_frame();
     HopPlanner planner;
-    Hopper hopper(frame.stack_pointer);
+    Hopper hopper(frame);
     for (int depth = 0; depth < 32; ++depth) {
       const FrameRule rule = add_frame(frame);
       ASSERT_TRUE(rule.step(frame, [](uintptr_t address) { return own_stack.contains(address); }));
@@ -63,7 +63,7 @@ TEST_F(Hops, FindTheSameReturnAddressesAsSteps) {
 TEST_F(Hops, StayWithinTheKnownStack) {
   uintptr_t address = 0;
   const auto can_take = [&](FrameRule rule) {
-    return Hopper(own_stack.begin).take(HopPlanner().add(rule), address);
+    return Hopper(Frame::above(words.data())).take(HopPlanner().add(rule), address);
   };
   EXPECT_TRUE(can_take(FrameRule::fixed(own_stack.size(), 0)));
   EXPECT_FALSE(can_take(FrameRule::fixed(own_stack.size() + kWord, 0)));

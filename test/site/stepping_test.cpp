@@ -11,7 +11,7 @@
 #include "site/code.h"
 #include "site/libunwind.h"
 #include "site/unwind_entry.h"
-#include "site/x86_64/effect.h"
+#include "site/x86_64/instructions.h"
 
 namespace cling::site {
 namespace {

@@ -31,7 +31,7 @@ TEST(TraceArguments, ThroughTheFrame) {
   EXPECT_SOURCES("push rbp; mov rbp, rsp; mov [rbp - 8], rsi; mov rdi, [rbp - 8]", kSecond);
   EXPECT_SOURCES("mov [rsp - 8], rsi; sub rsp, 24; mov rdi, [rsp + 16]", kSecond);
   EXPECT_SOURCES("mov [rsp - 8], rsi; sub rsp, 24; mov rdi, [rsp + 8]", 0);
-  EXPECT_SOURCES("push rax; mov rdi, [rsp + 16]", kStackArguments);
+  EXPECT_SOURCES("push rax; mov rdi, [rsp + 16]", kLaterArguments);
 }
 
 TEST(TraceArguments, ThroughAFunctionThatComputesTheSize) {

@@ -1,38 +1,24 @@
-#include "site/x86_64/callee.h"
+#include "site/callee.h"
 
 #include <cstring>
 
 #include "site/code.h"
+#include "site/x86_64/instructions.h"
 
 namespace cling::site {
 
 using Kind = Effect::Kind;
 using Way = Effect::Way;
 
-std::optional<uintptr_t> slot_of_transfer(CodeReader& code, Effect transfer, uintptr_t end) {
-  if (transfer.way == Way::kDirect) {
-    end += transfer.amount;
-    std::optional<Effect> stub = effect_at(code, end);
-    // It may start with endbr64, which has no effect.
-    if (stub == Effect{.length = 4}) stub = effect_at(code, end += stub->length);
-    if (!stub || stub->kind != Kind::kJump) return std::nullopt;
-    transfer = *stub;
-    end += transfer.length;
-  }
-  const uintptr_t slot = end + transfer.amount;
-  const bool has_slot = transfer.way == Way::kThroughPointer &&
-                        code.bytes_from(slot, sizeof slot).size() == sizeof slot;
-  return has_slot ? std::optional(slot) : std::nullopt;
-}
-
-std::optional<uintptr_t> destination_of_transfer(CodeReader& code, const Effect& transfer,
-                                                 uintptr_t end) {
-  if (const std::optional<uintptr_t> slot = slot_of_transfer(code, transfer, end)) {
-    uintptr_t destination = 0;
-    std::memcpy(&destination, pointer_to(*slot), sizeof destination);
-    return destination;
-  }
-  return transfer.way == Way::kDirect ? std::optional(end + transfer.amount) : std::nullopt;
+Target target_of_transfer(CodeReader& code, const Effect& transfer, uintptr_t end) {
+  const Target target{transfer.way, end + transfer.amount};
+  if (target.way != Way::kDirect) return target;
+  uintptr_t address = target.address;
+  std::optional<Effect> stub = effect_at(code, address);
+  // It may start with endbr64, which has no effect.
+  if (stub == Effect{.length = 4}) stub = effect_at(code, address += stub->length);
+  if (!stub || stub->kind != Kind::kJump || stub->way != Way::kThroughPointer) return target;
+  return {stub->way, address + stub->length + stub->amount};
 }
 
 bool follows_call(CodeReader& code, uintptr_t address) {

@@ -6,7 +6,7 @@
 #include <cstring>
 #include <utility>
 
-#include "site/x86_64/effect.h"
+#include "site/x86_64/instructions.h"
 
 namespace cling::site {
 namespace {

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "site/x86_64/effect.h"
+#include "site/x86_64/instructions.h"
 
 namespace cling::site {
 namespace {

@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "site/argument_flow.h"
-#include "site/x86_64/effect.h"
+#include "site/effect.h"
 
 namespace cling::site {
 
@@ -27,20 +27,21 @@ class ArgumentSources {
   ArgumentSources() = default;
   static ArgumentSources at_entry(Shared& shared);
 
-  uint32_t summary() const;
+  RegisterSet summary() const;
   // Follows an instruction that does not branch.
   void apply(const Effect& effect);
   // Whether the call that is about to be made gets anything that has a mark.
   bool passes_marks() const { return marks_of_call() != 0; }
   // `is_foreign` is for a function of another module, such as strlen: it computes no sizes.
-  void apply_call(bool is_foreign);
+  void apply_call(RegisterSet kept, bool is_foreign);
   // Adds the arguments of the call that is about to be made.
   void add_to(ArgumentFlow& flow) const;
 
  private:
   Marks marks_in(RegisterSet registers) const;
+  bool has_local_result() const;
   Marks marks_of_call() const;
-  // From the return address, if the place is in this function's frame or above it.
+  // From the highest word of the frame, if the place is in this function's frame or above it.
   std::optional<int32_t> offset_of(const Place& place) const;
   Marks read_words(int32_t offset, unsigned count) const;
   void write_words(int32_t offset, unsigned count, Marks marks);
@@ -51,14 +52,15 @@ class ArgumentSources {
 
   // These have no initial values, so that a search pays only for the paths that it has.
   Shared* shared_;
-  std::array<Marks, 32> registers_;
+  std::array<Marks, 2 * kFirstVector> registers_;
   // Since the last call.
   RegisterSet written_;
   int32_t stack_pointer_;
-  // Zero where rbp is no frame pointer.
-  int32_t frame_pointer_;
-  // The local variable that rdi points to, where the next call may leave its result; or zero.
-  int32_t result_;
+  // For each of kFramePointers; zero where it is no frame pointer.
+  std::array<int32_t, kFramePointers.size()> frame_pointers_;
+  // The local variable that each of kResultAddresses points to, where the next call may leave its
+  // result; or zero.
+  std::array<int32_t, kResultAddresses.size()> results_;
 };
 
 }  // namespace cling::site

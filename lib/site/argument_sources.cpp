@@ -1,8 +1,9 @@
-#include "site/x86_64/argument_sources.h"
+#include "site/argument_sources.h"
 
-#include <emmintrin.h>
-
+#include <algorithm>
 #include <bit>
+#include <cstring>
+#include <utility>
 
 namespace cling::site {
 namespace {
@@ -30,24 +31,41 @@ int32_t plus(int32_t first, int32_t second) {
   return static_cast<int32_t>(int64_t{first} + second);
 }
 
+// Sets the offsets of those of `registers` that are among `written`.
+template <size_t kCount>
+void point(std::array<int32_t, kCount>& offsets, const std::array<RegisterSet, kCount>& registers,
+           RegisterSet written, int32_t offset) {
+  for (size_t index = 0; index < kCount; ++index)
+    if ((written & registers[index]) != 0) offsets[index] = offset;
+}
+
 }  // namespace
 
 ArgumentSources ArgumentSources::at_entry(Shared& shared) {
   ArgumentSources sources{};
   sources.shared_ = &shared;
-  for (size_t index = 0; index < kArgumentRegisters.size(); ++index)
+  sources.stack_pointer_ = kWord - kPushedByCall;
+  for (size_t index = 0; index + 1 < kArgumentPlaces; ++index)
     sources.registers_[std::countr_zero(kArgumentRegisters[index])] = 1U << index | kUnchanged;
+  for (RegisterSet left = kArgumentRegisters.back(); left != 0; left &= left - 1)
+    sources.registers_[std::countr_zero(left)] = kLaterArguments;
   return sources;
 }
 
-uint32_t ArgumentSources::summary() const {
-  // One bit for each general register that has an argument's mark.
-  const __m128i wanted = _mm_set1_epi16(kAllArguments);
-  const auto* marks = reinterpret_cast<const __m128i*>(registers_.data());
-  const __m128i bytes = _mm_packs_epi16(_mm_and_si128(_mm_loadu_si128(marks), wanted),
-                                        _mm_and_si128(_mm_loadu_si128(marks + 1), wanted));
-  const int marked = _mm_movemask_epi8(_mm_cmpgt_epi8(bytes, _mm_setzero_si128()));
-  return shared_->changes << kFirstVector | static_cast<uint32_t>(marked);
+RegisterSet ArgumentSources::summary() const {
+  // One bit for each general register that has an argument's mark, four at a time. A sum carries
+  // any such mark into the next bit, and a product gathers those at the top.
+  constexpr uint64_t kEach = 0x0001'0001'0001'0001;
+  constexpr uint64_t kGather = 0x0020'0040'0080'0100;
+  RegisterSet marked = 0;
+#pragma GCC unroll 8
+  for (unsigned first = 0; first < kFirstVector; first += 4) {
+    uint64_t four = 0;
+    std::memcpy(&four, &registers_[first], sizeof four);
+    four = ((four & kEach * kAllArguments) + kEach * kAllArguments) & kEach * (kAllArguments + 1);
+    marked |= static_cast<RegisterSet>(four * kGather >> 60) << first;
+  }
+  return RegisterSet{shared_->changes} << kFirstVector | marked;
 }
 
 Marks ArgumentSources::marks_in(RegisterSet registers) const {
@@ -57,24 +75,32 @@ Marks ArgumentSources::marks_in(RegisterSet registers) const {
   return marks;
 }
 
+bool ArgumentSources::has_local_result() const {
+  return std::ranges::any_of(results_, [](int32_t offset) { return offset != 0; });
+}
+
 // A call takes the arguments up to the last that was set for it, or else the first two. One that
 // gets a local variable for its result may take any.
 Marks ArgumentSources::marks_of_call() const {
   RegisterSet taken = 0;
+  const RegisterSet set = has_local_result() ? ~RegisterSet{0} : written_;
+#pragma GCC unroll 8
   for (size_t index = kArgumentRegisters.size(); index-- > 0;)
-    if (taken != 0 || result_ != 0 || (written_ & kArgumentRegisters[index]) != 0)
-      taken |= kArgumentRegisters[index];
-  return marks_in(taken != 0 ? taken : kRdi | kRsi) & kAllArguments & ~shared_->pointers;
+    if (taken != 0 || (set & kArgumentRegisters[index]) != 0) taken |= kArgumentRegisters[index];
+  return marks_in(taken != 0 ? taken : kArgumentRegisters[0] | kArgumentRegisters[1]) &
+         kAllArguments & ~shared_->pointers;
 }
 
 std::optional<int32_t> ArgumentSources::offset_of(const Place& place) const {
-  if (place.base == kRsp) return plus(stack_pointer_, place.offset);
-  if (place.base == kRbp && frame_pointer_ != 0) return plus(frame_pointer_, place.offset);
+  if (place.base == kStackPointer) return plus(stack_pointer_, place.offset);
+  for (size_t index = 0; index < kFramePointers.size(); ++index)
+    if (place.base == kFramePointers[index] && frame_pointers_[index] != 0)
+      return plus(frame_pointers_[index], place.offset);
   return std::nullopt;
 }
 
 Marks ArgumentSources::read_words(int32_t offset, unsigned count) const {
-  Marks marks = offset > 0 ? kStackArguments : 0;
+  Marks marks = offset > 0 ? kLaterArguments : 0;
   for (unsigned word = static_cast<uint32_t>(offset) / kWord; count > 0; --count, ++word)
     marks |= shared_->words[word % shared_->words.size()];
   return marks;
@@ -112,9 +138,9 @@ void ArgumentSources::write(const Place& place, Marks marks, unsigned words) {
     note_access(place);
   }
   written_ |= place.registers;
-  if ((place.registers & kRbp) != 0) frame_pointer_ = 0;
-  if ((place.registers & kRdi) != 0) result_ = 0;
-  for (RegisterSet left = place.registers & ~kRsp; left != 0; left &= left - 1)
+  point(frame_pointers_, kFramePointers, place.registers, 0);
+  point(results_, kResultAddresses, place.registers, 0);
+  for (RegisterSet left = place.registers & ~kStackPointer; left != 0; left &= left - 1)
     registers_[std::countr_zero(left)] = marks;
 }
 
@@ -122,9 +148,9 @@ void ArgumentSources::take_address(const Effect& effect) {
   const Place& source = effect.source;
   if (const std::optional<int32_t> offset = offset_of(source)) {
     write(effect.target, (read_words(*offset, kWordsOfLocal) & kSources) | kLocal);
-    if (effect.target.registers == kRbp) frame_pointer_ = *offset;
-    if (effect.target.registers == kRdi) result_ = *offset;
-    if (effect.target.registers == kRsp) stack_pointer_ = *offset;
+    point(frame_pointers_, kFramePointers, effect.target.registers, *offset);
+    point(results_, kResultAddresses, effect.target.registers, *offset);
+    if (effect.target.registers == kStackPointer) stack_pointer_ = *offset;
     return;
   }
   const Marks base = source.base == source.index ? 0 : marks_in(source.base);
@@ -136,10 +162,11 @@ void ArgumentSources::take_address(const Effect& effect) {
   const unsigned words = effect.more_words + 1U;
   switch (effect.kind) {
     case Kind::kCopy:
-      if (effect.source.registers == kRsp)
-        return take_address({.target = effect.target, .source = {0, kRsp}});
+      if (effect.source.registers == kStackPointer)
+        return take_address({.target = effect.target, .source = {0, kStackPointer}});
       return write(effect.target, read(effect.source));
     case Kind::kAddress:
+    case Kind::kDifference:
       return take_address(effect);
     case Kind::kCombine:
     case Kind::kSubtract:
@@ -162,11 +189,12 @@ void ArgumentSources::take_address(const Effect& effect) {
   }
 }
 
-void ArgumentSources::apply_call(bool is_foreign) {
+[[gnu::flatten]] void ArgumentSources::apply_call(RegisterSet kept, bool is_foreign) {
   const Marks marks = is_foreign ? 0 : marks_of_call();
-  if (result_ != 0) write_words(result_, kWordsOfLocal, marks);
-  write({~kCalleeSaved}, 0);
-  write({kRax | kRdx}, marks);
+  for (int32_t& result : results_)
+    if (result != 0) write_words(std::exchange(result, 0), kWordsOfLocal, marks);
+  write({~kept}, 0);
+  write({kResults & ~kept}, marks);
   written_ = 0;
 }
 

@@ -1,12 +1,20 @@
-#include "site/x86_64/pointer_holders.h"
+#include "site/pointer_holders.h"
 
 #include <algorithm>
+#include <functional>
+#include <numeric>
 
 namespace cling::site {
+namespace {
+
+constexpr RegisterSet kFrameRegisters =
+    std::accumulate(kFramePointers.begin(), kFramePointers.end(), kStackPointer, std::bit_or());
+
+}  // namespace
 
 PointerHolders::Word PointerHolders::word_at(const Place& place) const {
   return {place.base,
-          static_cast<int32_t>(place.offset + (place.base == kRsp ? stack_offset_ : 0))};
+          static_cast<int32_t>(place.offset + (place.base == kStackPointer ? stack_offset_ : 0))};
 }
 
 bool PointerHolders::holds(const Place& place) const {
@@ -24,14 +32,15 @@ void PointerHolders::assign(const Place& place, bool is_pointer) {
   registers_ = is_pointer ? registers_ | place.registers : registers_ & ~place.registers;
   if (word_count_ == 0 && !is_pointer) return;
   const Word word = place.index == 0 ? word_at(place) : Word{};
-  forget_words(
-      [&](Word held) { return held == word || (held.base & place.registers & ~kRsp) != 0; });
-  if (is_pointer && (word.base & (kRsp | kRbp)) != 0 && word_count_ < words_.size())
+  forget_words([&](Word held) {
+    return held == word || (held.base & place.registers & ~kStackPointer) != 0;
+  });
+  if (is_pointer && (word.base & kFrameRegisters) != 0 && word_count_ < words_.size())
     words_[word_count_++] = word;
 }
 
 [[gnu::flatten]] void PointerHolders::apply(const Effect& effect) {
-  constexpr Place kTop{0, kRsp};
+  constexpr Place kTop{0, kStackPointer};
   constexpr uint32_t kWord = 8;
   const bool source_is_pointer = holds(effect.source);
   switch (effect.kind) {
@@ -43,7 +52,11 @@ void PointerHolders::assign(const Place& place, bool is_pointer) {
       assign(effect.target,
              in(effect.source.base | (effect.amount == 1 ? effect.source.index : 0)));
       break;
+    case Effect::Kind::kDifference:
+      assign(effect.target, in(effect.source.base) && !in(effect.source.index));
+      break;
     case Effect::Kind::kCopy:
+    case Effect::Kind::kMix:
       assign(effect.target, source_is_pointer);
       break;
     case Effect::Kind::kCombine:
@@ -70,10 +83,10 @@ void PointerHolders::assign(const Place& place, bool is_pointer) {
   }
 }
 
-void PointerHolders::apply_call(bool returns_first_argument) {
-  const RegisterSet result = returns_first_argument && in(kRdi) ? kRax : 0;
-  registers_ = (registers_ & kCalleeSaved) | result;
-  forget_words([](Word word) { return (word.base & (kCalleeSaved | kRsp)) == 0; });
+void PointerHolders::apply_call(RegisterSet kept, bool returns_first_argument) {
+  const RegisterSet result = returns_first_argument && in(kArgumentRegisters[0]) ? kResult : 0;
+  registers_ = (registers_ & kept) | result;
+  forget_words([kept](Word word) { return (word.base & (kept | kStackPointer)) == 0; });
 }
 
 }  // namespace cling::site

@@ -1,11 +1,11 @@
 // Follows a function's arguments forward from its entry, down the paths to one of its calls.
 
+#include "site/argument_sources.h"
+#include "site/callee.h"
 #include "site/code.h"
 #include "site/modules.h"
+#include "site/paths.h"
 #include "site/unwind_entry.h"
-#include "site/x86_64/argument_sources.h"
-#include "site/x86_64/callee.h"
-#include "site/x86_64/paths.h"
 
 namespace cling::site {
 namespace {
@@ -68,7 +68,8 @@ class Search {
             paths_.limit_budget(kBudgetAfterArrival);
             return sources.add_to(flow_);
           }
-          sources.apply_call(sources.passes_marks() && is_foreign(*effect, address));
+          sources.apply_call(kept_across(code_, *effect, address),
+                             sources.passes_marks() && is_foreign(*effect, address));
           break;
         case Kind::kJump:
           if (effect->way != Effect::Way::kDirect || !paths_.visit(destination, sources)) return;

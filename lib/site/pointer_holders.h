@@ -3,7 +3,7 @@
 #include <array>
 #include <cstdint>
 
-#include "site/x86_64/effect.h"
+#include "site/effect.h"
 
 namespace cling::site {
 
@@ -14,11 +14,13 @@ class PointerHolders {
   bool empty() const { return registers_ == 0 && word_count_ == 0; }
   bool in(RegisterSet registers) const { return (registers_ & registers) != 0; }
   bool holds(const Place& place) const;
-  uint32_t summary() const { return registers_ | uint32_t{word_count_} << 16; }
+  RegisterSet summary() const {
+    return registers_ ^ RegisterSet { word_count_ } << kFirstVector;
+  }
 
   // Follows an instruction that does not branch.
   void apply(const Effect& effect);
-  void apply_call(bool returns_first_argument);
+  void apply_call(RegisterSet kept, bool returns_first_argument);
 
  private:
   struct Word {
@@ -28,13 +30,13 @@ class PointerHolders {
     bool operator==(const Word&) const = default;
   };
 
-  // Measures a word at rsp from where rsp was at the return address.
+  // Measures a word at the stack pointer from where that was at the return address.
   Word word_at(const Place& place) const;
   void assign(const Place& place, bool is_pointer);
   template <class Predicate>
   void forget_words(Predicate predicate);
 
-  RegisterSet registers_ = kRax;
+  RegisterSet registers_ = kResult;
   uint8_t word_count_ = 0;
   // Unsigned, so that it wraps on code that makes no sense.
   uint32_t stack_offset_ = 0;

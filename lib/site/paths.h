@@ -9,7 +9,7 @@
 #include <optional>
 #include <utility>
 
-#include "site/x86_64/effect.h"
+#include "site/effect_reader.h"
 #include "support/hash.h"
 
 namespace cling::site {
@@ -25,18 +25,18 @@ class Paths {
 
   // `budget` is the number of instructions that all paths together may take.
   // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): the count says what is set.
-  Paths(CodeReader& code, size_t budget) : code_(code), budget_(budget) {}
+  Paths(CodeReader& code, size_t budget) : reader_(code), budget_(budget) {}
 
   // Whether every path has been followed to its end.
   bool is_complete() const { return is_complete_; }
   void limit_budget(size_t budget) { budget_ = std::min(budget_, budget); }
 
-  // The path's next instruction, which it moves past. Nothing if the path must end.
+  // The path's next effect, which it moves past. Nothing if the path must end.
   std::optional<Effect> advance(Path& path) {
-    std::optional<Effect> effect = budget_ > 0 ? effect_at(code_, path.address) : std::nullopt;
+    std::optional<Effect> effect = budget_ > 0 ? reader_.advance(path.address) : std::nullopt;
     if (effect) {
-      --budget_;
-      path.address += effect->length;
+      // An instruction costs the same however many effects it has.
+      if (path.address % kInstructionAlignment == 0) --budget_;
     } else {
       note_gap();
     }
@@ -58,13 +58,14 @@ class Paths {
 
   // The latest first.
   std::optional<Path> take_deferred() {
+    reader_.restart();
     return deferred_count_ == 0 ? std::nullopt : std::optional(deferred_[--deferred_count_]);
   }
 
  private:
   void note_gap() { is_complete_ = false; }
 
-  CodeReader& code_;
+  EffectReader reader_;
   size_t budget_;
   bool is_complete_ = true;
   std::array<Path, 20> deferred_;

@@ -2,11 +2,11 @@
 
 #include <utility>
 
+#include "site/callee.h"
 #include "site/code.h"
 #include "site/imports.h"
-#include "site/x86_64/callee.h"
-#include "site/x86_64/paths.h"
-#include "site/x86_64/pointer_holders.h"
+#include "site/paths.h"
+#include "site/pointer_holders.h"
 
 namespace cling::site {
 namespace {
@@ -30,7 +30,7 @@ class Search {
  private:
   // Whether the call or jump that the path has just passed goes to memcpy or its like.
   bool gets_pointer_back(const Effect& transfer, const Path& path) {
-    if (!path.state.in(kRdi)) return false;
+    if (!path.state.in(kArgumentRegisters[0])) return false;
     const std::optional<uintptr_t> slot = slot_of_transfer(code_, transfer, path.address);
     return slot && import_returns_first_argument(*slot);
   }
@@ -51,14 +51,15 @@ class Search {
       }
       switch (kind) {
         case Kind::kReturn:
-          return holders.in(kRax);
+          return holders.in(kResult);
         case Kind::kTrap:
           return false;
         case Kind::kTest:
           has_tested_pointer = holders.holds(effect->source);
           break;
         case Kind::kCall:
-          holders.apply_call(gets_pointer_back(*effect, path));
+          holders.apply_call(kept_across(code_, *effect, address),
+                             gets_pointer_back(*effect, path));
           break;
         case Kind::kJump:
           if (effect->way == Effect::Way::kUnknown) return true;

@@ -1,0 +1,26 @@
+// What each processor adds to frame_rule.cpp.
+#pragma once
+
+#include <cstdint>
+
+#include "site/code_reader.h"
+#include "site/frame.h"
+#include "site/unwind_row.h"
+
+namespace cling::site {
+
+// In DWARF's numbers.
+extern const uint8_t kDwarfFramePointer;
+extern const uint8_t kDwarfStackPointer;
+
+// For the row of a call. None if no rule can say the same.
+FrameRule rule_of_row(const UnwindRow& row);
+
+// For a call in Go's code.
+FrameRule rule_of_go_call(CodeReader& code, uintptr_t return_address);
+
+// Whether the code shortly before the call may set the stack pointer, other than by a constant
+// step.
+bool loads_stack_pointer_before(CodeReader& code, uintptr_t return_address);
+
+}  // namespace cling::site
