@@ -52,12 +52,12 @@ add_custom_command(
   OUTPUT ${CLING_UNWINDER_OBJECT}
   COMMAND ${CMAKE_LINKER} -r --force-group-allocation ${pull} ${unwinder_archive}
           -o ${CLING_UNWINDER_OBJECT}
-  COMMAND ${CMAKE_OBJCOPY} ${keep} --redefine-sym dlsym=cling_unwinder_dlsym
-          --redefine-sym getenv=cling_unwinder_getenv ${CLING_UNWINDER_OBJECT}
+  COMMAND ${CMAKE_OBJCOPY} ${keep}
+          --redefine-sym dl_iterate_phdr=cling_unwinder_dl_iterate_phdr ${CLING_UNWINDER_OBJECT}
   DEPENDS ${unwinder_archive}
   VERBATIM)
 # objcopy gives one new name to only one old name in a run.
-foreach(function dl_iterate_phdr pthread_rwlock_rdlock pthread_rwlock_wrlock pthread_rwlock_unlock)
+foreach(function dlsym getenv pthread_rwlock_rdlock pthread_rwlock_wrlock pthread_rwlock_unlock)
   add_custom_command(OUTPUT ${CLING_UNWINDER_OBJECT} APPEND
     COMMAND ${CMAKE_OBJCOPY} --redefine-sym ${function}=cling_unwinder_nothing
             ${CLING_UNWINDER_OBJECT})

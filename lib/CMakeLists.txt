@@ -52,25 +52,34 @@ endif()
 target_compile_options(cling_api PRIVATE -falign-functions=64 ${aligned_jumps})
 set_source_files_properties(modes/hardened/hardened.cpp modes/hardened/slots.cpp
                             PROPERTIES COMPILE_OPTIONS "${aligned_jumps}")
-set_source_files_properties(api/new_failure.cpp PROPERTIES COMPILE_OPTIONS -fexceptions
-                                                           SKIP_PRECOMPILE_HEADERS ON)
+set_source_files_properties(api/new_failure.cpp api/archive/bad_alloc.cpp
+                            PROPERTIES COMPILE_OPTIONS -fexceptions SKIP_PRECOMPILE_HEADERS ON)
 
-# See api/libc_functions.cpp. What it runs must not gain calls to strlen or memset.
-set_source_files_properties(api/libc_functions.cpp api/dynamic_symbols.cpp
-                            PROPERTIES COMPILE_OPTIONS -fno-builtin SKIP_PRECOMPILE_HEADERS ON)
-file(STRINGS api/libc_functions.cpp bind_to_libc REGEX "^CLING_BIND_TO_LIBC")
-list(TRANSFORM bind_to_libc REPLACE ".*[(](.*)[)].*" "--wrap=\\1")
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS api/libc_functions.cpp)
+# See api/libc_functions.cpp. What it runs must not gain calls to strlen or memset, and in a static
+# program it runs before there is a place for the stack's canary.
+set_source_files_properties(api/libc_functions.cpp support/dynamic_symbols.cpp PROPERTIES
+                            COMPILE_OPTIONS "-fno-builtin;-fno-stack-protector"
+                            SKIP_PRECOMPILE_HEADERS ON)
+set(bind_to_libc "")
+foreach(file api/libc_functions.cpp api/${CLING_LIBC}/libc_functions.h)
+  file(STRINGS ${file} lines REGEX "^CLING_BIND_TO_LIBC")
+  list(TRANSFORM lines REPLACE ".*[(]([a-zA-Z_]+).*" "--wrap=\\1")
+  list(APPEND bind_to_libc ${lines})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
+endforeach()
 list(JOIN bind_to_libc , bind_to_libc_joined)
 
 # CMake counts a precompiled header among the objects.
 set(objects $<FILTER:$<TARGET_OBJECTS:cling_base>,INCLUDE,[.]o$>
             $<FILTER:$<TARGET_OBJECTS:cling_api>,INCLUDE,[.]o$>)
+# A file in a folder named shared/ or archive/ is for that kind of library alone.
+list(TRANSFORM objects REPLACE .+ "$<FILTER:\\0,EXCLUDE,/archive/[^/]*$>" OUTPUT_VARIABLE shared_objects)
+list(TRANSFORM objects REPLACE .+ "$<FILTER:\\0,EXCLUDE,/shared/[^/]*$>" OUTPUT_VARIABLE archive_objects)
 set(public_headers $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                    $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 
 # The C driver links it, and so leaves libstdc++ out.
-add_library(cling SHARED ${objects} ${CLING_UNWINDER_OBJECT})
+add_library(cling SHARED ${shared_objects} ${CLING_UNWINDER_OBJECT})
 add_dependencies(cling cling_unwinder)
 target_include_directories(cling INTERFACE ${public_headers})
 target_link_libraries(cling PRIVATE ${CLING_DECODER})
@@ -86,7 +95,7 @@ include(${PROJECT_SOURCE_DIR}/cmake/SelfCheck.cmake)
 # One object, so that a program gets all of the allocator or none, and none of its inner names.
 add_custom_command(
   OUTPUT cling.o
-  COMMAND ${CMAKE_LINKER} -r --force-group-allocation ${bind_to_libc} ${objects}
+  COMMAND ${CMAKE_LINKER} -r --force-group-allocation ${bind_to_libc} ${archive_objects}
           ${CLING_UNWINDER_OBJECT} ${CLING_DECODER_ARCHIVE} -o cling.o
   COMMAND ${CMAKE_OBJCOPY} --localize-hidden --wildcard --localize-symbol=unw_*
           --localize-symbol=_ZSt* --localize-symbol=_Z*NSt* --localize-symbol=_ZNKSt*

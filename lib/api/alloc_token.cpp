@@ -91,6 +91,9 @@ CLING_EXPORT void* __alloc_token_valloc(size_t size, size_t token) {
   return serve<cling_own_valloc, valloc>(Order{size}.aligned(os::page_size()), token, size);
 }
 
+// musl has none of its own.
+CLING_EXPORT void* pvalloc(size_t);  // NOLINT(readability-redundant-declaration)
+
 CLING_EXPORT void* __alloc_token_pvalloc(size_t size, size_t token) {
   const Order order = Order{size_of_pages(size)}.aligned(os::page_size());
   return serve<cling_own_pvalloc, pvalloc>(order, token, size);

@@ -1,17 +1,17 @@
 #include "api/deepbind.h"
 
-#include <dlfcn.h>
-#include <gnu/libc-version.h>
-
 #include <algorithm>
 #include <cstdlib>
+#include <optional>
 #include <string_view>
 #include <utility>
 
-#include "api/dynamic_symbols.h"
 #include "api/fork.h"
 #include "api/own_functions.h"
+#include "os/libc.h"
 #include "os/pages.h"
+#include "site/loaded.h"
+#include "support/dynamic_symbols.h"
 
 namespace cling {
 namespace {
@@ -100,7 +100,7 @@ void redirect_libc(const DynamicSymbols& libc) {
   redirect(libc, *own_symbols, [&] {
     // Nearly every page is about to be written.
     os::populate(Extent::at(libc.table_address(), libc.all().size_bytes()));
-    gate_libc_functions(libc);
+    libc_fork::gate_functions(libc);
   });
 }
 
@@ -126,14 +126,16 @@ void detail::on_loader_allocation() {
 }
 
 void watch_loader() {
-  dl_find_object loader;
-  if (_dl_find_object(pointer_to(_r_debug.r_brk), &loader) != 0) return;
-  detail::loader_start = address_of(loader.dlfo_map_start);
-  detail::loader_size = address_of(loader.dlfo_map_end) - detail::loader_start;
+  if (!os::kLoaderUsesMalloc || os::is_static_program()) return;
+  const std::optional<site::Loaded> loader = site::find_loaded(os::loader_state()->r_brk);
+  if (!loader) return;
+  detail::loader_start = loader->addresses.begin;
+  detail::loader_size = loader->addresses.size();
 }
 
 void redirect_allocator_symbols() {
-  const uintptr_t in_libc = address_of(gnu_get_libc_version());
+  if (os::is_static_program()) return;
+  const uintptr_t in_libc = os::address_in_libc();
   std::optional<DynamicSymbols> libc;
   bool can_wait = sees_loader_allocate();
   bool is_program = true;
@@ -160,6 +162,7 @@ void redirect_allocator_symbols() {
 }
 
 bool is_other_allocator_loaded() {
+  if (os::is_static_program()) return false;
   bool is_loaded = false;
   DynamicSymbols::for_each_module(
       [&is_loaded](const DynamicSymbols& module) { is_loaded |= is_other_allocator(module); });

@@ -1,13 +1,28 @@
 #pragma once
 
-#include "api/dynamic_symbols.h"
+#include "support/dynamic_symbols.h"
 
 namespace cling {
 
 // Has every fork leave the child a heap that works. Call it once, as the runtime starts.
 void register_fork_handlers();
 
-// For callers that find libc's functions before ours. Its symbol table must be writable.
-void gate_libc_functions(const DynamicSymbols& libc);
+// A fork must take the allocator's locks after all others, as it takes those of libc's own malloc:
+// a thread that holds one of the others may be about to allocate. But libc takes some after the
+// last fork handler, so ours first makes sure that no such thread is left. Each C library's folder
+// does that with these.
+namespace libc_fork {
 
+using Handler = void (*)();
+
+void register_handlers(Handler prepare, Handler parent, Handler child);
+
+void keep_lock_holders_out();
+// Does nothing without the call above.
+void let_lock_holders_in(bool is_child);
+
+// For callers that find libc's functions before ours. Its symbol table must be writable.
+void gate_functions(const DynamicSymbols& libc);
+
+}  // namespace libc_fork
 }  // namespace cling

@@ -19,73 +19,73 @@ using enum cling::SizeArgument;
 // NOLINTBEGIN(bugprone-reserved-identifier,readability-inconsistent-declaration-parameter-name)
 extern "C" {
 
-CLING_EXPORT void* malloc(size_t size) noexcept { return allocate({size}); }
+CLING_EXPORT void* malloc(size_t size) { return allocate({size}); }
 
-CLING_EXPORT void free(void* object) noexcept { cling::release(object); }
+CLING_EXPORT void free(void* object) { cling::release(object); }
 
-CLING_EXPORT void* calloc(size_t count, size_t element_size) noexcept {
+CLING_EXPORT void* calloc(size_t count, size_t element_size) {
   return allocate(Order{cling::size_of_array(count, element_size), kFirstTimesSecond}.zeroed());
 }
 
-CLING_EXPORT void* realloc(void* object, size_t size) noexcept {
+CLING_EXPORT void* realloc(void* object, size_t size) {
   return object != nullptr ? cling::reallocate(object, size) : allocate({size, kSecond});
 }
 
-CLING_EXPORT void* reallocarray(void* object, size_t count, size_t element_size) noexcept {
+CLING_EXPORT void* reallocarray(void* object, size_t count, size_t element_size) {
   const size_t size = cling::size_of_array(count, element_size);
   // A program with a realloc of its own leaves this function to libc, which calls that.
   if (object != nullptr || !cling::is_process_malloc()) return realloc(object, size);
   return allocate({size, kSecondTimesThird});
 }
 
-CLING_EXPORT void* memalign(size_t alignment, size_t size) noexcept {
+CLING_EXPORT void* memalign(size_t alignment, size_t size) {
   if (!cling::is_memalign_alignment(alignment)) return cling::fail_with(EINVAL);
   return allocate(Order{size, kSecond}.aligned(alignment));
 }
 
-CLING_EXPORT int posix_memalign(void** result, size_t alignment, size_t size) noexcept {
+CLING_EXPORT int posix_memalign(void** result, size_t alignment, size_t size) {
   if (!cling::is_posix_alignment(alignment)) return EINVAL;
   return cling::deliver(result, allocate(Order{size, kThird}.aligned(alignment)));
 }
 
-CLING_EXPORT void* valloc(size_t size) noexcept {
+CLING_EXPORT void* valloc(size_t size) {
   return allocate(Order{size}.aligned(cling::os::page_size()));
 }
 
-CLING_EXPORT void* pvalloc(size_t size) noexcept {
+CLING_EXPORT void* pvalloc(size_t size) {
   return allocate(Order{cling::size_of_pages(size)}.aligned(cling::os::page_size()));
 }
 
 // The size and alignment are known from the address, and a wrong one does no harm.
-CLING_EXPORT void free_sized(void* object, size_t /*size*/) noexcept { cling::release(object); }
+CLING_EXPORT void free_sized(void* object, size_t /*size*/) { cling::release(object); }
 
-CLING_EXPORT void free_aligned_sized(void* object, size_t /*alignment*/, size_t /*size*/) noexcept {
+CLING_EXPORT void free_aligned_sized(void* object, size_t /*alignment*/, size_t /*size*/) {
   cling::release(object);
 }
 
-CLING_EXPORT size_t malloc_usable_size(void* object) noexcept { return cling::usable_size(object); }
+CLING_EXPORT size_t malloc_usable_size(void* object) { return cling::usable_size(object); }
 
-CLING_EXPORT int malloc_trim(size_t /*pad*/) noexcept { return cling::mode().trim() ? 1 : 0; }
+CLING_EXPORT int malloc_trim(size_t /*pad*/) { return cling::mode().trim() ? 1 : 0; }
 
 // glibc's settings have no counterpart here. It also reports success for ones that it ignores.
-CLING_EXPORT int mallopt(int /*parameter*/, int /*value*/) noexcept { return 1; }
+CLING_EXPORT int mallopt(int /*parameter*/, int /*value*/) { return 1; }
 
 #if __has_cpp_attribute(gnu::copy)
 #define CLING_ALIAS(target) [[gnu::alias(#target), gnu::copy(target)]]
 #else
 #define CLING_ALIAS(target) [[gnu::alias(#target)]]
 #endif
-CLING_EXPORT CLING_ALIAS(memalign) void* aligned_alloc(size_t, size_t) noexcept;
-CLING_EXPORT CLING_ALIAS(malloc) void* __libc_malloc(size_t) noexcept;
-CLING_EXPORT CLING_ALIAS(free) void __libc_free(void*) noexcept;
-CLING_EXPORT CLING_ALIAS(free) void cfree(void*) noexcept;
-CLING_EXPORT CLING_ALIAS(calloc) void* __libc_calloc(size_t, size_t) noexcept;
-CLING_EXPORT CLING_ALIAS(realloc) void* __libc_realloc(void*, size_t) noexcept;
-CLING_EXPORT CLING_ALIAS(reallocarray) void* __libc_reallocarray(void*, size_t, size_t) noexcept;
-CLING_EXPORT CLING_ALIAS(memalign) void* __libc_memalign(size_t, size_t) noexcept;
-CLING_EXPORT CLING_ALIAS(valloc) void* __libc_valloc(size_t) noexcept;
-CLING_EXPORT CLING_ALIAS(pvalloc) void* __libc_pvalloc(size_t) noexcept;
-CLING_EXPORT CLING_ALIAS(mallopt) int __libc_mallopt(int, int) noexcept;
+CLING_EXPORT CLING_ALIAS(memalign) void* aligned_alloc(size_t, size_t);
+CLING_EXPORT CLING_ALIAS(malloc) void* __libc_malloc(size_t);
+CLING_EXPORT CLING_ALIAS(free) void __libc_free(void*);
+CLING_EXPORT CLING_ALIAS(free) void cfree(void*);
+CLING_EXPORT CLING_ALIAS(calloc) void* __libc_calloc(size_t, size_t);
+CLING_EXPORT CLING_ALIAS(realloc) void* __libc_realloc(void*, size_t);
+CLING_EXPORT CLING_ALIAS(reallocarray) void* __libc_reallocarray(void*, size_t, size_t);
+CLING_EXPORT CLING_ALIAS(memalign) void* __libc_memalign(size_t, size_t);
+CLING_EXPORT CLING_ALIAS(valloc) void* __libc_valloc(size_t);
+CLING_EXPORT CLING_ALIAS(pvalloc) void* __libc_pvalloc(size_t);
+CLING_EXPORT CLING_ALIAS(mallopt) int __libc_mallopt(int, int);
 
 CLING_ALIAS(malloc) void* cling_own_malloc(size_t) noexcept;
 CLING_ALIAS(calloc) void* cling_own_calloc(size_t, size_t) noexcept;

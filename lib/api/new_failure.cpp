@@ -1,4 +1,4 @@
-// This is the one file that is compiled with exceptions.
+// This file is compiled with exceptions.
 
 #include "api/new_failure.h"
 
@@ -8,6 +8,7 @@
 
 #include "api/export.h"
 #include "os/extent.h"
+#include "os/libc.h"
 #include "os/process.h"
 #include "support/text.h"
 
@@ -21,14 +22,23 @@ CLING_EXPORT [[gnu::weak]] void linked_personality() asm("__gxx_personality_v0")
 }
 
 namespace cling {
+
+// See archive/bad_alloc.cpp. It returns if the program has no C++ runtime.
+[[gnu::weak, gnu::visibility("hidden")]] void throw_in_static_program();
+
 namespace {
 
 // A C program that loads a C++ extension has the runtime only among that extension's dependencies.
 void* find_near(uintptr_t caller, const char* symbol) {
+  // To name dlopen would make the linker warn of it in a static program.
+  void* const open = os::is_static_program() ? nullptr : dlsym(RTLD_DEFAULT, "dlopen");
+  if (open == nullptr) return nullptr;
   Dl_info module{};
   dladdr(pointer_to(caller), &module);
   for (const char* name : {module.dli_fname, "libstdc++.so.6", "libc++.so.1"}) {
-    void* handle = name == nullptr ? nullptr : dlopen(name, RTLD_LAZY | RTLD_NOLOAD);
+    void* handle = name == nullptr
+                       ? nullptr
+                       : reinterpret_cast<decltype(&dlopen)>(open)(name, RTLD_LAZY | RTLD_NOLOAD);
     if (handle == nullptr) continue;
     void* found = dlsym(handle, symbol);
     dlclose(handle);
@@ -51,6 +61,7 @@ void call_handler_or_throw(uintptr_t caller) {
   if (const std::new_handler handler = find_new_handler(caller)) return handler();
   if (auto* raise = linked_or_near(linked_throw_bad_alloc, caller, "_ZSt17__throw_bad_allocv"))
     raise();
+  if (throw_in_static_program != nullptr) throw_in_static_program();
   Text() << "cling: operator new is out of memory, and finds no C++ runtime to throw with\n";
   os::abort();
 }

@@ -11,7 +11,7 @@
 #include "api/statistics.h"
 #include "modes/registry.h"
 #include "os/process.h"
-#include "site/modules.h"
+#include "site/loaded.h"
 #include "site/stack_bounds.h"
 #include "support/options.h"
 
@@ -26,7 +26,8 @@ namespace {
 
 using detail::Role;
 
-constinit bool is_starting = false;
+constinit os::Lock start_lock;
+constinit thread_local bool is_starting = false;
 
 void read_options() {
   const char* defaults = cling_default_options != nullptr ? cling_default_options() : nullptr;
@@ -66,18 +67,21 @@ constinit Mode* detail::started_mode = nullptr;
 constinit Role detail::role = Role::kUnknown;
 constinit bool detail::is_release_plain = false;
 
-// No lock is needed: starting a thread allocates, so there is only one.
+// On glibc there is just one thread, since starting another allocates. On musl an earlier
+// constructor may have started some.
 Mode& detail::start() {
   if (std::exchange(is_starting, true)) {
     Text() << "cling: cling_default_options must not allocate\n";
     os::exit(1);
   }
+  const os::Hold hold(start_lock);
+  if (started_mode != nullptr) return *started_mode;
   const int saved_errno = errno;
   read_options();
+  site::start_finding_modules(watch_link_map);
   watch_loader();
   site::note_first_thread();
   heap::threads::start();
-  site::set_link_map_watcher(watch_link_map);
   started_mode = &start_mode(*options.mode);
   is_release_plain = started_mode->allows_fast_release();
   register_fork_handlers();
@@ -101,6 +105,7 @@ void detail::find_role() {
   std::free(probe);
   // The loader's frees are then out of sight, and frame rules would outlive their modules.
   if (!is_ours && options.sites == Sites::kUnwind) options.sites = Sites::kCaller;
+  if (!is_ours) site::loader::lose_sight_of_frees();
   role = is_ours                                ? Role::kMalloc
          : found || is_other_allocator_loaded() ? Role::kSecondHeap
                                                 : Role::kUnused;

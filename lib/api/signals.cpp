@@ -3,6 +3,7 @@
 
 #include "api/export.h"
 #include "api/next_definition.h"
+#include "api/static_signals.h"
 #include "guard/faults.h"
 
 namespace cling {
@@ -10,11 +11,11 @@ namespace {
 
 using NextSignal = Next<sighandler_t(int, sighandler_t)>;
 
-constinit Next<int(int, const SignalAction*, SignalAction*)> next_sigaction("sigaction");
-constinit Next<int(int)> next_sigignore("sigignore");
-constinit NextSignal next_signal("signal");
-constinit NextSignal next_sysv_signal("__sysv_signal");
-constinit NextSignal next_sigset("sigset");
+constinit Next<decltype(os::exchange_action)> next_sigaction("sigaction", os::exchange_action);
+constinit Next<int(int)> next_sigignore("sigignore", static_signals::sigignore);
+constinit NextSignal next_signal("signal", static_signals::signal);
+constinit NextSignal next_sysv_signal("__sysv_signal", static_signals::sysv_signal);
+constinit NextSignal next_sigset("sigset", static_signals::sigset);
 
 // dlsym is not safe in a signal handler or after vfork, where these functions are called. Only
 // constructors that run before this one can come to look a name up later.
@@ -55,33 +56,33 @@ int ignore(int signal) {
 }  // namespace cling
 
 CLING_INTERPOSER int sigaction(int number, const cling::SignalAction* action,
-                               cling::SignalAction* old_action) noexcept {
+                               cling::SignalAction* old_action) {
   return cling::set_action(number, action, old_action);
 }
 
-CLING_INTERPOSER sighandler_t signal(int number, sighandler_t handler) noexcept {
+CLING_INTERPOSER sighandler_t signal(int number, sighandler_t handler) {
   return cling::set_handler(cling::next_signal, number, handler);
 }
 
-CLING_INTERPOSER sighandler_t bsd_signal(int number, sighandler_t handler) noexcept {
+CLING_INTERPOSER sighandler_t bsd_signal(int number, sighandler_t handler) {
   return cling::set_handler(cling::next_signal, number, handler);
 }
 
-CLING_INTERPOSER sighandler_t ssignal(int number, sighandler_t handler) noexcept {
+CLING_INTERPOSER sighandler_t ssignal(int number, sighandler_t handler) {
   return cling::set_handler(cling::next_signal, number, handler);
 }
 
-CLING_INTERPOSER sighandler_t sysv_signal(int number, sighandler_t handler) noexcept {
+CLING_INTERPOSER sighandler_t sysv_signal(int number, sighandler_t handler) {
   return cling::set_handler(cling::next_sysv_signal, number, handler);
 }
 
 // What `signal` means in a program compiled as strict ISO C.
-CLING_INTERPOSER sighandler_t __sysv_signal(int number, sighandler_t handler) noexcept {
+CLING_INTERPOSER sighandler_t __sysv_signal(int number, sighandler_t handler) {
   return cling::set_handler(cling::next_sysv_signal, number, handler);
 }
 
-CLING_INTERPOSER sighandler_t sigset(int number, sighandler_t handler) noexcept {
+CLING_INTERPOSER sighandler_t sigset(int number, sighandler_t handler) {
   return cling::set_handler(cling::next_sigset, number, handler);
 }
 
-CLING_INTERPOSER int sigignore(int number) noexcept { return cling::ignore(number); }
+CLING_INTERPOSER int sigignore(int number) { return cling::ignore(number); }

@@ -3,8 +3,6 @@
 
 #include "api/statistics.h"
 
-#include <malloc.h>
-
 #include <algorithm>
 #include <array>
 #include <cerrno>
@@ -25,9 +23,6 @@
 #include "site/sites.h"
 #include "support/meta_heap.h"
 #include "support/options.h"
-
-extern "C" CLING_EXPORT int __cxa_thread_atexit_impl(void (*destroy)(void*), void* object,
-                                                     void* address_in_module);
 
 namespace cling {
 namespace {
@@ -128,13 +123,12 @@ Info describe_as_glibc(Field largest) {
 }  // namespace
 
 void print_statistics() { print_summary(os::kStandardError); }
-struct mallinfo glibc_info() { return describe_as_glibc<struct mallinfo>(INT_MAX); }
-struct mallinfo2 glibc_info2() { return describe_as_glibc<struct mallinfo2>(SIZE_MAX); }
+GlibcInfo glibc_info() { return describe_as_glibc<GlibcInfo>(INT_MAX); }
+GlibcInfo2 glibc_info2() { return describe_as_glibc<GlibcInfo2>(SIZE_MAX); }
 
 void prepare_statistics() {
   if (!counting::is_on()) return;
-  counting::leave_out(
-      [] { __cxa_thread_atexit_impl(keep_standard_error, nullptr, &exit_descriptor); });
+  counting::leave_out([] { os::call_before_exit_handlers(keep_standard_error); });
 }
 
 void write_statistics_at_exit() {
@@ -145,7 +139,7 @@ void write_statistics_at_exit() {
   if (error == 0) return;
   const os::HarmlessWrites harmless;
   Text(exit_descriptor) << "cling: cannot write the profile " << path << ": "
-                        << strerrordesc_np(error) << '\n';
+                        << std::strerror(error) << '\n';
 }
 
 }  // namespace cling
@@ -173,11 +167,11 @@ int cling_write_profile(const char* path) {
 
 extern "C" {
 
-CLING_EXPORT struct mallinfo2 mallinfo2() noexcept { return cling::glibc_info2(); }
+CLING_EXPORT cling::GlibcInfo2 mallinfo2() noexcept { return cling::glibc_info2(); }
 
-CLING_EXPORT struct mallinfo mallinfo() noexcept { return cling::glibc_info(); }
+CLING_EXPORT cling::GlibcInfo mallinfo() noexcept { return cling::glibc_info(); }
 
-CLING_EXPORT struct mallinfo __libc_mallinfo() noexcept { return cling::glibc_info(); }
+CLING_EXPORT cling::GlibcInfo __libc_mallinfo() noexcept { return cling::glibc_info(); }
 
 CLING_EXPORT void malloc_stats() noexcept { cling::print_statistics(); }
 

@@ -1,13 +1,21 @@
 #pragma once
 
-#include <malloc.h>
+#include <cstddef>
 
 namespace cling {
 
+// glibc's struct mallinfo and struct mallinfo2, which not all headers have.
+struct GlibcInfo {
+  int arena, ordblks, smblks, hblks, hblkhd, usmblks, fsmblks, uordblks, fordblks, keepcost;
+};
+struct GlibcInfo2 {
+  size_t arena, ordblks, smblks, hblks, hblkhd, usmblks, fsmblks, uordblks, fordblks, keepcost;
+};
+
 // What malloc_stats, mallinfo and mallinfo2 do, under names that nothing can replace.
 void print_statistics();
-struct mallinfo glibc_info();
-struct mallinfo2 glibc_info2();
+GlibcInfo glibc_info();
+GlibcInfo2 glibc_info2();
 
 // The rest is for stats= and profile=, and only for the runtime that serves malloc: a second copy
 // in the process would overwrite its profile with an empty one.

@@ -129,5 +129,5 @@ CLING_INTERPOSER const char* tc_version(int* major, int* minor, const char** pat
 
 CLING_INTERPOSER int tc_mallopt(int /*parameter*/, int /*value*/) noexcept { return 1; }
 CLING_INTERPOSER void tc_malloc_stats() noexcept { print_statistics(); }
-CLING_INTERPOSER struct mallinfo tc_mallinfo() noexcept { return glibc_info(); }
-CLING_INTERPOSER struct mallinfo2 tc_mallinfo2() noexcept { return glibc_info2(); }
+CLING_INTERPOSER GlibcInfo tc_mallinfo() noexcept { return glibc_info(); }
+CLING_INTERPOSER GlibcInfo2 tc_mallinfo2() noexcept { return glibc_info2(); }

@@ -5,6 +5,7 @@
 #include "heap/central.h"
 #include "heap/commons.h"
 #include "os/thread_life.h"
+#include "site/loaded.h"
 #include "site/sites.h"
 #include "support/meta_heap.h"
 
@@ -167,11 +168,13 @@ void lock_all() {
   for_each_heap([](ThreadHeap& heap) { heap.lock().lock_for_fork(); });
   commons::for_each_lock([](os::Lock& lock) { lock.lock_for_fork(); });
   central::lock().lock_for_fork();
+  site::loader::lock_for_fork();
   meta_heap::lock().lock_for_fork();
 }
 
 void unlock_all() {
   meta_heap::lock().unlock_after_fork();
+  site::loader::unlock_after_fork();
   central::lock().unlock_after_fork();
   commons::for_each_lock([](os::Lock& lock) { lock.unlock_after_fork(); });
   for_each_heap([](ThreadHeap& heap) { heap.lock().unlock_after_fork(); });

@@ -15,8 +15,11 @@
 namespace cling::os {
 namespace {
 
-// MADV_DONTNEED_LOCKED, which older headers lack.
-constexpr int kDiscardLocked = 24;
+// Older headers lack these.
+constexpr int kCold = 20;              // MADV_COLD
+constexpr int kPopulateForWrite = 23;  // MADV_POPULATE_WRITE
+constexpr int kDiscardLocked = 24;     // MADV_DONTNEED_LOCKED
+constexpr int kKeepSourceMapped = 4;   // MREMAP_DONTUNMAP
 
 // Zero, or the negated error number.
 long advise(Extent pages, int advice) {
@@ -106,7 +109,7 @@ bool is_locked(Extent pages) {
   return advise(Extent::at(pages.begin, page_size()), MADV_DONTNEED) == -EINVAL;
 }
 
-void populate(Extent extent) { advise(extent.inner(page_size()), MADV_POPULATE_WRITE); }
+void populate(Extent extent) { advise(extent.inner(page_size()), kPopulateForWrite); }
 
 // With larger pages a huge one has 32 or 512 MiB, far more than the heap plans for.
 void allow_huge_pages(Extent pages) {
@@ -114,7 +117,7 @@ void allow_huge_pages(Extent pages) {
 }
 
 void forbid_huge_pages(Extent pages) { advise(pages, MADV_NOHUGEPAGE); }
-void split_huge_page(uintptr_t page) { advise(Extent::at(page, page_size()), MADV_COLD); }
+void split_huge_page(uintptr_t page) { advise(Extent::at(page, page_size()), kCold); }
 
 // A move to a fixed address unmaps that first, and may fail after. So the pages stop on the way at
 // an address of the kernel's choice. That step meets every limit, and the second needs nothing
@@ -122,13 +125,13 @@ void split_huge_page(uintptr_t page) { advise(Extent::at(page, page_size()), MAD
 bool move_pages(uintptr_t target, Extent source) {
   const size_t size = source.size();
   // Only an emulator accepts advice on the page at zero, and it would forget that `source` stays.
-  if (advise(Extent::at(0, page_size()), MADV_COLD) == 0) return false;
+  if (advise(Extent::at(0, page_size()), kCold) == 0) return false;
   // Both fail on locked pages, which a move would unlock.
   if (advise(Extent::at(target, size), MADV_DONTNEED) != 0 ||
-      advise(Extent::at(source.begin, kHugePageSize), MADV_COLD) != 0)
+      advise(Extent::at(source.begin, kHugePageSize), kCold) != 0)
     return false;
   const long stop =
-      system_call(SYS_mremap, source.begin, size, size, MREMAP_MAYMOVE | MREMAP_DONTUNMAP);
+      system_call(SYS_mremap, source.begin, size, size, MREMAP_MAYMOVE | kKeepSourceMapped);
   if (stop < 0) return false;
   const Extent pages = Extent::at(static_cast<uintptr_t>(stop), size);
   if (system_call(SYS_mremap, pages.begin, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, target) < 0) {

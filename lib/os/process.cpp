@@ -10,27 +10,15 @@
 #include <ctime>
 
 #include "os/extent.h"
+#include "os/libc.h"
 #include "os/processor.h"
 
-// The loader's pointer to what the kernel put on the stack: argc, argv and the environment.
-extern "C" [[gnu::visibility("default")]] void* __libc_stack_end;  // NOLINT
-
 namespace cling::os {
-namespace {
-
-char** environment() {
-  if (environ != nullptr) return environ;
-  char** entry = static_cast<char**>(__libc_stack_end) + 1;
-  while (*entry != nullptr) ++entry;
-  return entry + 1;
-}
-
-}  // namespace
 
 // Not getenv: programs such as bash replace it with one that allocates.
 std::optional<std::string_view> trusted_environment_variable(std::string_view name) {
   if (getauxval(AT_SECURE) != 0) return std::nullopt;
-  for (char** entry = environment(); *entry != nullptr; ++entry) {
+  for (char** entry = environment(); entry != nullptr && *entry != nullptr; ++entry) {
     std::string_view text = *entry;
     if (!text.starts_with(name)) continue;
     text.remove_prefix(name.size());

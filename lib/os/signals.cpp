@@ -6,11 +6,15 @@
 #include "os/extent.h"
 #include "os/processor.h"
 
-// glibc's other name for sigaction. It supplies the return path that unwinders know.
+// libc's other name for sigaction. It supplies the return path that unwinders know.
 extern "C" [[gnu::visibility("default")]] int __sigaction(int, const cling::SignalAction*,
                                                           cling::SignalAction*);
 
 namespace cling::os {
+
+int exchange_action(int number, const SignalAction* action, SignalAction* old_action) {
+  return __sigaction(number, action, old_action);
+}
 
 SignalAction fault_action() {
   SignalAction action{};
@@ -19,6 +23,14 @@ SignalAction fault_action() {
 }
 
 void set_fault_action(const SignalAction& action) { __sigaction(SIGSEGV, &action, nullptr); }
+
+bool set_blocked(int number, bool is_blocked) {
+  const uint64_t bit = uint64_t{1} << (number - 1);
+  uint64_t old = 0;
+  system_call(SYS_rt_sigprocmask, is_blocked ? SIG_BLOCK : SIG_UNBLOCK, address_of(&bit),
+              address_of(&old), sizeof bit);
+  return (old & bit) != 0;
+}
 
 bool is_page_fault(const siginfo_t& info) {
   return info.si_code == SEGV_MAPERR || info.si_code == SEGV_ACCERR;

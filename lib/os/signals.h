@@ -17,9 +17,13 @@ struct Access {
 
 namespace os {
 
-// These two bypass every interposer, ours included.
+// These three bypass every interposer, ours included. The first is sigaction.
+int exchange_action(int number, const SignalAction* action, SignalAction* old_action);
 SignalAction fault_action();
 void set_fault_action(const SignalAction& action);
+
+// For the calling thread. Returns whether the signal was blocked before.
+bool set_blocked(int number, bool is_blocked);
 
 // False for a signal that a process sent, and for a fault that has no address.
 bool is_page_fault(const siginfo_t& info);

@@ -2,6 +2,7 @@
 
 #include <sys/syscall.h>
 
+#include <array>
 #include <atomic>
 #include <csignal>
 #include <ctime>
@@ -9,13 +10,14 @@
 
 #include "os/extent.h"
 #include "os/processor.h"
+#include "os/signals.h"
 
 namespace cling::os {
 namespace {
 
 using Handler = void (*)(int, siginfo_t*, void*);
 
-// The kernel's form. glibc's sigaction refuses this signal.
+// The kernel's forms. libc's sigaction refuses this signal.
 struct Action {
   Handler handler;
   uint64_t flags;
@@ -23,9 +25,18 @@ struct Action {
   uint64_t mask;
 };
 
+struct Event {
+  const void* value;
+  int signal;
+  int kind;
+  int thread;
+  std::array<int, 11> padding{};
+};
+
 constinit std::atomic<StopHandler> our_handler = nullptr;
 constinit std::atomic<Alarm::Handler> alarm_handler = nullptr;
 constinit std::atomic<Handler> next_handler = nullptr;
+constinit std::atomic<bool> is_installing = false;
 
 // Tells our signals from any other, even from those of a second copy of this library.
 void* signature() { return &our_handler; }
@@ -35,15 +46,18 @@ void handle(int number, siginfo_t* info, void* context) {
     if (const Alarm::Handler handler = alarm_handler) handler(*static_cast<ucontext_t*>(context));
     return;
   }
-  if (info->si_code != SI_TIMER || info->si_value.sival_ptr != signature())
-    return next_handler.load()(number, info, context);
+  if (info->si_code != SI_TIMER || info->si_value.sival_ptr != signature()) {
+    while (is_installing) relax();
+    if (const Handler next = next_handler) next(number, info, context);
+    return;
+  }
   our_handler.load()(
       {static_cast<uint32_t>(info->si_timerid), static_cast<uint32_t>(info->si_overrun)},
       *static_cast<const ucontext_t*>(context));
 }
 
-long exchange_action(const Action* wanted, Action* old) {
-  return system_call(SYS_rt_sigaction, kStopSignal, address_of(wanted), address_of(old),
+long exchange_in_kernel(int number, const Action* wanted, Action* old) {
+  return system_call(SYS_rt_sigaction, number, address_of(wanted), address_of(old),
                      sizeof(uint64_t));
 }
 
@@ -53,20 +67,38 @@ uint64_t change_mask(int how, uint64_t mask) {
   return old;
 }
 
+// libc supplies the way back from a handler, and shows it in any action that it has set. This one
+// is of a signal that Linux never sends.
+Action make_action() {
+  constexpr uint64_t kHasRestorer = 0x04000000;
+  Action original{};
+  Action made{};
+  SignalAction same{};
+  exchange_in_kernel(SIGSTKFLT, nullptr, &original);
+  exchange_action(SIGSTKFLT, nullptr, &same);
+  exchange_action(SIGSTKFLT, &same, nullptr);
+  exchange_in_kernel(SIGSTKFLT, &original, &made);
+  return {handle, (made.flags & kHasRestorer) | SA_SIGINFO | SA_ONSTACK | SA_RESTART, made.restorer,
+          ~uint64_t{0}};
+}
+
 }  // namespace
 
+// libc installs its handler just once: glibc before a second thread, and musl at the first
+// pthread_cancel, which may come after ours and displace it.
 bool install_stop_handler(StopHandler handler) {
-  // glibc installs its own just once, so ours stays in the chain.
-  if (our_handler != nullptr) return true;
-  Action action{};
-  if (exchange_action(nullptr, &action) != 0 || (action.flags & SA_SIGINFO) == 0) return false;
-  next_handler = action.handler;
-  action.handler = handle;
-  action.flags |= SA_ONSTACK | SA_RESTART;
-  action.mask = ~uint64_t{0};
-  if (exchange_action(&action, nullptr) != 0) return false;
+  if (next_handler != nullptr) return true;
   our_handler = handler;
-  return true;
+  static constinit Action ours{};
+  if (ours.handler == nullptr) ours = make_action();
+  Action old{};
+  const uint64_t mask = change_mask(SIG_BLOCK, uint64_t{1} << (kStopSignal - 1));
+  is_installing = true;
+  const bool is_installed = exchange_in_kernel(kStopSignal, &ours, &old) == 0;
+  if ((old.flags & SA_SIGINFO) != 0 && old.handler != handle) next_handler = old.handler;
+  is_installing = false;
+  restore_signal_mask(mask);
+  return is_installed;
 }
 
 int send_stop_signal(int process, int thread, StopRequest request) {
@@ -84,11 +116,8 @@ int send_stop_signal(int process, int thread, StopRequest request) {
 
 bool Alarm::create(Handler handler) {
   alarm_handler = handler;
-  sigevent event{};
-  event.sigev_value.sival_ptr = &alarm_handler;
-  event.sigev_signo = kStopSignal;
-  event.sigev_notify = SIGEV_THREAD_ID;
-  event._sigev_un._tid = static_cast<int>(system_call(SYS_gettid));
+  const Event event{&alarm_handler, kStopSignal, SIGEV_THREAD_ID,
+                    static_cast<int>(system_call(SYS_gettid))};
   return system_call(SYS_timer_create, CLOCK_MONOTONIC, address_of(&event), address_of(&timer_)) ==
          0;
 }

@@ -1,5 +1,6 @@
-// The signal that stops a thread for a scan. It is number 33, which glibc keeps for setuid and
-// leaves out of every mask, so that a program can neither block nor handle it.
+// The signal that stops a thread for a scan. It is number 33, which glibc keeps for setuid and musl
+// for pthread_cancel. Both leave it out of their masks, so a program can neither block nor handle
+// it.
 #pragma once
 
 #include <ucontext.h>
@@ -19,8 +20,8 @@ struct StopRequest {
 // Runs with every signal blocked, on the thread's alternate stack if it has one.
 using StopHandler = void (*)(StopRequest request, const ucontext_t& context);
 
-// Puts `handler` in front of glibc's, which still gets its own signals. False if glibc has none,
-// as before its first thread. One thread at a time may call it.
+// Puts `handler` in front of libc's, which still gets its own signals. Call it before each stop,
+// one thread at a time. False if the kernel refuses.
 bool install_stop_handler(StopHandler handler);
 
 // Returns 0, or the number of the error.

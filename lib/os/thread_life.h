@@ -15,6 +15,11 @@ class ThreadLife {
   // By any thread, one at a time. True at most once, and then it is as after end().
   bool reap();
 
+  // The calling thread lets go of the one that it has, if libc needs that for a child to begin() it
+  // anew. No thread may reap meanwhile. Only the parent resumes.
+  static void pause_for_fork();
+  static void resume_after_fork();
+
  private:
   pthread_mutex_t mutex_ = PTHREAD_MUTEX_INITIALIZER;
 };

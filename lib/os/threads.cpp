@@ -17,8 +17,6 @@
 #include "os/processor.h"
 #include "os/stop_signal.h"
 
-extern "C" [[gnu::visibility("default")]] void* __libc_stack_end;  // NOLINT
-
 namespace cling::os {
 namespace {
 
@@ -46,7 +44,7 @@ int process_id() { return static_cast<int>(system_call(SYS_getpid)); }
 int thread_id() { return static_cast<int>(system_call(SYS_gettid)); }
 
 bool is_borrowing_thread() {
-  // A thread's clock is named after the ID that glibc has on record for it.
+  // A thread's clock is named after the ID that libc has on record for it.
   clockid_t clock = 0;
   return pthread_getcpuclockid(pthread_self(), &clock) != 0 || ~(clock >> 3) != thread_id();
 }
@@ -90,32 +88,12 @@ std::optional<int> ThreadList::next() {
       if (length <= 0) return std::nullopt;
       unread_ = {buffer_.data(), static_cast<size_t>(length)};
     }
-    const auto* entry = reinterpret_cast<const dirent64*>(unread_.data());
+    const auto* entry = reinterpret_cast<const dirent*>(unread_.data());
     unread_ = unread_.subspan(entry->d_reclen);
     std::string_view name = entry->d_name;
     const auto thread = static_cast<int>(take_number(name, 10));
     if (thread != 0 && (listed_++ == 0 || listed_ > 1 + host().thread_count)) return thread;
   }
-}
-
-uintptr_t main_stack_top() { return address_of(__libc_stack_end); }
-
-// pthread_getattr_np allocates, and makes a system call that sandboxes forbid. But glibc puts a
-// thread's descriptor at the top of its stack, and keeps the stack's start and size in it, side by
-// side, at an offset that differs between versions.
-Extent stack_of_later_thread() {
-  constexpr size_t kWordsOfDescriptor = 256;
-  constexpr size_t kMostAboveDescriptor = 16 * kKiB;
-  const uintptr_t descriptor = thread_identity();
-  const std::span words(pointer_to<const uintptr_t>(descriptor), kWordsOfDescriptor);
-  for (size_t index = 0; index + 1 < words.size(); ++index) {
-    const uintptr_t begin = words[index];
-    const uintptr_t above = begin + words[index + 1] - descriptor;
-    const bool fits = above >= words.size_bytes() && above <= kMostAboveDescriptor;
-    if (fits && begin != 0 && begin < descriptor && words[index + 1] < begin)
-      return {begin, descriptor};
-  }
-  return {};
 }
 
 uint64_t nanoseconds() {

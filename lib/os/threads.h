@@ -1,8 +1,6 @@
 // The threads of this process, as the kernel sees them.
 #pragma once
 
-#include <sys/single_threaded.h>
-
 #include <array>
 #include <atomic>
 #include <cstddef>
@@ -10,17 +8,13 @@
 #include <optional>
 #include <span>
 
-#include "os/extent.h"
-
+#include "os/libc.h"
 #include "os/proc_file.h"
 
 namespace cling::os {
 
 int process_id();
 int thread_id();
-
-// True if the process has never had a second thread. It makes no system call.
-inline bool is_single_threaded() { return __libc_single_threaded != 0; }
 
 // Whether the caller runs in a thread's memory without being that thread, as after vfork.
 bool is_borrowing_thread();
@@ -53,11 +47,6 @@ class ThreadList {
   std::span<const std::byte> unread_;
   size_t listed_ = 0;
 };
-
-// The highest address that the first thread's frames use.
-uintptr_t main_stack_top();
-// The calling thread's stack, with any guard at its bottom. Empty if it is not known.
-Extent stack_of_later_thread();
 
 uint64_t nanoseconds();
 

@@ -1,7 +1,6 @@
 #include "report/report.h"
 
 #include <dlfcn.h>
-#include <link.h>
 
 #include <array>
 #include <atomic>
@@ -52,14 +51,10 @@ void print_frame(Text& out, size_t number, uintptr_t address, const char* functi
 }
 
 void print_address(Text& out, size_t number, uintptr_t address) {
-  dl_find_object object;
-  if (_dl_find_object(pointer_to(address), &object) != 0) {
-    print_unknown_frame(out, number, address);
-    return;
-  }
-  const link_map& map = *object.dlfo_link_map;
+  const std::optional<site::Loaded> module = site::find_loaded(address);
+  if (!module) return print_unknown_frame(out, number, address);
   print_frame(out, number, address, function_at(address),
-              {map.l_name, site::build_id_at(address), 0, map.l_addr});
+              {module->path(), site::build_id_of(*module), 0, module->map->l_addr});
 }
 
 void print_location(Text& out, size_t number, site::Location location) {
@@ -70,10 +65,9 @@ void print_location(Text& out, size_t number, site::Location location) {
   const site::Module& module = site::module_of(location.module);
   const uintptr_t address = inside_call(module.load_bias + location.offset);
   // Another module may be at that address by now, and its names would mislead.
-  dl_find_object object;
-  const bool is_in_place = _dl_find_object(pointer_to(address), &object) == 0 &&
-                           object.dlfo_link_map->l_addr == module.load_bias &&
-                           std::string_view(object.dlfo_link_map->l_name) == module.path;
+  const std::optional<site::Loaded> now = site::find_loaded(address);
+  const bool is_in_place =
+      now && now->map->l_addr == module.load_bias && std::string_view(now->path()) == module.path;
   print_frame(out, number, address, is_in_place ? function_at(address) : "??", module);
 }
 

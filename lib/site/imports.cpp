@@ -1,14 +1,12 @@
 #include "site/imports.h"
 
-#include <dlfcn.h>
-#include <link.h>
-
 #include <algorithm>
 #include <array>
 #include <cstring>
 #include <string_view>
 
 #include "os/extent.h"
+#include "site/loaded.h"
 
 namespace cling::site {
 namespace {
@@ -19,20 +17,18 @@ constexpr std::array<std::string_view, 10> kNames{
 
 // The symbol of a procedure linkage table slot, which lazy binding may not have filled yet.
 std::string_view name_of_import(uintptr_t slot) {
-  dl_find_object object;
-  if (_dl_find_object(pointer_to(slot), &object) != 0) return {};
-  const link_map& module = *object.dlfo_link_map;
+  const std::optional<Loaded> object = find_loaded(slot);
+  if (!object) return {};
+  const link_map& module = *object->map;
 
   std::array<uintptr_t, DT_JMPREL + 1> values{};
   for (const ElfW(Dyn)* entry = module.l_ld; entry != nullptr && entry->d_tag != DT_NULL; ++entry)
     if (entry->d_tag > 0 && entry->d_tag <= DT_JMPREL) values[entry->d_tag] = entry->d_un.d_val;
-  // The loader relocates these entries, unless the section is read-only. It reports a program with
+  // glibc's loader relocates these entries, unless they are read-only. It reports a program with
   // holes one segment at a time, so the bounds in `object` do not tell.
   const auto table = [&](int tag) {
-    dl_find_object owner;
-    const bool is_relocated =
-        _dl_find_object(pointer_to(values[tag]), &owner) == 0 && owner.dlfo_link_map == &module;
-    return is_relocated ? values[tag] : values[tag] + module.l_addr;
+    const std::optional<Loaded> owner = find_loaded(values[tag]);
+    return owner && owner->map == &module ? values[tag] : values[tag] + module.l_addr;
   };
 
   // Slots and their relocations come in one order, after three slots of the loader's.

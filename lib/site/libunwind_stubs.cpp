@@ -1,22 +1,61 @@
 // What the private copy of libunwind calls in place of the libc functions that are unsafe inside
 // malloc. cmake/Unwinder.cmake makes the substitution.
 
-#include <dlfcn.h>
+#include <link.h>
 
-#include <cstring>
+#include <array>
+#include <bit>
+
+#include "site/unwind_entry.h"
+
+namespace {
+
+// What libunwind passes to dl_iterate_phdr.
+struct Question {
+  const void* address_space;
+  const void* sections;
+  uintptr_t address;
+};
+
+constexpr uint8_t kEightBytes = 0x04;
+
+// An .eh_frame_hdr with one row, and whole addresses.
+struct [[gnu::packed]] Answer {
+  std::array<uint8_t, 4> format{1, kEightBytes, kEightBytes, kEightBytes};
+  const uint32_t* section;
+  uint64_t row_count = 1;
+  uintptr_t function;
+  const uint8_t* entry;
+};
+
+// libunwind reads it after the call has returned.
+constinit thread_local std::array<std::byte, sizeof(Answer)> last_answer{};
+
+}  // namespace
 
 extern "C" {
 
-// dlsym erases a pending dlerror. libunwind uses it only to find this lock-free function.
-void* cling_unwinder_dlsym(void* /*handle*/, const char* name) {
-  if (std::strcmp(name, "_dl_find_object") != 0) return nullptr;
-  return reinterpret_cast<void*>(&_dl_find_object);
+// It is told of a module that has just the function in question, since we have found that already.
+int cling_unwinder_dl_iterate_phdr(int (*visit)(dl_phdr_info*, size_t, void*), void* question) {
+  using namespace cling;
+  static constexpr uint32_t kEmptySection = 0;
+  const site::UnwindEntry found =
+      site::find_unwind_entry(static_cast<Question*>(question)->address);
+  if (found.description == nullptr) return 0;
+  last_answer = std::bit_cast<decltype(last_answer)>(Answer{
+      .section = &kEmptySection, .function = found.function.begin, .entry = found.description});
+  const std::array<ElfW(Phdr), 2> segments{{
+      {PT_LOAD, 0, 0, found.function.begin, 0, 0, found.function.size(), 0},
+      {PT_GNU_EH_FRAME, 0, 0, address_of(&last_answer), 0, 0, sizeof last_answer, 0},
+  }};
+  dl_phdr_info module{};
+  module.dlpi_phdr = segments.data();
+  module.dlpi_phnum = segments.size();
+  return visit(&module, offsetof(dl_phdr_info, dlpi_adds), question);
 }
 
-// dl_iterate_phdr takes a loader lock, and knows no code that _dl_find_object does not.
-// The read-write lock guards a cache of registered frames, which stays empty in this copy.
-int cling_unwinder_nothing() { return 0; }
-
-// A program's own getenv may allocate. libunwind uses it only to turn on its logging.
-char* cling_unwinder_getenv(const char* /*name*/) { return nullptr; }
+// dlsym erases a pending dlerror, and libunwind uses it only to look for _dl_find_object. A
+// program's own getenv may allocate, and only turns on logging. The read-write lock guards a cache
+// of registered frames, which stays empty in this copy.
+uintptr_t cling_unwinder_nothing() { return 0; }
 }

@@ -1,13 +1,9 @@
 #include "site/modules.h"
 
-#include <dlfcn.h>
-#include <link.h>
-#include <sys/auxv.h>
-
 #include <algorithm>
 #include <array>
 #include <atomic>
-#include <cstring>
+#include <string_view>
 
 #include "os/pages.h"
 #include "support/growing_array.h"
@@ -20,7 +16,7 @@ namespace {
 
 constexpr size_t kModuleLimit = size_t{1} << Location::kModuleBits;
 
-using Segment = ElfW(Phdr);
+using os::Segment;
 
 struct LoadedModule {
   const link_map* map;
@@ -45,7 +41,6 @@ struct Chain {
 // All are written under the site lock.
 constinit GrowingArray<Module, kModuleLimit, 8> modules;
 constinit std::atomic<uint32_t> last_number = 0;
-constinit LinkMapWatcher watch_link_map = nullptr;
 // Those that can be unloaded.
 constinit Lazy<std::array<Chain, 1024>> loaded;
 // The others.
@@ -57,17 +52,6 @@ constinit std::atomic<bool> has_seen_go = false;
 Chain* chain_of(const void* map) {
   auto* chains = loaded.find();
   return chains == nullptr ? nullptr : &(*chains)[hash_step(0, address_of(map)) >> 54];
-}
-
-std::span<const Segment> segments_of(const dl_find_object& object) {
-  if (object.dlfo_link_map == _r_debug.r_map)
-    return {pointer_to<const Segment>(getauxval(AT_PHDR)), getauxval(AT_PHNUM)};
-  const uintptr_t start = address_of(object.dlfo_map_start);
-  const auto* header = pointer_to<const ElfW(Ehdr)>(start);
-  if (!os::is_readable(start) || std::memcmp(header->e_ident, ELFMAG, SELFMAG) != 0 ||
-      header->e_phoff + header->e_phnum * sizeof(Segment) > os::page_size())
-    return {};
-  return {pointer_to<const Segment>(start + header->e_phoff), header->e_phnum};
 }
 
 // Empty if the segment cannot be read.
@@ -129,9 +113,9 @@ bool is_same_code(const Module& first, const Module& second) {
 }
 
 // Zero on failure.
-uint32_t number_for(const dl_find_object& object, bool may_be_unloaded) {
-  const link_map& map = *object.dlfo_link_map;
-  const std::span<const Segment> segments = segments_of(object);
+uint32_t number_for(const Loaded& object, bool may_be_unloaded) {
+  const link_map& map = *object.map;
+  const std::span<const Segment> segments = object.segments();
   Module module{"", find_build_id(segments, map.l_addr), 0, map.l_addr};
   if (has_go_code(segments, map.l_addr)) has_seen_go = true;
   if (may_be_unloaded) {
@@ -145,7 +129,7 @@ uint32_t number_for(const dl_find_object& object, bool may_be_unloaded) {
   const uint32_t number = last_number + 1;
   Module* entry = modules.make(number);
   auto* build_id = meta_heap::create_zeroed_array<std::byte>(module.build_id.size());
-  module.path = meta_heap::copy_string(map.l_name == nullptr ? "" : map.l_name);
+  module.path = meta_heap::copy_string(object.path());
   if (entry == nullptr || build_id == nullptr || module.path == nullptr) return 0;
   module.build_id = {build_id, std::ranges::copy(module.build_id, build_id).out};
   *entry = module;
@@ -158,13 +142,13 @@ LoadedModule* find_in(LoadedModule* module, const link_map* map) {
   return module;
 }
 
-LoadedModule* find_or_add_loaded(const dl_find_object& object) {
-  const link_map* map = object.dlfo_link_map;
+LoadedModule* find_or_add_loaded(const Loaded& object) {
+  const link_map* map = object.map;
   if (LoadedModule* module = find_in(lasting, map)) return module;
   if (const Chain* chain = chain_of(map))
     if (LoadedModule* module = find_in(chain->head, map)) return module;
 
-  const bool may_be_unloaded = watch_link_map != nullptr && watch_link_map(map);
+  const bool may_be_unloaded = watch_link_map(*map);
   if (may_be_unloaded && loaded.make() == nullptr) return nullptr;
   LoadedModule*& head = may_be_unloaded ? chain_of(map)->head : lasting;
   if (spare == nullptr) spare = meta_heap::create<LoadedModule>();
@@ -183,32 +167,22 @@ uint32_t module_count() { return last_number; }
 
 const Module& module_of(uint32_t number) { return modules[number]; }
 
-std::span<const std::byte> build_id_at(uintptr_t address) {
-  dl_find_object object;
-  if (_dl_find_object(pointer_to(address), &object) != 0) return {};
-  return find_build_id(segments_of(object), object.dlfo_link_map->l_addr);
+std::span<const std::byte> build_id_of(const Loaded& module) {
+  return find_build_id(module.segments(), module.map->l_addr);
 }
 
-bool is_in_module(uintptr_t address) {
-  dl_find_object object;
-  return _dl_find_object(pointer_to(address), &object) == 0;
-}
+bool is_in_module(uintptr_t address) { return find_loaded(address).has_value(); }
 
 bool are_in_one_module(uintptr_t first, uintptr_t second) {
-  dl_find_object one;
-  dl_find_object other;
-  return _dl_find_object(pointer_to(first), &one) == 0 &&
-         _dl_find_object(pointer_to(second), &other) == 0 &&
-         one.dlfo_link_map == other.dlfo_link_map;
+  const std::optional<Loaded> one = find_loaded(first);
+  const std::optional<Loaded> other = one ? find_loaded(second) : std::nullopt;
+  return other && one->map == other->map;
 }
 
 bool is_in_go_module(uintptr_t address) {
-  dl_find_object object;
-  return has_seen_go && _dl_find_object(pointer_to(address), &object) == 0 &&
-         has_go_code(segments_of(object), object.dlfo_link_map->l_addr);
+  const std::optional<Loaded> module = has_seen_go ? find_loaded(address) : std::nullopt;
+  return module && has_go_code(module->segments(), module->map->l_addr);
 }
-
-void set_link_map_watcher(LinkMapWatcher watcher) { watch_link_map = watcher; }
 
 bool may_be_link_map(const void* pointer) {
   const Chain* chain = chain_of(pointer);
@@ -218,18 +192,18 @@ bool may_be_link_map(const void* pointer) {
 }
 
 std::optional<Location> locate(uintptr_t address) {
-  dl_find_object object;
-  if (_dl_find_object(pointer_to(address), &object) != 0) return Location{address, 0};
-  LoadedModule* module = find_or_add_loaded(object);
+  const std::optional<Loaded> object = find_loaded(address);
+  if (!object) return Location{address, 0};
+  LoadedModule* module = find_or_add_loaded(*object);
   if (module == nullptr) return std::nullopt;
 
   // The loader reports a module with holes one segment at a time.
-  const Extent segment{address_of(object.dlfo_map_start), address_of(object.dlfo_map_end)};
+  const Extent segment = object->addresses;
   Extent& known = module->addresses;
   known = known.empty()
               ? segment
               : Extent{std::min(known.begin, segment.begin), std::max(known.end, segment.end)};
-  return Location{address - object.dlfo_link_map->l_addr, module->number};
+  return Location{address - object->map->l_addr, module->number};
 }
 
 Extent remove_loaded_module(const void* link_map) {

@@ -9,6 +9,7 @@
 
 #include "os/extent.h"
 #include "os/processor.h"
+#include "site/loaded.h"
 
 namespace cling::site {
 
@@ -38,20 +39,14 @@ struct Location {
 uint32_t module_count();
 const Module& module_of(uint32_t number);
 
-// The build ID of the module that holds `address` now. May be empty. Takes no lock.
-std::span<const std::byte> build_id_at(uintptr_t address);
+// The rest of these need no site lock.
 
-// These take no lock either.
+// May be empty.
+std::span<const std::byte> build_id_of(const Loaded& module);
 bool is_in_module(uintptr_t address);
 bool are_in_one_module(uintptr_t first, uintptr_t second);
 // False until some address of a module with Go code has been located.
 bool is_in_go_module(uintptr_t address);
-
-// The loader frees a module's link_map whenever it unloads the module, even where no dlclose is
-// involved. The watcher makes sure that note_release() sees that free, and returns false if the
-// link_map is not a heap object: the module is then there for good.
-using LinkMapWatcher = bool (*)(const void* link_map);
-void set_link_map_watcher(LinkMapWatcher watcher);
 
 // Cheap, lock-free, and true for every link_map that remove_loaded_module() would find.
 bool may_be_link_map(const void* pointer);

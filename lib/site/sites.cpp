@@ -257,6 +257,7 @@ Site refine(Site site, uint64_t tag, std::string_view name, size_t first_size) {
 void set_route_watcher(RouteWatcher watcher) { route_watcher = watcher; }
 
 void note_release(const void* pointer) {
+  loader::note_release(pointer);
   if (!may_be_link_map(pointer)) return;
   const os::Hold hold(site_lock);
   const Extent code = remove_loaded_module(pointer);

@@ -1,6 +1,5 @@
 #include "site/snapshot.h"
 
-#include <link.h>
 #include <sys/auxv.h>
 
 #include <algorithm>
@@ -8,6 +7,7 @@
 #include <atomic>
 #include <bit>
 
+#include "site/loaded.h"
 #include "site/sites.h"
 #include "site/stack_bounds.h"
 #include "support/hash.h"
@@ -29,7 +29,7 @@ constexpr uint64_t kIsOffset = uint64_t{1} << (kIndexShift - 1);
 // Written once, at start-up. Linkers put a module's code below its dynamic section.
 constinit Extent program;
 constinit Extent libraries{UINTPTR_MAX, 0};
-constinit link_map* last_permanent = nullptr;
+constinit const link_map* last_permanent = nullptr;
 
 constinit std::array<std::atomic<const Snapshot*>, 128> recent{};
 
@@ -41,9 +41,13 @@ bool is_code(uintptr_t word) { return is_in(program, word) || is_in(libraries, w
 }  // namespace
 
 void Snapshot::prepare() {
-  last_permanent = _r_debug.r_map;
-  if (last_permanent == nullptr) return;
-  program = {getauxval(AT_PHDR), address_of(last_permanent->l_ld)};
+  last_permanent = &program_map();
+  program = {address_of(os::program_segments().data()), address_of(last_permanent->l_ld)};
+  if (os::is_static_program()) {
+    program = find_loaded(address_of(&prepare)).value_or(Loaded()).addresses;
+    libraries = {};
+    return;
+  }
   // Older kernels put this module above the stack.
   const uintptr_t vdso = getauxval(AT_SYSINFO_EHDR);
   for (; last_permanent->l_next != nullptr; last_permanent = last_permanent->l_next) {
@@ -60,7 +64,7 @@ Snapshot::Snapshot(const Call& call, size_t count)
 
 bool Snapshot::can_take(const Call& call, Frame outer) {
   // The loader links a module in before its code runs.
-  if (last_permanent == nullptr || std::atomic_ref(last_permanent->l_next) != nullptr) return false;
+  if (last_permanent == nullptr || next_link_map(*last_permanent) != nullptr) return false;
   const uintptr_t top = call.caller.stack_pointer;
   if (known_bytes_above(top) < kWindow) extend_own_stack(top);
   return known_bytes_above(top) >= kWindow && outer.stack_pointer - top <= kWindow &&

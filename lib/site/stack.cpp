@@ -1,13 +1,11 @@
 #include "site/stack.h"
 
-#include <dlfcn.h>
-#include <link.h>
-
 #include <algorithm>
 #include <atomic>
 
 #include "site/facts.h"
 #include "site/libunwind.h"
+#include "site/loaded.h"
 #include "site/stack_bounds.h"
 
 namespace cling::site {
@@ -15,11 +13,8 @@ namespace {
 
 // Empty when Cling is linked into the program, whose frames must show.
 Extent own_library() {
-  dl_find_object object;
-  if (_dl_find_object(reinterpret_cast<void*>(&own_library), &object) != 0 ||
-      object.dlfo_link_map == _r_debug.r_map)
-    return {};
-  return {address_of(object.dlfo_map_start), address_of(object.dlfo_map_end)};
+  const std::optional<Loaded> own = find_loaded(address_of(&own_library));
+  return own && !own->is_program() ? own->addresses : Extent();
 }
 
 bool step(CodeReader& code, Frame& frame) {

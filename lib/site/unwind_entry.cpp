@@ -1,28 +1,13 @@
 #include "site/unwind_entry.h"
 
-#include <dlfcn.h>
-
-#include <array>
-#include <bit>
 #include <span>
+
+#include "site/unwind_index.h"
 
 namespace cling::site {
 namespace {
 
-// The start of .eh_frame_hdr, in the one format that linkers write.
-struct Index {
-  static constexpr auto kFormat = std::bit_cast<uint32_t>(std::array<uint8_t, 4>{1, 0x1b, 3, 0x3b});
-
-  uint32_t format;
-  int32_t section;
-  uint32_t row_count;
-};
-
-// Both are measured from the start of the index.
-struct Row {
-  int32_t function;
-  int32_t entry;
-};
+using Row = UnwindIndex::Row;
 
 // A binary search with no branch to mispredict. It fetches both rows that it may read next.
 const Row* last_row_up_to(std::span<const Row> rows, intptr_t offset) {
@@ -40,18 +25,13 @@ const Row* last_row_up_to(std::span<const Row> rows, intptr_t offset) {
 }  // namespace
 
 UnwindEntry find_unwind_entry(uintptr_t address) {
-  dl_find_object object;
-  if (_dl_find_object(pointer_to(address), &object) != 0) return {};
-  const auto* index = static_cast<const Index*>(object.dlfo_eh_frame);
-  if (index == nullptr || index->format != Index::kFormat) return {};
-
-  const std::span rows(reinterpret_cast<const Row*>(index + 1), index->row_count);
-  const auto offset = static_cast<intptr_t>(address - address_of(index));
+  const std::optional<Loaded> module = find_loaded(address);
+  if (!module) return {};
+  const auto [base, rows] = unwind_index_of(*module);
+  const auto offset = static_cast<intptr_t>(address - base);
   if (rows.empty() || offset < rows.front().function) return {};
   const Row* row = last_row_up_to(rows, offset);
-  const uintptr_t base = address_of(index);
-  const uintptr_t end =
-      row == &rows.back() ? address_of(object.dlfo_map_end) : base + row[1].function;
+  const uintptr_t end = row == &rows.back() ? module->addresses.end : base + row[1].function;
   return {{base + row->function, end}, pointer_to<const uint8_t>(base + row->entry)};
 }
 

@@ -1,4 +1,4 @@
-// The linker's sorted index of a module's .eh_frame section. It takes no lock.
+// Finds a function in the unwind tables.
 #pragma once
 
 #include <cstdint>

@@ -16,14 +16,15 @@ REPLACEABLE = {
     """,
     "the program's own, which is stopped if it allocates": "cling_default_options",
     "start-up, once malloc works": """
-        pthread_atfork __cxa_thread_atexit_impl dl_iterate_phdr gnu_get_libc_version dlsym
+        __cxa_thread_atexit_impl dl_iterate_phdr gnu_get_libc_version dlsym
     """,
+    "what a static program has in place of the next definition": "_IO_popen __bsd_signal",
     "a failed operator new, with no lock held": """
         _ZSt15get_new_handlerv _ZSt17__throw_bad_allocv _Unwind_Resume __cxa_begin_catch
-        __cxa_end_catch _ZSt9terminatev __gxx_personality_v0 dlopen dlclose
+        __cxa_end_catch _ZSt9terminatev __gxx_personality_v0 dlclose
     """,
     "statistics, with no lock held": """
-        fprintf __fprintf_chk snprintf __snprintf_chk strerrordesc_np
+        fprintf __fprintf_chk snprintf __snprintf_chk strerror
     """,
     "the end of a process that is past saving": "__assert_fail __stack_chk_fail fflush fwrite",
 }
@@ -45,7 +46,11 @@ def users_by_import(run, lib):
 
 def test_every_import_is_bound_to_libc_or_known_to_be_safe(users_by_import):
     safe = " ".join(REPLACEABLE.values()).split()
-    unbound = {name for name, users in users_by_import.items() if users != {f"cling_bind_{name}"}}
+    unbound = {
+        name
+        for name, users in users_by_import.items()
+        if not users or not users <= {f"cling_bind_{name}", f"cling_call_{name}"}
+    }
     assert unbound - set(safe) == set()
     assert {"clock_gettime", "memcpy"} <= users_by_import.keys() - unbound
 

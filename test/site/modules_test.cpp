@@ -15,7 +15,7 @@ class Loaded {
   explicit Loaded(const std::string& name)
       : handle_(dlopen(("site_" + name + ".so").c_str(), RTLD_NOW)) {
     if (handle_ == nullptr) throw std::runtime_error(dlerror());
-    set_link_map_watcher([](const void*) { return true; });
+    start_finding_modules([](const void*) { return true; });
   }
   ~Loaded() {
     dlclose(handle_);

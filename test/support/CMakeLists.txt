@@ -1,7 +1,8 @@
 # Unit tests of lib/os and lib/support, with assertions, ThreadSanitizer and UBSan.
 
-file(GLOB layers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/lib/os/*.cpp
-     ${PROJECT_SOURCE_DIR}/lib/support/*.cpp)
+set(lib ${PROJECT_SOURCE_DIR}/lib)
+file(GLOB layers CONFIGURE_DEPENDS ${lib}/os/*.cpp ${lib}/os/${CLING_LIBC}/*.cpp
+     ${lib}/os/${CLING_PROCESSOR}/*.cpp ${lib}/support/*.cpp)
 add_executable(support_tests containers_test.cpp options_test.cpp os_test.cpp text_test.cpp
                ${layers})
 set(sanitizers -fsanitize=thread,undefined -fno-sanitize-recover=all)

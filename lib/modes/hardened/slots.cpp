@@ -1,7 +1,5 @@
 #include "modes/hardened/slots.h"
 
-#include <sys/single_threaded.h>
-
 #include <algorithm>
 #include <cstring>
 
@@ -9,6 +7,7 @@
 #include "modes/hardened/objects.h"
 #include "modes/hardened/thread_state.h"
 #include "modes/zero_on_free/wipe.h"
+#include "os/libc.h"
 #include "report/bad_access.h"
 #include "support/options.h"
 
@@ -46,7 +45,7 @@ void publish(Record& record, size_t size) {
 [[gnu::always_inline]] inline void withdraw(const LiveObject& object, Operation operation) {
   const auto freed = static_cast<uint16_t>(object.size);
   // Relaxed: there is no other thread.
-  if (__libc_single_threaded)
+  if (os::is_single_threaded())
     object.record().store(freed, std::memory_order_relaxed);
   else if (object.record().exchange(freed) < kLive) [[unlikely]]
     report_bad_pointer(pointer_to(object.address), operation);

@@ -2,7 +2,7 @@
 // does so after our handler has taken the allocator's locks.
 #pragma once
 
-#include "api/dynamic_symbols.h"
+#include "support/dynamic_symbols.h"
 
 namespace cling {
 

@@ -1,13 +1,17 @@
-#include "api/dynamic_symbols.h"
-
-#include <gnu/lib-names.h>
+#include "support/dynamic_symbols.h"
 
 #include <algorithm>
 
 #include "os/extent.h"
+#include "os/names.h"
+
+// A static program may have none.
+extern "C" [[gnu::weak, gnu::visibility("hidden")]] ElfW(Dyn) cling_own_dynamic[] asm("_DYNAMIC");
 
 namespace cling {
 namespace {
+
+using os::are_equal;
 
 constexpr ElfW(Versym) kNotTheDefault = 0x8000;
 
@@ -17,16 +21,12 @@ uint32_t gnu_hash(const char* name) {
   return hash;
 }
 
-bool are_equal(const char* one, const char* other) {
-  for (; *one != '\0' && *one == *other; ++one) ++other;
-  return *one == *other;
-}
-
-const char* file_name(const char* path) {
-  const char* name = path;
-  for (; *path != '\0'; ++path)
-    if (*path == '/') name = path + 1;
-  return name;
+// The first module of the program's list for which this holds, or null.
+template <class Predicate>
+const link_map* find_module(Predicate predicate) {
+  const link_map* map = os::is_static_program() ? nullptr : os::loader_state()->r_map;
+  while (map != nullptr && !predicate(*map)) map = map->l_next;
+  return map;
 }
 
 }  // namespace
@@ -53,8 +53,8 @@ DynamicSymbols::DynamicSymbols(uintptr_t load_bias, const ElfW(Dyn) * entries, b
                                std::span<const Segment> segments)
     : load_bias_(load_bias), entries_(entries), segments_(segments) {
   for (; entries != nullptr && entries->d_tag != DT_NULL; ++entries) {
-    // The loader adds the bias to these entries wherever it may write to them.
-    const uintptr_t table = entries->d_un.d_ptr + (is_writable ? 0 : load_bias);
+    const uintptr_t table =
+        entries->d_un.d_ptr + (is_writable && os::kLoaderAddsBias ? 0 : load_bias);
     if (entries->d_tag == DT_SYMTAB) symbols_ = pointer_to<Symbol>(table);
     if (entries->d_tag == DT_STRTAB) names_ = pointer_to<char>(table);
     if (entries->d_tag == DT_VERSYM) versions_ = pointer_to<ElfW(Versym)>(table);
@@ -77,18 +77,6 @@ void DynamicSymbols::for_each_module(Callback<void(const DynamicSymbols&)> visit
         return 0;
       },
       &visit);
-}
-
-std::optional<DynamicSymbols> DynamicSymbols::of_libc() {
-  std::optional<DynamicSymbols> libc;
-  // After dlmopen, ours is another list with another libc.
-  bool is_our_list = false;
-  for (const link_map* it = _r_debug.r_map; it != nullptr; it = it->l_next) {
-    is_our_list |= it->l_ld == _DYNAMIC;
-    if (!libc && are_equal(file_name(it->l_name), LIBC_SO))
-      libc = DynamicSymbols(it->l_addr, it->l_ld, true, {});
-  }
-  return is_our_list ? libc : std::nullopt;
 }
 
 std::span<DynamicSymbols::Symbol> DynamicSymbols::all() const {
@@ -151,6 +139,26 @@ const DynamicSymbols::Segment* DynamicSymbols::segment_of(uintptr_t address) con
     if (segment.p_type == PT_LOAD && offset - segment.p_vaddr < segment.p_memsz) return &segment;
   }
   return nullptr;
+}
+
+bool is_own_module(const link_map& map) { return map.l_ld == cling_own_dynamic; }
+
+bool is_on_first_list() { return find_module(is_own_module) != nullptr; }
+
+bool is_code_of_libc(uintptr_t address) {
+  return nullptr != find_module([address](const link_map& map) {
+           return os::is_part_of_libc(map) && DynamicSymbols::of_writable(map).has_code_at(address);
+         });
+}
+
+uintptr_t find_in_libc(const char* name) {
+  uintptr_t address = 0;
+  find_module([&](const link_map& map) {
+    if (os::is_part_of_libc(map))
+      address = DynamicSymbols::of_writable(map).address_of_definition(name);
+    return address != 0;
+  });
+  return address;
 }
 
 }  // namespace cling

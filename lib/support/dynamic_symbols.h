@@ -6,9 +6,9 @@
 #include <link.h>
 
 #include <cstdint>
-#include <optional>
 #include <span>
 
+#include "os/libc.h"
 #include "support/callback.h"
 
 namespace cling {
@@ -16,12 +16,14 @@ namespace cling {
 class DynamicSymbols {
  public:
   using Symbol = ElfW(Sym);
-  using Segment = ElfW(Phdr);
+  using Segment = os::Segment;
 
   // In the order of loading, under the loader's lock.
   static void for_each_module(Callback<void(const DynamicSymbols&)> visit);
   // It has no segments. Neither this nor a look-up calls a function by its name.
-  static std::optional<DynamicSymbols> of_libc();
+  static DynamicSymbols of_writable(const link_map& map) {
+    return {map.l_addr, map.l_ld, true, {}};
+  }
 
   std::span<Symbol> all() const;
   const char* name_of(const Symbol& symbol) const { return names_ + symbol.st_name; }
@@ -64,5 +66,14 @@ class DynamicSymbols {
   const GnuHashTable* gnu_hash_table_ = nullptr;
   const uint32_t* sysv_hash_table_ = nullptr;
 };
+
+// These call no function by its name either.
+
+bool is_own_module(const link_map& map);
+// Whether we share the program's libc: not in a static program, nor after dlmopen.
+bool is_on_first_list();
+bool is_code_of_libc(uintptr_t address);
+// Zero if the program's libc has no such function.
+uintptr_t find_in_libc(const char* name);
 
 }  // namespace cling

@@ -1,4 +1,4 @@
-#include "api/popen.h"
+#include "api/glibc/popen.h"
 
 #include <atomic>
 #include <cstdio>
@@ -9,6 +9,7 @@
 #include "os/threads.h"
 
 extern "C" {
+CLING_EXPORT FILE* _IO_popen(const char*, const char*);
 CLING_EXPORT void _IO_list_lock();
 CLING_EXPORT void _IO_list_unlock();
 CLING_EXPORT void _IO_list_resetlock();
@@ -25,7 +26,7 @@ constexpr int kMillisecondsToGiveWay = 1000;
 // A call that makes no move for this long is waiting for the list, and so before its own lock.
 constexpr int kMillisecondsToFinish = 10'000;
 
-constinit Next<OpenPipe> next_popen("popen");
+constinit Next<OpenPipe> next_popen("popen", _IO_popen);
 // Written once, before there is a second thread.
 constinit OpenPipe* libc_popen = nullptr;
 

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "os/fork_gate.h"
+
+namespace cling::libc_fork {
+
+// For calls that flush every stream.
+extern constinit os::ForkGate flush_gate;
+
+}  // namespace cling::libc_fork

@@ -1,0 +1,39 @@
+// For api/libc_functions.cpp. musl has no indirect functions, so each wrapper finds its function
+// at its first call.
+#pragma once
+
+#include <spawn.h>
+
+#include <atomic>
+
+#include "api/bound_function.h"
+#include "api/export.h"
+
+// Relaxed: threads that race store the same address, of code that is there already.
+#define CLING_BIND_TO_LIBC_AS(name, public_name)                                                 \
+  extern "C" CLING_EXPORT cling::BoundFunction __real_##name;                                    \
+  static cling::BoundFunction cling_bind_##name;                                                 \
+  static constinit std::atomic<cling::BoundFunction*> cling_bound_##name = cling_bind_##name;    \
+  extern "C" cling::Word __wrap_##name(cling::Word first, cling::Word second, cling::Word third, \
+                                       cling::Word fourth) {                                     \
+    return cling_bound_##name.load(std::memory_order_relaxed)(first, second, third, fourth);     \
+  }                                                                                              \
+  static cling::Word cling_bind_##name(cling::Word first, cling::Word second, cling::Word third, \
+                                       cling::Word fourth) {                                     \
+    cling::BoundFunction* function = cling::own_definition_of_libc(public_name, __real_##name);  \
+    cling_bound_##name.store(function, std::memory_order_relaxed);                               \
+    return function(first, second, third, fourth);                                               \
+  }                                                                                              \
+  static_assert(true)
+#define CLING_BIND_TO_LIBC(name) CLING_BIND_TO_LIBC_AS(name, #name)
+
+// NOLINTBEGIN(bugprone-reserved-identifier)
+// Only libc.a has this name, in a member that posix_spawn brings in.
+extern "C" CLING_EXPORT [[gnu::weak]] cling::BoundFunction __real___sigaction;
+[[gnu::used]] static constexpr auto kBringsSigaction = posix_spawn;
+CLING_BIND_TO_LIBC_AS(__sigaction, "sigaction");
+
+CLING_BIND_TO_LIBC(dl_iterate_phdr);
+CLING_BIND_TO_LIBC(pthread_attr_getstack);
+CLING_BIND_TO_LIBC(pthread_getattr_np);
+// NOLINTEND(bugprone-reserved-identifier)
