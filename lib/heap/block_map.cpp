@@ -12,10 +12,10 @@ constinit UpperHalves upper_halves;
 
 bool BlockMap::cover(Extent extent, const os::Hold& of_meta_heap) {
   for (size_t index = root_index(extent.begin); index <= root_index(extent.end - 1); ++index) {
-    if (root_[index] != 0) continue;
+    if (root_at(index) != 0) continue;
     void* leaf = meta_heap::allocate(sizeof(Leaf), alignof(Leaf), of_meta_heap);
     if (leaf == nullptr) return false;
-    root_[index] = (address_of(leaf) - address_of(&root_)) / sizeof(Entry) | kNoBucket;
+    root_at(index) = (address_of(leaf) - address_of(&root_)) / sizeof(Entry) | kNoBucket;
   }
   upper_halves.first = std::min<uint16_t>(upper_halves.first, extent.begin >> 32);
   upper_halves.last = std::max<uint16_t>(upper_halves.last, (extent.end - 1) >> 32);
@@ -41,7 +41,7 @@ void BlockMap::clear(Extent blocks) { store(blocks, 0); }
 void BlockMap::claim(Extent blocks) { store(blocks, kNoBucket); }
 
 std::atomic<uint8_t>* BlockMap::marks_for(uintptr_t address) const {
-  const size_t distance = root_[root_index(address)];
+  const size_t distance = root_at(root_index(address));
   if (distance == 0) return nullptr;
   auto& marks = pointer_to<Leaf>(address_of(&root_) + distance * sizeof(Entry))->marks;
   return &marks[address / os::kHugePageSize % marks.size()];

@@ -94,6 +94,9 @@ class BlockMap {
     return (size_t{static_cast<uint16_t>(address)} >> shift) * kStarterStride;
   }
   static size_t root_index(uintptr_t address) { return (address >> kLeafShift) % kRootLength; }
+  [[gnu::always_inline]] std::atomic_ref<uintptr_t> root_at(size_t index) const {
+    return std::atomic_ref(root_[index]);
+  }
   static size_t leaf_index(uintptr_t address) {
     auto shifted = static_cast<uint32_t>(address << (32 - kLeafShift));
     // Otherwise the compiler makes a shift and a mask of it, which is one instruction more.
@@ -102,7 +105,7 @@ class BlockMap {
   }
   template <std::memory_order kOrder = std::memory_order_seq_cst>
   [[gnu::always_inline]] Entry& entry_for(uintptr_t address) const {
-    const size_t distance = root_[root_index(address)].load(kOrder);
+    const size_t distance = root_at(root_index(address)).load(kOrder);
     auto* leaf = pointer_to<Entry>(address_of(&root_) + distance * sizeof(Entry));
     // Otherwise the compiler regroups the sum, into one instruction more.
     asm("" : "+r"(leaf));
@@ -122,7 +125,8 @@ class BlockMap {
 
   // The distance from here to each leaf, in entries, so that a missing leaf needs no test: the root
   // itself stands in for it. A distance therefore has kNoBucket set, which the scaling drops.
-  std::array<Entry, kRootLength> root_{};
+  // Not an array of atomics, whose constructors would take a compiler too many steps.
+  mutable std::array<uintptr_t, kRootLength> root_{};
 };
 
 extern constinit BlockMap block_map;
