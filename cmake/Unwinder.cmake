@@ -36,14 +36,16 @@ else()
   find_path(CLING_UNWINDER_INCLUDE __libunwind_config.h PATH_SUFFIXES libunwind
             DOC "The folder of LLVM's libunwind.h")
   if(NOT CLING_UNWINDER_ARCHIVE OR NOT CLING_UNWINDER_INCLUDE)
-    message(FATAL_ERROR "Cling needs LLVM's libunwind (libunwind-19-dev; libunwind-dev is another "
-                        "library). Run tools/install-dependencies build, or set "
+    message(FATAL_ERROR "Cling needs LLVM's libunwind, of any version. On Debian and Ubuntu that is "
+                        "libunwind-19-dev or libunwind-14-dev (libunwind-dev is another library), and "
+                        "tools/install-dependencies build installs it. Elsewhere, as on RHEL, set "
+                        "CLING_UNWINDER_SOURCE to the libunwind folder of LLVM's source, or set "
                         "CLING_UNWINDER_ARCHIVE and CLING_UNWINDER_INCLUDE.")
   endif()
   set(unwinder_archive ${CLING_UNWINDER_ARCHIVE})
 endif()
 
-set(used unw_getcontext unw_init_local unw_step unw_get_reg)
+set(used unw_getcontext unw_init_local unw_step unw_get_reg unw_set_reg)
 list(TRANSFORM used PREPEND --undefined= OUTPUT_VARIABLE pull)
 list(TRANSFORM used PREPEND --keep-global-symbol= OUTPUT_VARIABLE keep)
 

@@ -33,7 +33,7 @@ ArgumentFlow trace_arguments(CodeReader& code, uintptr_t return_address);
 // The function that the call goes to, past any linkage table. Zero if a register names it.
 uintptr_t find_callee(CodeReader& code, uintptr_t return_address);
 
-// From the unwind tables.
+// From the unwind tables, or else from the code.
 FrameRule learn_frame_rule(CodeReader& code, uintptr_t return_address);
 
 // False in the middle of a frame, as at the start of a function's cold part.

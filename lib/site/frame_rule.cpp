@@ -1,9 +1,10 @@
-// Learns frame rules from the unwind tables.
+// Learns frame rules from the unwind tables, or else from the code.
 
 #include "site/frame_rule.h"
 
 #include "site/code.h"
 #include "site/effect_reader.h"
+#include "site/inferred_row.h"
 #include "site/modules.h"
 
 namespace cling::site {
@@ -23,6 +24,12 @@ bool loads_stack_pointer_after(CodeReader& code, uintptr_t address, Extent funct
   return false;
 }
 
+FrameRule rule_without_tables(CodeReader& code, uintptr_t return_address) {
+  if (is_go_code(return_address)) return rule_of_go_call(code, return_address);
+  const std::optional<UnwindRow> row = infer_row(code, return_address, true);
+  return row ? rule_of_row(*row) : FrameRule();
+}
+
 }  // namespace
 
 FrameRule learn_frame_rule(CodeReader& code, uintptr_t return_address) {
@@ -31,7 +38,7 @@ FrameRule learn_frame_rule(CodeReader& code, uintptr_t return_address) {
   if (!follows_call(code, return_address)) return {};
   // Inside the call, which may be the last instruction of its function.
   const std::optional<UnwindRow> row = find_unwind_row(return_address - 1, kDwarfFramePointer);
-  if (!row) return is_go_code(return_address) ? rule_of_go_call(code, return_address) : FrameRule();
+  if (!row) return rule_without_tables(code, return_address);
   const FrameRule rule = rule_of_row(*row);
   // Such a call runs on another stack, of which the tables know nothing.
   const bool has_switched = rule.is_fixed() &&

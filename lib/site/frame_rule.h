@@ -23,4 +23,19 @@ FrameRule rule_of_go_call(CodeReader& code, uintptr_t return_address);
 // step.
 bool loads_stack_pointer_before(CodeReader& code, uintptr_t return_address);
 
+// The registers that a step needs. `link` is zero where a call pushes its return address.
+struct Position {
+  uintptr_t instruction;
+  uintptr_t stack_pointer;
+  uintptr_t frame_pointer;
+  uintptr_t link;
+
+  bool operator==(const Position&) const = default;
+};
+
+// Whether this is the code that a signal handler returns to.
+bool returns_from_signal(CodeReader& code, uintptr_t address);
+// What the signal interrupted, by the stack pointer in that code.
+Position position_in_signal_frame(uintptr_t stack_pointer);
+
 }  // namespace cling::site

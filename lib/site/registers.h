@@ -7,6 +7,7 @@
 // kArgumentRegisters For each place of an ArgumentSet. The last has those past the sixth argument.
 // kResult            For a pointer. kResults is for two words.
 // kResultAddresses   Those that may tell a function where in memory to leave its result.
+// kLinkRegister      Where a call leaves its return address, unless it pushes that.
 // kPushedByCall      In bytes.
 #pragma once
 

@@ -17,6 +17,10 @@ using Path = Paths<PointerHolders>::Path;
 // Most of the time goes to large functions that use it all up. Wrappers need far less.
 constexpr size_t kInstructionBudget = 512;
 
+bool is_direct_to_copy(const Effect& transfer, uintptr_t end) {
+  return transfer.way == Effect::Way::kDirect && returns_first_argument(end + transfer.amount);
+}
+
 class Search {
  public:
   explicit Search(CodeReader& code) : code_(code), paths_(code, kInstructionBudget) {}
@@ -31,6 +35,8 @@ class Search {
   // Whether the call or jump that the path has just passed goes to memcpy or its like.
   bool gets_pointer_back(const Effect& transfer, const Path& path) {
     if (!path.state.in(kArgumentRegisters[0])) return false;
+    // In a static program, and within musl.
+    if (is_direct_to_copy(transfer, path.address)) return true;
     const std::optional<uintptr_t> slot = slot_of_transfer(code_, transfer, path.address);
     return slot && import_returns_first_argument(*slot);
   }
@@ -63,7 +69,8 @@ class Search {
           break;
         case Kind::kJump:
           if (effect->way == Effect::Way::kUnknown) return true;
-          if (effect->way != Effect::Way::kDirect) return gets_pointer_back(*effect, path);
+          if (effect->way != Effect::Way::kDirect || is_direct_to_copy(*effect, address))
+            return gets_pointer_back(*effect, path);
           if (!paths_.visit(destination, holders)) return false;
           address = destination;
           break;

@@ -1,21 +1,13 @@
 #include "site/stack.h"
 
-#include <algorithm>
 #include <atomic>
 
 #include "site/facts.h"
-#include "site/libunwind.h"
 #include "site/loaded.h"
 #include "site/stack_bounds.h"
 
 namespace cling::site {
 namespace {
-
-// Empty when Cling is linked into the program, whose frames must show.
-Extent own_library() {
-  const std::optional<Loaded> own = find_loaded(address_of(&own_library));
-  return own && !own->is_program() ? own->addresses : Extent();
-}
 
 bool step(CodeReader& code, Frame& frame) {
   const FrameRule rule = frame_rule_of(code, frame.return_address());
@@ -51,28 +43,9 @@ std::span<uintptr_t> capture_stack(Frame frame, std::span<uintptr_t> buffer) {
   return capture_stack(frame, buffer);
 }
 
-std::span<uintptr_t> unwind_stack(std::span<uintptr_t> buffer, uintptr_t first_address) {
-  unw_context_t context;
-  unw_cursor_t cursor;
-  unw_getcontext(&context);
-  unw_init_local(&cursor, &context);
-  size_t count = 0;
-  for (bool has_more = true; has_more && count < buffer.size();) {
-    // A step into code without unwind information reports the end, and still has its address.
-    has_more = unw_step(&cursor) > 0;
-    unw_word_t address = 0;
-    unw_get_reg(&cursor, UNW_REG_IP, &address);
-    if (address != 0 && (has_more || count == 0 || address != buffer[count - 1]))
-      buffer[count++] = address;
-  }
-
-  const std::span<uintptr_t> stack = buffer.first(count);
-  auto first = std::ranges::find(stack, first_address);
-  if (first == stack.end()) {
-    const Extent library = own_library();
-    first = std::ranges::find_if(stack, [&](uintptr_t at) { return !library.contains(at); });
-  }
-  return {first, stack.end()};
+Extent own_library() {
+  const std::optional<Loaded> own = find_loaded(address_of(&own_library));
+  return own && !own->is_program() ? own->addresses : Extent();
 }
 
 }  // namespace cling::site

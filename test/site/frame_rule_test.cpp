@@ -24,7 +24,8 @@ using Callee = void();
 using Caller = void(Callee*);
 Caller plain_frame, frame_that_saves_rbp, frame_by_rbp, bare_frame_by_rbp, realigned_frame,
     frame_that_switches_stacks, frame_by_rbx, frame_by_expression, frame_without_entry,
-    frame_with_8_returns, frame_with_200_returns;
+    plain_frame_without_entry, sized_frame_without_entry, frame_with_8_returns,
+    frame_with_200_returns;
 }
 asm(R"(
   .pushsection .text
@@ -80,8 +81,13 @@ asm(R"(
   sub $8, %rsp; .cfi_escape 0x0f, 3, 0x7a, 0, 0x06
   call *%rdi; add $8, %rsp; ret; .cfi_endproc
 
-  .globl frame_without_entry
-  frame_without_entry: sub $8, %rsp; call *%rdi; add $8, %rsp; ret
+  .globl frame_without_entry, plain_frame_without_entry, sized_frame_without_entry
+  frame_without_entry: sub $8, %rsp; call *%rdi; add $8, %rsp; pop %rax; jmp *%rax
+  plain_frame_without_entry:
+    push %rbp; sub $48, %rsp; call *%rdi; add $48, %rsp; pop %rbp; jmp 1f
+    1: push %rbp; pop %rbp; ret
+  sized_frame_without_entry:
+    push %rbp; mov %rsp, %rbp; and $-64, %rsp; call *%rdi; leave; ret
 
   frame_with_returns 8
   frame_with_returns 200
@@ -141,6 +147,11 @@ TEST(FrameRule, IsNoneForAFrameThatCannotBeSteppedSafely) {
   EXPECT_FALSE(rule_of(frame_that_switches_stacks));
   EXPECT_FALSE(rule_of(frame_by_expression));
   EXPECT_FALSE(rule_of(frame_without_entry));
+}
+
+TEST(FrameRule, ComesFromTheCodeWhereThereAreNoTables) {
+  EXPECT_EQ(rule_of(plain_frame_without_entry), FrameRule::fixed(64, 16));
+  EXPECT_EQ(rule_of(sized_frame_without_entry), FrameRule::by_frame_pointer());
 }
 
 [[gnu::noinline]] size_t stack_taken_by(Caller* caller) {
@@ -231,6 +242,16 @@ TEST(Stack, CaptureEndsAtCodeWithoutARule) {
   action = [&](Frame frame) { depth = captured(frame).size(); };
   frame_without_entry([] { plain_frame(act); });
   EXPECT_EQ(depth, 3U);
+}
+
+TEST(Stack, FullUnwindingGoesOnPastCodeWithoutTables) {
+  static std::array<uintptr_t, 64> buffer;
+  static size_t depth;
+  action = [](Frame) { depth = unwind_stack(buffer).size(); };
+  plain_frame([] { plain_frame([] { plain_frame(act); }); });
+  const size_t with_tables = depth;
+  plain_frame([] { plain_frame_without_entry([] { sized_frame_without_entry(act); }); });
+  EXPECT_EQ(depth, with_tables);
 }
 
 TEST(Stack, FullUnwindingCrossesASignalFrame) {

@@ -23,7 +23,7 @@ seemingly_constant:
 2:call *%rsi; pop %rcx; ret
   .cfi_endproc
 opaque_wrapper:
-  push %rax; call *%rsi; pop %rcx; ret
+  push %rax; call *%rsi; pop %rcx; pop %rcx; jmp *%rcx
   .popsection
 )");
 

@@ -9,6 +9,8 @@
 #include <vector>
 
 #include "site/code.h"
+#include "site/frame_rule.h"
+#include "site/inferred_row.h"
 #include "site/libunwind.h"
 #include "site/unwind_entry.h"
 #include "site/x86_64/instructions.h"
@@ -110,22 +112,52 @@ struct Library {
 
 std::ostream& operator<<(std::ostream& out, const Library& library) { return out << library.label; }
 
-class Stepping : public testing::TestWithParam<Library> {};
-
-TEST_P(Stepping, AgreesWithLibunwindAtEveryCall) {
-  void* library = dlopen(GetParam().path, RTLD_LAZY);
+template <class Visit>
+void for_each_call(CodeReader& code, const char* path, Visit visit) {
+  void* library = dlopen(path, RTLD_LAZY);
   ASSERT_NE(library, nullptr) << dlerror();
-  Tally tally;
-  CodeReader code;
   for (uintptr_t address : functions_of(library)) {
     for (const uintptr_t end = address + length_of_function(address); address < end;) {
       const std::optional<Effect> effect = effect_at(code, address);
       if (!effect) break;
       address += effect->length;
-      if (effect->kind == Effect::Kind::kCall) compare_at(code, address, tally);
-      if (HasFatalFailure()) return;
+      if (effect->kind == Effect::Kind::kCall) visit(address);
+      if (testing::Test::HasFatalFailure()) return;
     }
   }
+}
+
+// A frame of fixed size that also keeps a frame pointer has two true rules.
+bool is_same_step(FrameRule inferred, FrameRule listed) {
+  return inferred == listed ||
+         (listed.is_by_frame_pointer() && inferred.is_fixed() && inferred.save() == listed.save());
+}
+
+// C++ is left out: its clean-up code ends in calls that never return, and is never part of a chain.
+TEST(Stepping, CodeAloneGivesTheRulesOfTheTables) {
+  CodeReader code;
+  for (const char* library : {"libc.so.6", "libsqlite3.so.0"}) {
+    size_t right = 0;
+    size_t wrong = 0;
+    size_t refused = 0;
+    for_each_call(code, library, [&](uintptr_t return_address) {
+      const FrameRule listed = learn_frame_rule(code, return_address);
+      const std::optional<UnwindRow> row = infer_row(code, return_address, true);
+      const FrameRule inferred = row ? rule_of_row(*row) : FrameRule();
+      if (listed) ++(!inferred ? refused : is_same_step(inferred, listed) ? right : wrong);
+    });
+    std::printf("%s: %zu right, %zu wrong, %zu refused\n", library, right, wrong, refused);
+    EXPECT_GE(right, 3 * refused);
+    EXPECT_LT(wrong, right / 1000);
+  }
+}
+
+class Libraries : public testing::TestWithParam<Library> {};
+
+TEST_P(Libraries, SteppingAgreesWithLibunwindAtEveryCall) {
+  Tally tally;
+  CodeReader code;
+  for_each_call(code, GetParam().path, [&](uintptr_t call) { compare_at(code, call, tally); });
   std::printf("%zu calls, %zu by frame pointer, %zu refused\n", tally.calls, tally.by_frame_pointer,
               tally.refused);
   EXPECT_GE(tally.calls, GetParam().fewest_calls);
@@ -134,7 +166,7 @@ TEST_P(Stepping, AgreesWithLibunwindAtEveryCall) {
   EXPECT_LE(tally.refused, tally.calls / 50'000);
 }
 
-INSTANTIATE_TEST_SUITE_P(Debian, Stepping,
+INSTANTIATE_TEST_SUITE_P(Debian, Libraries,
                          testing::Values(Library{"libc", "libc.so.6", 10'000},
                                          Library{"libstdcxx", "libstdc++.so.6", 10'000},
                                          Library{"z3", "libz3.so.4", 200'000},

@@ -2,6 +2,10 @@
 
 #include "site/frame_rule.h"
 
+#include <ucontext.h>
+
+#include <csignal>
+
 #include "site/aarch64/decoder.h"
 #include "site/effect_reader.h"
 
@@ -51,6 +55,16 @@ bool loads_stack_pointer_before(CodeReader& code, uintptr_t return_address) {
     if (effect && (effect->target.registers & kStackPointer) != 0) return true;
   }
   return false;
+}
+
+bool returns_from_signal(CodeReader& code, uintptr_t address) {
+  return Instruction::at(code, address).is(UINT32_MAX, 0xd2801168) &&  // mov x8, #SYS_rt_sigreturn
+         Instruction::at(code, address + Instruction::kSize).is(UINT32_MAX, 0xd4000001);  // svc #0
+}
+
+Position position_in_signal_frame(uintptr_t stack_pointer) {
+  const auto& saved = pointer_to<const ucontext_t>(stack_pointer + sizeof(siginfo_t))->uc_mcontext;
+  return {saved.pc, saved.sp, saved.regs[29], saved.regs[30]};
 }
 
 }  // namespace cling::site

@@ -22,6 +22,7 @@ inline constexpr RegisterSet kResult = x(0);
 inline constexpr RegisterSet kResults = x(0) | x(1);
 // The first is for a constructor or an explicit parameter, and the second for a large structure.
 inline constexpr std::array kResultAddresses{x(0), x(8)};
+inline constexpr RegisterSet kLinkRegister = x(30);
 inline constexpr int32_t kPushedByCall = 0;
 
 }  // namespace cling::site

@@ -133,6 +133,7 @@ Effect effect_without_length(Decoder& decoder) {
   const ZydisDecodedInstruction& instruction = decoder.instruction();
   if (const std::optional<Effect> effect = control_effect(instruction)) return *effect;
   if (instruction.mnemonic == ZYDIS_MNEMONIC_NOP) return {};
+  if (instruction.mnemonic == ZYDIS_MNEMONIC_LEAVE) return {.target = {kRsp | kRbp}};
   const std::span<const Operand> operands = decoder.operands();
   if (operands.size() >= 2 && instruction.operand_width == 64) {
     if (const std::optional<Effect> effect = pointer_effect(instruction, operands[0], operands[1]))

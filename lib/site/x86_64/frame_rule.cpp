@@ -2,7 +2,10 @@
 
 #include "site/frame_rule.h"
 
+#include <ucontext.h>
+
 #include <algorithm>
+#include <array>
 
 #include "site/x86_64/instructions.h"
 
@@ -57,6 +60,18 @@ bool loads_stack_pointer_before(CodeReader& code, uintptr_t return_address) {
     if (is_wide && (effect->target.registers & kRsp) != 0) return true;
   }
   return false;
+}
+
+bool returns_from_signal(CodeReader& code, uintptr_t address) {
+  // mov $SYS_rt_sigreturn, %rax; syscall
+  constexpr std::array<uint8_t, 9> kCode{0x48, 0xc7, 0xc0, 15, 0, 0, 0, 0x0f, 0x05};
+  return std::ranges::equal(code.bytes_from(address, kCode.size()), kCode);
+}
+
+Position position_in_signal_frame(uintptr_t stack_pointer) {
+  const auto& saved = pointer_to<const ucontext_t>(stack_pointer)->uc_mcontext.gregs;
+  const auto get = [&](int name) { return static_cast<uintptr_t>(saved[name]); };
+  return {get(REG_RIP), get(REG_RSP), get(REG_RBP), 0};
 }
 
 }  // namespace cling::site

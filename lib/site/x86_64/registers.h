@@ -27,6 +27,7 @@ inline constexpr std::array kArgumentRegisters{kRdi, kRsi, kRdx, kRcx, kR8, kR9,
 inline constexpr RegisterSet kResult = kRax;
 inline constexpr RegisterSet kResults = kRax | kRdx;
 inline constexpr std::array kResultAddresses{kRdi};
+inline constexpr RegisterSet kLinkRegister = 0;
 inline constexpr int32_t kPushedByCall = 8;
 
 }  // namespace cling::site
