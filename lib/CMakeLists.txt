@@ -52,7 +52,7 @@ endif()
 target_compile_options(cling_api PRIVATE -falign-functions=64 ${aligned_jumps})
 set_source_files_properties(modes/hardened/hardened.cpp modes/hardened/slots.cpp
                             PROPERTIES COMPILE_OPTIONS "${aligned_jumps}")
-set_source_files_properties(api/new_failure.cpp api/archive/bad_alloc.cpp
+set_source_files_properties(api/new_failure.cpp
                             PROPERTIES COMPILE_OPTIONS -fexceptions SKIP_PRECOMPILE_HEADERS ON)
 
 # See api/libc_functions.cpp. What it runs must not gain calls to strlen or memset, and in a static
@@ -67,22 +67,24 @@ foreach(file api/libc_functions.cpp api/${CLING_LIBC}/libc_functions.h)
   list(APPEND bind_to_libc ${lines})
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
 endforeach()
+# lld leaves this part of the wrapping undone when it makes an object.
+list(TRANSFORM bind_to_libc REPLACE "--wrap=(.*)" "--redefine-sym=__real_\\1=\\1" OUTPUT_VARIABLE unwrap)
 list(JOIN bind_to_libc , bind_to_libc_joined)
 
 # CMake counts a precompiled header among the objects.
 set(objects $<FILTER:$<TARGET_OBJECTS:cling_base>,INCLUDE,[.]o$>
             $<FILTER:$<TARGET_OBJECTS:cling_api>,INCLUDE,[.]o$>)
-# A file in a folder named shared/ or archive/ is for that kind of library alone.
-list(TRANSFORM objects REPLACE .+ "$<FILTER:\\0,EXCLUDE,/archive/[^/]*$>" OUTPUT_VARIABLE shared_objects)
+# A file in a folder named shared/ is for the shared library alone.
 list(TRANSFORM objects REPLACE .+ "$<FILTER:\\0,EXCLUDE,/shared/[^/]*$>" OUTPUT_VARIABLE archive_objects)
 set(public_headers $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                    $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 
 # The C driver links it, and so leaves libstdc++ out.
-add_library(cling SHARED ${shared_objects} ${CLING_UNWINDER_OBJECT})
+add_library(cling SHARED ${objects} ${CLING_UNWINDER_OBJECT})
 add_dependencies(cling cling_unwinder)
 target_include_directories(cling INTERFACE ${public_headers})
-target_link_libraries(cling PRIVATE ${CLING_DECODER})
+# Before glibc 2.34 these are files of their own.
+target_link_libraries(cling PRIVATE ${CLING_DECODER} pthread dl)
 target_link_options(cling PRIVATE
   LINKER:-z,now,-z,relro,-z,nodelete,-z,defs,-z,noexecstack,--gc-sections,--as-needed,--build-id
   LINKER:--sort-section=name # See support/sparse.h.
@@ -97,7 +99,7 @@ add_custom_command(
   OUTPUT cling.o
   COMMAND ${CMAKE_LINKER} -r --force-group-allocation ${bind_to_libc} ${archive_objects}
           ${CLING_UNWINDER_OBJECT} ${CLING_DECODER_ARCHIVE} -o cling.o
-  COMMAND ${CMAKE_OBJCOPY} --localize-hidden --wildcard --localize-symbol=unw_*
+  COMMAND ${CMAKE_OBJCOPY} ${unwrap} --localize-hidden --wildcard --localize-symbol=unw_*
           --localize-symbol=_ZSt* --localize-symbol=_Z*NSt* --localize-symbol=_ZNKSt*
           --localize-symbol=_ZN*9__gnu* cling.o
   DEPENDS cling_base cling_api ${CLING_DECODER} cling_unwinder ${objects} ${CLING_UNWINDER_OBJECT}

@@ -24,7 +24,7 @@ namespace {
   void* object = is_own ? allocate(Order{.size = size, .policy = kAsOwn}.aligned(bytes)) : nullptr;
   return object != nullptr
              ? object
-             : call_without_throwing(form, size, bytes, CLING_CALLER().return_address());
+             : call_without_throwing(form, is_own, size, bytes, CLING_CALLER().return_address());
 }
 
 constexpr NothrowForm kSingle{"_ZnwmRKSt9nothrow_t",

@@ -1,4 +1,4 @@
-// This file is compiled with exceptions.
+// This is the one file that is compiled with exceptions.
 
 #include "api/new_failure.h"
 
@@ -19,12 +19,17 @@ extern "C" {
 CLING_EXPORT [[gnu::weak]] std::new_handler linked_get_new_handler() asm("_ZSt15get_new_handlerv");
 CLING_EXPORT [[gnu::weak]] void linked_throw_bad_alloc() asm("_ZSt17__throw_bad_allocv");
 CLING_EXPORT [[gnu::weak]] void linked_personality() asm("__gxx_personality_v0");
+CLING_EXPORT [[gnu::weak]] const void** linked_allocate_exception(size_t) asm(
+    "__cxa_allocate_exception");
+CLING_EXPORT [[gnu::weak]] void linked_throw(const void** object, const void* type,
+                                             void (*destroy)(void*)) asm("__cxa_throw");
+CLING_EXPORT
+    [[gnu::weak]] extern const void* const linked_bad_alloc_table[] asm("_ZTVSt9bad_alloc");
+CLING_EXPORT
+    [[gnu::weak]] extern const void* const linked_exception_table[] asm("_ZTVSt9exception");
 }
 
 namespace cling {
-
-// See archive/bad_alloc.cpp. It returns if the program has no C++ runtime.
-[[gnu::weak, gnu::visibility("hidden")]] void throw_in_static_program();
 
 namespace {
 
@@ -57,11 +62,22 @@ std::new_handler find_new_handler(uintptr_t caller) {
   return get_handler != nullptr ? get_handler() : nullptr;
 }
 
+// A program that links its C++ library statically has just the parts that it names. Where bad_alloc
+// is missing, no handler can ask for it, and its base will do. Each is a pointer into its table.
+void throw_from_parts() {
+  const bool is_exact = linked_bad_alloc_table != nullptr;
+  const void* const* table = is_exact ? linked_bad_alloc_table : linked_exception_table;
+  if (table == nullptr || linked_allocate_exception == nullptr || linked_throw == nullptr) return;
+  const void** object = linked_allocate_exception(sizeof(void*));
+  *object = table + 2;
+  linked_throw(object, table[1], nullptr);
+}
+
 void call_handler_or_throw(uintptr_t caller) {
   if (const std::new_handler handler = find_new_handler(caller)) return handler();
   if (auto* raise = linked_or_near(linked_throw_bad_alloc, caller, "_ZSt17__throw_bad_allocv"))
     raise();
-  if (throw_in_static_program != nullptr) throw_in_static_program();
+  throw_from_parts();
   Text() << "cling: operator new is out of memory, and finds no C++ runtime to throw with\n";
   os::abort();
 }
@@ -96,7 +112,7 @@ bool handle_failure(OnFailure policy, uintptr_t caller) {
   __builtin_unreachable();
 }
 
-void* call_without_throwing(const NothrowForm& form, size_t size, size_t alignment,
+void* call_without_throwing(const NothrowForm& form, bool is_own, size_t size, size_t alignment,
                             uintptr_t caller) {
   if (linked_personality != nullptr) {
     try {
@@ -107,8 +123,10 @@ void* call_without_throwing(const NothrowForm& form, size_t size, size_t alignme
   }
   // We cannot catch, but the C++ runtime's own nothrow form can. It calls our throwing one.
   static constinit thread_local bool is_delegating = false;
-  void* theirs = is_delegating ? nullptr : find_near(caller, form.symbol);
-  if (theirs == nullptr) return nullptr;
+  if (is_delegating) return nullptr;
+  void* theirs = find_near(caller, form.symbol);
+  // The program hides its runtime, so whatever its own operator new throws gets past us.
+  if (theirs == nullptr) return is_own ? nullptr : form.throwing(size, alignment);
   is_delegating = true;
   // The tag is passed by reference, and never read.
   void* object =

@@ -25,7 +25,7 @@ struct NothrowForm {
 };
 
 // The result of the throwing form, or null if it throws.
-void* call_without_throwing(const NothrowForm& form, size_t size, size_t alignment,
+void* call_without_throwing(const NothrowForm& form, bool is_own, size_t size, size_t alignment,
                             uintptr_t caller);
 
 }  // namespace cling

@@ -33,6 +33,9 @@ std::span<const Segment> program_segments();
 // An address in the code of the file that has libc's malloc, in a program that is not static.
 uintptr_t address_in_libc();
 
+// False while libc's own initialiser has yet to run, as it has for a program's .preinit_array.
+bool has_libc_started();
+
 // The environment. Unlike `environ` it is there before libc's constructor. May be null.
 char** environment();
 

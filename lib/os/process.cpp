@@ -14,6 +14,19 @@
 #include "os/processor.h"
 
 namespace cling::os {
+namespace {
+
+uint64_t read_clock(clockid_t clock) {
+  timespec now{};
+  // Before 2.31, glibc's function crashes until then.
+  if (has_libc_started()) [[likely]]
+    clock_gettime(clock, &now);
+  else
+    system_call(SYS_clock_gettime, static_cast<uintptr_t>(clock), address_of(&now));
+  return static_cast<uint64_t>(now.tv_sec * 1'000'000'000 + now.tv_nsec);
+}
+
+}  // namespace
 
 // Not getenv: programs such as bash replace it with one that allocates.
 std::optional<std::string_view> trusted_environment_variable(std::string_view name) {
@@ -30,17 +43,18 @@ std::optional<std::string_view> trusted_environment_variable(std::string_view na
 }
 
 std::string_view executable_path(std::span<char> buffer) {
+  // The loader was run as a command, so the kernel knows only that.
+  if (getauxval(AT_BASE) == 0 && !is_static_program() && program_invocation_name != nullptr)
+    return program_invocation_name;
   const long length =
       system_call(SYS_readlinkat, static_cast<uintptr_t>(AT_FDCWD), address_of("/proc/self/exe"),
                   address_of(buffer.data()), buffer.size());
   return {buffer.data(), length < 0 ? 0 : static_cast<size_t>(length)};
 }
 
-uint64_t coarse_milliseconds() {
-  timespec now{};
-  clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
-  return static_cast<uint64_t>(now.tv_sec * 1000 + now.tv_nsec / 1'000'000);
-}
+uint64_t nanoseconds() { return read_clock(CLOCK_MONOTONIC); }
+
+uint64_t coarse_milliseconds() { return read_clock(CLOCK_MONOTONIC_COARSE) / 1'000'000; }
 
 int write_all(int descriptor, std::string_view text) {
   while (!text.empty()) {

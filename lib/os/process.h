@@ -13,9 +13,11 @@ inline constexpr int kStandardError = 2;
 // Works before libc's constructor. Finds nothing in a set-ID or otherwise privileged process.
 std::optional<std::string_view> trusted_environment_variable(std::string_view name);
 
-// The absolute path of the running program, stored in `buffer`; empty without /proc.
+// The path of the running program, perhaps stored in `buffer`; empty without /proc.
 std::string_view executable_path(std::span<char> buffer);
 
+// Monotonic.
+uint64_t nanoseconds();
 // Monotonic, good to a few milliseconds, and no system call.
 uint64_t coarse_milliseconds();
 

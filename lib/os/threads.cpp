@@ -96,12 +96,6 @@ std::optional<int> ThreadList::next() {
   }
 }
 
-uint64_t nanoseconds() {
-  timespec now{};
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  return static_cast<uint64_t>(now.tv_sec * 1'000'000'000 + now.tv_nsec);
-}
-
 void wait_while(const std::atomic<uint32_t>& word, uint32_t value) {
   system_call(SYS_futex, address_of(&word), kFutexWait, value);
 }

@@ -48,8 +48,6 @@ class ThreadList {
   size_t listed_ = 0;
 };
 
-uint64_t nanoseconds();
-
 // These may return early. They do not wait unless `word` holds `value`.
 void wait_while(const std::atomic<uint32_t>& word, uint32_t value);
 void wait_a_millisecond_while(const std::atomic<uint32_t>& word, uint32_t value);

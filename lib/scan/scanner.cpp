@@ -6,6 +6,7 @@
 
 #include "os/context.h"
 #include "os/emulator.h"
+#include "os/process.h"
 #include "os/stop_signal.h"
 #include "os/threads.h"
 #include "scan/filter.h"

@@ -7,6 +7,7 @@
 
 #include "os/context.h"
 #include "os/pages.h"
+#include "os/process.h"
 #include "os/processor.h"
 #include "os/stop_signal.h"
 #include "os/threads.h"

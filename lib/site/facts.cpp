@@ -6,6 +6,7 @@
 #include <bit>
 
 #include "site/modules.h"
+#include "site/stack_bounds.h"
 #include "support/published_table.h"
 #include "support/relaxed.h"
 
@@ -49,7 +50,8 @@ uint64_t recall(uintptr_t address, Question question, Learn learn) {
     return facts == nullptr ? 0 : facts->answers[question.word] >> question.shift & question.mask;
   };
   if (const uint64_t kept = kept_in(table.find(address))) return kept - 1;
-  const uint64_t answer = learn();
+  uint64_t answer = 0;
+  call_with_room([&] { answer = learn(); });
   // Generated code can change, and has no end of addresses.
   if (!is_in_module(address)) return answer;
   const os::Hold hold(site_lock);

@@ -20,6 +20,7 @@ constinit std::span<const os::Segment> program_segments;
 // Only a static program has these.
 constinit link_map static_map{};
 constinit Loaded static_program{};
+constinit std::atomic<const UnwindIndex*> static_index = nullptr;
 
 void describe_static_program() {
   const auto header = std::ranges::find_if(program_segments, [](const os::Segment& segment) {
@@ -27,7 +28,9 @@ void describe_static_program() {
   });
   static_map.l_addr = address_of(&__ehdr_start) - header->p_vaddr;
   static_program = loader::describe(static_map, program_segments);
-  if (static_program.unwind_index == nullptr) make_unwind_index(static_program);
+  static_program.made_index = &static_index;
+  // Now, so that a crowd of threads does not make one each.
+  unwind_index_of(static_program);
 }
 
 void start_if_needed() {

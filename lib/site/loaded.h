@@ -14,6 +14,8 @@
 
 namespace cling::site {
 
+struct UnwindIndex;
+
 struct Loaded {
   bool is_program() const;
   // Empty for the program.
@@ -26,6 +28,8 @@ struct Loaded {
   Extent addresses;
   // Its .eh_frame_hdr section, or null.
   const void* unwind_index;
+  // Where to keep an index of our making, in place of that. Null if the module can be unloaded.
+  std::atomic<const UnwindIndex*>* made_index = nullptr;
 };
 
 // The answer holds for as long as the module stays loaded. Any lock may be held but the

@@ -17,7 +17,7 @@ namespace {
 
 class Walk {
  public:
-  explicit Walk(unw_context_t& context) {
+  explicit Walk(unw_context_t& context) : context_(context) {
     unw_init_local(&cursor_, &context);
     at_ = read();
   }
@@ -50,8 +50,10 @@ class Walk {
     return {get(UNW_REG_IP), get(UNW_REG_SP), get(kDwarfFramePointer), get(kDwarfLink)};
   }
 
-  // libunwind looks up the very address that it is given, so that must be inside the instruction.
+  // A cursor that has once found no table stays at its end. And libunwind looks up the very address
+  // that it is given, so that must be inside the instruction.
   void write() {
+    unw_init_local(&cursor_, &context_);
     unw_set_reg(&cursor_, UNW_REG_IP, is_interrupted_ ? at_.instruction + 1 : at_.instruction - 1);
     unw_set_reg(&cursor_, UNW_REG_SP, at_.stack_pointer);
     unw_set_reg(&cursor_, kDwarfFramePointer, at_.frame_pointer);
@@ -82,6 +84,7 @@ class Walk {
            (follows_call(code_, caller) || returns_from_signal(code_, caller));
   }
 
+  unw_context_t& context_;
   unw_cursor_t cursor_{};
   CodeReader code_;
   Position at_{};

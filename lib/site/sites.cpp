@@ -7,6 +7,7 @@
 #include "site/generated_code.h"
 #include "site/prefixes.h"
 #include "site/routes.h"
+#include "site/stack_bounds.h"
 #include "site/unwind_entry.h"
 #include "site/verdict.h"
 #include "support/options.h"
@@ -190,19 +191,25 @@ Site walk(uintptr_t address, size_t size, SizeArgument argument, Prefix first, T
 }  // namespace
 
 Site resolve(Frame caller, size_t size, SizeArgument argument, Prefix first) {
-  return walk(caller.return_address(), size, argument, first,
-              [&caller](Step step) { return step.take(caller); });
+  Site site;
+  call_with_room([&] {
+    site = walk(caller.return_address(), size, argument, first,
+                [&caller](Step step) { return step.take(caller); });
+  });
+  return site;
 }
 
 Resolution resolve_copy(Frame caller, size_t size, SizeArgument argument, Prefix first,
                         Extent copy) {
   const auto is_in_copy = [copy](uintptr_t address) { return copy.contains(address); };
   bool is_whole = true;
-  const Site site = walk(caller.return_address(), size, argument, first, [&](Step step) {
+  const auto take = [&](Step step) {
     is_whole = is_whole && step.rule().step(caller, is_in_copy) &&
                caller.return_address() != kUnreadable && !is_in_copy(caller.return_address());
     return is_whole ? caller.return_address() : kUnreadable;
-  });
+  };
+  Site site;
+  call_with_room([&] { site = walk(caller.return_address(), size, argument, first, take); });
   return {site, is_whole};
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "os/context.h"
 #include "os/pages.h"
 #include "os/threads.h"
 #include "site/code.h"
@@ -57,6 +58,24 @@ void extend_own_stack(uintptr_t stack_pointer) {
     return;
   }
   own_stack.begin = lowest;
+}
+
+void call_with_room(Callback<void()> function) {
+  constexpr size_t kEnough = 8 * kKiB;
+  // A signal's handler may run on it.
+  constexpr size_t kSpareStack = 256 * kKiB;
+  if (os::thread_identity() == first_thread) return function();
+  const uintptr_t stack_pointer = os::stack_pointer();
+  extend_own_stack(stack_pointer);
+  if (stack_pointer - own_stack.begin >= kEnough) return function();
+  // Not from the meta-heap: a scan must see the registers that are saved here.
+  const Extent spare = os::reserve(kSpareStack);
+  if (spare.empty()) return function();
+  const auto call = [](const void* callback) {
+    (*static_cast<const decltype(function)*>(callback))();
+  };
+  os::open(spare) ? os::call_on_stack(spare.end, call, &function) : function();
+  os::unmap(os::with_guards(spare));
 }
 
 bool can_be_return_address(CodeReader& code, uintptr_t address) {

@@ -7,6 +7,7 @@
 #include "os/processor.h"
 #include "site/code_reader.h"
 #include "site/frame.h"
+#include "support/callback.h"
 
 namespace cling::site {
 
@@ -18,6 +19,10 @@ void note_first_thread();
 
 // Lets own_stack reach down to a live frame, if that is on it.
 void extend_own_stack(uintptr_t stack_pointer);
+
+// Reading code takes more stack than musl gives its smallest threads. They get another for the
+// call.
+void call_with_room(Callback<void()> function);
 
 // Whether `address` follows a call, in a module or in generated code that can be read.
 bool can_be_return_address(CodeReader& code, uintptr_t address);

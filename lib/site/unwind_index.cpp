@@ -34,11 +34,8 @@ struct Description {
   int32_t function;
 };
 
-// Written at start-up.
-constinit UnwindIndex made;
-
 // The function that an FDE at this address describes, or zero if there is no FDE.
-uintptr_t function_described_at(uintptr_t address, Extent segment, Extent program) {
+uintptr_t function_described_at(uintptr_t address, Extent segment, Extent module) {
   const auto& entry = *pointer_to<const Description>(address);
   if (entry.length < sizeof entry || entry.length > segment.end - address) return 0;
   const uintptr_t start = address_of(&entry.back_to_common) - entry.back_to_common;
@@ -48,24 +45,24 @@ uintptr_t function_described_at(uintptr_t address, Extent segment, Extent progra
   const bool is_common = common.zero == 0 && common.length < address - start &&
                          (common.version == 1 || common.version == 3) && common.first_letter == 'z';
   const uintptr_t function = address_of(&entry.function) + entry.function;
-  return is_common && program.contains(function) ? function : 0;
+  return is_common && module.contains(function) ? function : 0;
 }
 
 // No header in memory says where the section is. Linkers put it near the end of a read-only
 // segment, so the search runs backward, and ends where entries have stopped coming.
-void for_each_entry(const Loaded& program, Callback<void(Row)> visit) {
+void for_each_entry(const Loaded& module, Callback<void(Row)> visit) {
   constexpr size_t kLongestEntry = 256 * kKiB;
   const auto offset_of = [&](uintptr_t at) {
-    return static_cast<int32_t>(at - program.addresses.begin);
+    return static_cast<int32_t>(at - module.addresses.begin);
   };
-  const std::span<const os::Segment> segments = program.segments();
+  const std::span<const os::Segment> segments = module.segments();
   for (size_t index = segments.size(), lowest = 0; index-- > 0 && lowest == 0;) {
     const os::Segment& header = segments[index];
     if (header.p_type != PT_LOAD || (header.p_flags & (PF_R | PF_W)) != PF_R) continue;
-    const Extent segment = Extent::at(program.map->l_addr + header.p_vaddr, header.p_filesz);
+    const Extent segment = Extent::at(module.map->l_addr + header.p_vaddr, header.p_filesz);
     for (uintptr_t at = align_down(segment.end - sizeof(Description), alignof(Description));
          at >= segment.begin && at + kLongestEntry > lowest; at -= alignof(Description)) {
-      const uintptr_t function = function_described_at(at, segment, program.addresses);
+      const uintptr_t function = function_described_at(at, segment, module.addresses);
       if (function == 0) continue;
       visit({offset_of(function), offset_of(at)});
       lowest = at;
@@ -73,25 +70,31 @@ void for_each_entry(const Loaded& program, Callback<void(Row)> visit) {
   }
 }
 
+// Null if the meta-heap is exhausted.
+const UnwindIndex* make_index(const Loaded& module) {
+  size_t count = 0;
+  for_each_entry(module, [&](Row) { ++count; });
+  Row* const rows = meta_heap::create_zeroed_array<Row>(count);
+  if (rows == nullptr) return nullptr;
+  // The entries are nearly in order already.
+  Row* next = rows + count;
+  for_each_entry(module, [&](Row row) { *--next = row; });
+  std::ranges::sort(rows, rows + count, {}, &Row::function);
+  return meta_heap::create<UnwindIndex>(UnwindIndex{module.addresses.begin, {rows, count}});
+}
+
 }  // namespace
 
 UnwindIndex unwind_index_of(const Loaded& module) {
-  const auto* header = static_cast<const Header*>(module.unwind_index);
-  if (header == nullptr) return made;
-  if (header->format != Header::kFormat) return {};
-  return {address_of(header), {reinterpret_cast<const Row*>(header + 1), header->row_count}};
-}
-
-void make_unwind_index(const Loaded& program) {
-  size_t count = 0;
-  for_each_entry(program, [&](Row) { ++count; });
-  Row* const rows = meta_heap::create_zeroed_array<Row>(count);
-  if (rows == nullptr) return;
-  // The entries are nearly in order already.
-  Row* next = rows + count;
-  for_each_entry(program, [&](Row row) { *--next = row; });
-  std::ranges::sort(rows, rows + count, {}, &Row::function);
-  made = {program.addresses.begin, {rows, count}};
+  if (const auto* header = static_cast<const Header*>(module.unwind_index)) {
+    if (header->format != Header::kFormat) return {};
+    return {address_of(header), {reinterpret_cast<const Row*>(header + 1), header->row_count}};
+  }
+  if (module.made_index == nullptr) return {};
+  // Threads that race here make the same.
+  const UnwindIndex* index = *module.made_index;
+  if (index == nullptr && (index = make_index(module)) != nullptr) *module.made_index = index;
+  return index != nullptr ? *index : UnwindIndex();
 }
 
 }  // namespace cling::site

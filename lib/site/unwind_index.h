@@ -19,10 +19,7 @@ struct UnwindIndex {
   std::span<const Row> rows;
 };
 
-// The linker's, or the one from make_unwind_index(). Empty if there is none.
+// Empty if there is none. `gcc -static` and musl-gcc have the linker write none, so this makes one.
 UnwindIndex unwind_index_of(const Loaded& module);
-
-// For a static program, at start-up: `gcc -static` has the linker write no index.
-void make_unwind_index(const Loaded& program);
 
 }  // namespace cling::site

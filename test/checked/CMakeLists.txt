@@ -6,8 +6,7 @@ target_compile_options(checked_heap PRIVATE -UNDEBUG)
 
 # These come first, so that the linker keeps their copies of the inline functions.
 set(base $<FILTER:$<TARGET_OBJECTS:cling_base>,EXCLUDE,/heap/[^/]*$>)
-set(api $<FILTER:$<TARGET_OBJECTS:cling_api>,EXCLUDE,/archive/[^/]*$>)
-set(objects $<TARGET_OBJECTS:checked_heap> ${base} ${api})
+set(objects $<TARGET_OBJECTS:checked_heap> ${base} $<TARGET_OBJECTS:cling_api>)
 list(TRANSFORM objects REPLACE ".+" "$<FILTER:\\0,INCLUDE,[.]o$>")
 add_library(cling_checked SHARED ${objects})
 target_link_libraries(cling_checked PRIVATE cling_settings)

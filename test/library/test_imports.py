@@ -9,7 +9,7 @@ import pytest
 REPLACEABLE = {
     "data": """
         __environ environ __libc_single_threaded __libc_stack_end _r_debug stderr
-        __cling_v1_refcount_module
+        __cling_v1_refcount_module program_invocation_name __progname_full
     """,
     "the linker's start-up and exit code": """
         _ITM_deregisterTMCloneTable _ITM_registerTMCloneTable __cxa_finalize __gmon_start__
@@ -22,6 +22,7 @@ REPLACEABLE = {
     "a failed operator new, with no lock held": """
         _ZSt15get_new_handlerv _ZSt17__throw_bad_allocv _Unwind_Resume __cxa_begin_catch
         __cxa_end_catch _ZSt9terminatev __gxx_personality_v0 dlclose
+        __cxa_allocate_exception __cxa_throw _ZTVSt9bad_alloc _ZTVSt9exception
     """,
     "statistics, with no lock held": """
         fprintf __fprintf_chk snprintf __snprintf_chk strerror

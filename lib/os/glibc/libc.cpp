@@ -24,6 +24,11 @@ namespace {
 // ABI asks for, and has the thread-local variables below it. On others they lie above it.
 bool has_variables_below(uintptr_t descriptor) { return descriptor == thread_identity(); }
 
+// Written before there is a second thread.
+constinit bool has_run_constructor = false;
+
+[[gnu::constructor(101)]] void note_constructor() { has_run_constructor = true; }
+
 }  // namespace
 
 // This is the flag on which glibc's own malloc skips its locks, up to 2.31.
@@ -38,6 +43,8 @@ std::span<const Segment> program_segments() {
 }
 
 uintptr_t address_in_libc() { return address_of(gnu_get_libc_version()); }
+
+bool has_libc_started() { return has_run_constructor || environ != nullptr; }
 
 char** environment() {
   // A static program sets it before it allocates, and its pointer is to a frame.

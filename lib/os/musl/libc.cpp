@@ -32,6 +32,8 @@ std::span<const Segment> program_segments() {
 
 uintptr_t address_in_libc() { return loader_state()->r_brk; }
 
+bool has_libc_started() { return true; }
+
 char** environment() { return environ; }
 
 // These bytes lie on the first stack, just above the arguments and the auxiliary vector.

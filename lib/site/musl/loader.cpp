@@ -12,6 +12,7 @@ namespace {
 
 struct Node {
   Loaded module;
+  std::atomic<const UnwindIndex*> made_index = nullptr;
   // Set once.
   std::atomic<Node*> next = nullptr;
 };
@@ -31,6 +32,7 @@ void add_new_modules() {
           Node* added = meta_heap::create<Node>();
           if (added == nullptr) return 1;
           added->module = describe(map, {info->dlpi_phdr, info->dlpi_phnum});
+          added->module.made_index = &added->made_index;
           Node* expected = nullptr;
           node->next.compare_exchange_strong(expected, added);
         }
