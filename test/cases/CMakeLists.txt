@@ -29,7 +29,7 @@ function(add_case_plugin name frame)
 endfunction()
 
 add_case_plugin(plugin-1 262144)
-add_case_plugin(plugin-2 256)
+add_case_plugin(plugin-2 8192)
 add_library(waiting-plugin MODULE support/waiting_plugin.c)
 set_target_properties(waiting-plugin PROPERTIES PREFIX "")
 

@@ -96,7 +96,7 @@ def case_libraries(tree):
         )
 
     base = "--image-base" if "clang" in tree.compiler.name else "-Ttext-segment"
-    for number, frame in (("1", 262144), ("2", 256)):
+    for number, frame in (("1", 262144), ("2", 8192)):
         flags = f"-O2 -DFRAME={frame} -fno-stack-clash-protection"
         build(number, "plugin.c", f"plugin-{number}.so", flags, f"-Wl,{base}=0x10000000")
     build("shared", "waiting_plugin.c", "waiting-plugin.so")
