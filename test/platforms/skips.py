@@ -1,0 +1,62 @@
+"""What cannot be tested where, and why. A row applies to a platform that has all of its traits.
+
+Before you add a row, see with --own-malloc that the platform fails the test without Cling too.
+"""
+
+OPENS_LIBRARY = "*/execute_only_code */pending_dlerror_is_kept"
+UNLOADS = """*/dlopen_loop */library_replaced_at_same_address */thread_waits_inside_dlclose"""
+LIMITS_ADDRESSES = """*/address_limit_* */exhaustion_recovers_* */shrinking_needs_no_room
+    */every_size_shrinks_in_a_full_heap */impossible_size_is_refused_with_no_trim_or_scan"""
+FILTERS = """*/only_glibc_mallocs_system_calls */memory_hints_are_refused
+    */filtered_thread_among_others */large_object_grows_on_a_kernel_that_cannot_move_it
+    */large_object_grows_where_fixed_moves_are_refused"""
+
+# Traits, tests, reason.
+SKIPS = [
+    ("musl", "*/coroutines */backtrace_inside_wrapper", "musl has no makecontext or backtrace"),
+    ("musl", UNLOADS, "musl never unloads a library"),
+    (
+        "musl preloaded",
+        "*/tc_functions_call_the_new_handler",
+        "the program hides its own static libc++ from a preloaded library",
+    ),
+    (
+        "static",
+        f"{OPENS_LIBRARY} {UNLOADS} */reload_loop_does_not_leak",
+        "a static program cannot open a library that shares its malloc",
+    ),
+    (
+        "static",
+        "*/replaced_*_allocate* */extras_come_from_the_allocator",
+        "a static program has no dynamic symbols to look up",
+    ),
+    ("static-pie", "flags/*/no_pie/*", "the flags contradict -static-pie"),
+    ("qemu-user", LIMITS_ADDRESSES, "qemu-user ignores RLIMIT_AS"),
+    ("qemu-user", FILTERS, "qemu-user has no seccomp"),
+    (
+        "qemu-user",
+        "*/small_program_locks_all_within_8_mib",
+        "the emulator's own memory exceeds the limit",
+    ),
+    (
+        "qemu-user",
+        """*/short_lived_threads */first_allocation_in_last_key_destructor
+        */reload_loop_does_not_leak""",
+        "the emulator's own memory grows with each thread and library, and counts as RSS",
+    ),
+    (
+        "qemu-user",
+        "*/fork_child_starts_threads_and_forks */popen_beside_fork",
+        "qemu-user 7.2 aborts or hangs when threads start around a fork",
+    ),
+]
+
+# Traits, a mode that must refuse to start, and words of the reason that it gives.
+REFUSALS = []
+
+
+def refusal(platform, mode):
+    for traits, refused, reason in REFUSALS:
+        if mode == refused and set(traits.split()) <= platform.traits:
+            return reason
+    return None
