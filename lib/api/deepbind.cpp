@@ -81,7 +81,9 @@ void redirect(const DynamicSymbols& module, const DynamicSymbols& runtime,
   if (!os::protect(pages, {.write = true, .execute = is_code})) return;
   edit_more();
   for (const char* name : kMallocFamily) module.redirect(name, runtime.address_of_definition(name));
-  os::protect(pages, {.write = (segment->p_flags & PF_W) != 0, .execute = is_code});
+  os::protect(pages, {.write = (segment->p_flags & PF_W) != 0,
+                      .execute = is_code,
+                      .properties = module.properties()});
 }
 
 void redirect_extensions(const DynamicSymbols& module, const DynamicSymbols& runtime) {

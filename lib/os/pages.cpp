@@ -93,7 +93,8 @@ bool could_map_after_unmapping(size_t size, size_t alignment, size_t spare) {
 
 bool protect(Extent pages, Permissions permissions) {
   const unsigned flags =
-      PROT_READ | (permissions.write ? PROT_WRITE : 0) | (permissions.execute ? PROT_EXEC : 0);
+      PROT_READ | (permissions.write ? PROT_WRITE : 0) |
+      (permissions.execute ? PROT_EXEC | protection_for_branches(permissions.properties) : 0);
   return system_call(SYS_mprotect, pages.begin, pages.size(), flags) == 0;
 }
 

@@ -35,8 +35,12 @@ bool could_map_after_unmapping(size_t size, size_t alignment, size_t spare);
 struct Permissions {
   bool write;
   bool execute;
+  // The module's PT_GNU_PROPERTY, by which its code keeps the checks on branches that it had.
+  Extent properties = {};
 };
 bool protect(Extent pages, Permissions permissions);
+// The flags that mprotect needs for that. Each processor's folder defines it.
+unsigned protection_for_branches(Extent properties);
 
 // Returns the physical pages that lie wholly within `extent` and keeps the addresses. True only if
 // all of `extent` now reads as zero: before Linux 5.18, locked pages stay as they are.
