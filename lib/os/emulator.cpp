@@ -29,6 +29,12 @@ uintptr_t find_offset() {
   return address == 0 ? 0 : address - address_of(buffer.data());
 }
 
+// It copies the time limit, and checks that address. The wait ends at once, as the word differs.
+bool is_known_to_emulator(uintptr_t address) {
+  const uint32_t word = 0;
+  return system_call(SYS_futex, address_of(&word), kFutexWait, 1, address) != -EFAULT;
+}
+
 }  // namespace
 
 // An emulator makes a new auxiliary vector for the program.
@@ -51,12 +57,11 @@ void look_for_emulator() {
 
 Host host() { return found.is_emulator ? found : Host{.page_size = page_size()}; }
 
-// An emulator copies the time limit, and checks its address. The wait ends at once, as the word
-// differs.
+// Where the program's pages are larger than the host's, the emulator may know of only the start of
+// one, although the loader uses the rest.
 bool is_programs_page(uintptr_t address) {
-  const uint32_t word = 0;
-  return !found.is_emulator ||
-         system_call(SYS_futex, address_of(&word), kFutexWait, 1, address) != -EFAULT;
+  return !found.is_emulator || is_known_to_emulator(address) ||
+         is_known_to_emulator(align_down(address, page_size()));
 }
 
 }  // namespace cling::os

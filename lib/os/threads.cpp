@@ -30,10 +30,11 @@ std::array<char, 48> path_of(int thread, std::string_view name) {
 }
 
 bool blocks_stop_signal(int thread, std::span<char> buffer) {
+  // qemu-user gives the program's signal 33 one of the host's numbers 35 to 37, by its version.
+  const uint64_t bits = host().is_emulator ? uint64_t{7} << 34 : uint64_t{1} << (kStopSignal - 1);
   LineReader status(path_of(thread, "/status").data(), buffer);
   while (std::optional<std::string_view> line = status.next()) {
-    if (take_field(*line, '\t') == "SigBlk:")
-      return (take_number(*line, 16) >> (kStopSignal - 1) & 1) != 0;
+    if (take_field(*line, '\t') == "SigBlk:") return (take_number(*line, 16) & bits) == bits;
   }
   return false;
 }
@@ -44,6 +45,8 @@ int process_id() { return static_cast<int>(system_call(SYS_getpid)); }
 int thread_id() { return static_cast<int>(system_call(SYS_gettid)); }
 
 bool is_borrowing_thread() {
+  // An emulator makes a fork of a vfork, and may fail to tell libc the ID of a child.
+  if (host().is_emulator) return false;
   // A thread's clock is named after the ID that libc has on record for it.
   clockid_t clock = 0;
   return pthread_getcpuclockid(pthread_self(), &clock) != 0 || ~(clock >> 3) != thread_id();
