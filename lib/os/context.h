@@ -5,6 +5,7 @@
 //   PreservedRegisters  Those that a call preserves: the only ones in which a caller can keep a
 //                       pointer. save_preserved_registers() fills it in.
 //   stack_pointer()
+//   TagsIgnored         While one lives, no memory tag keeps this thread from reading.
 //   Vectors             The sets of vector instructions that a scan can use, narrowest first.
 #pragma once
 
@@ -38,7 +39,7 @@ Vectors widest_vectors();
 // Zeroes the vector registers, but for what a call preserves of them.
 void clear_vector_registers();
 
-// While it lives, no protection key and no memory tag keeps this thread from reading.
+// While it lives, no protection key keeps this thread from reading.
 class AllKeysOpen {
  public:
   AllKeysOpen();
@@ -48,7 +49,6 @@ class AllKeysOpen {
 
  private:
   uint64_t keys_ = 0;
-  [[maybe_unused]] bool were_tags_checked_ = false;
 };
 
 }  // namespace cling::os

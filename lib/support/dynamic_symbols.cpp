@@ -141,6 +141,15 @@ const DynamicSymbols::Segment* DynamicSymbols::segment_of(uintptr_t address) con
   return nullptr;
 }
 
+Extent DynamicSymbols::properties() const {
+  // Older headers lack the name.
+  constexpr uint32_t kProperties = 0x6474e553;
+  for (const Segment& segment : segments_)
+    if (segment.p_type == kProperties)
+      return Extent::at(load_bias_ + segment.p_vaddr, segment.p_memsz);
+  return {};
+}
+
 bool is_own_module(const link_map& map) { return map.l_ld == cling_own_dynamic; }
 
 bool is_on_first_list() { return find_module(is_own_module) != nullptr; }

@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <span>
 
+#include "os/extent.h"
 #include "os/libc.h"
 #include "support/callback.h"
 
@@ -46,6 +47,8 @@ class DynamicSymbols {
 
   // The loaded segment that holds the address, if this module has one.
   const Segment* segment_of(uintptr_t address) const;
+  // Its PT_GNU_PROPERTY, or nothing.
+  Extent properties() const;
 
  private:
   struct GnuHashTable;

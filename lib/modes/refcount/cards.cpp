@@ -5,6 +5,7 @@
 
 #include "heap/block_map.h"
 #include "modes/refcount/counts.h"
+#include "os/context.h"
 #include "os/pages.h"
 #include "os/safe_read.h"
 #include "os/threads.h"
@@ -51,6 +52,7 @@ std::atomic<uintptr_t>& slot_of(uintptr_t card) {
 // through before the state has changed, so if this thread changes it, it has read the old values.
 [[gnu::noinline]] void uncount(std::atomic<uint32_t>& state, uintptr_t card_address, uint32_t which,
                                uint32_t flags) {
+  [[maybe_unused]] const os::TagsIgnored tags{};
   const auto* words = pointer_to<const std::atomic<uintptr_t>>(card_address);
   // Numbers and not addresses: left on the stack, those would pin their objects.
   std::array<uintptr_t, kWordsPerCard> granules;

@@ -2,6 +2,7 @@
 
 #include "modes/refcount/cards.h"
 #include "modes/refcount/counts.h"
+#include "os/context.h"
 #include "os/stop_signal.h"
 
 namespace cling::refcount {
@@ -36,6 +37,7 @@ void spare_referenced(scan::RetiredSlots& slots) {
 // The counts are read with the threads still stopped: opening a card lowers them, and leaves its
 // pointers where they are.
 std::optional<size_t> FreedObjects::mark_referenced() {
+  [[maybe_unused]] const os::TagsIgnored tags{};
   size_t work = scan::stopped_thread_count() * kWorkPerThread;
   const bool has_seen_stacks = scan::for_each_stack([&](scan::Words words) {
     work += words.size_bytes() * kWorkPerStackByte;

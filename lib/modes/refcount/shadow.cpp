@@ -22,7 +22,9 @@ void Shadow::start() {
 
 Region* Shadow::add(uintptr_t address) {
   const size_t number = address / Region::kSpan;
-  if (number >= region_count_ || has_failed_) return nullptr;
+  // A program can ask the kernel for higher addresses than the table has.
+  if (number >= region_count_) has_failed_ = true;
+  if (has_failed_) return nullptr;
   const Extent pages = os::reserve(mapping_size());
   if (pages.empty() || !os::open(pages)) {
     if (!pages.empty()) os::cancel_reservation(pages);

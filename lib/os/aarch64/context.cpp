@@ -42,8 +42,16 @@ bool is_store(uint32_t instruction) {
 }
 
 // Bits of AT_HWCAP2.
-constexpr uint64_t kHasMemoryTags = uint64_t{1} << 18;
-constexpr uint64_t kHasKeys = uint64_t{1} << 63;
+constexpr uint64_t kMemoryTags = uint64_t{1} << 18;
+constexpr uint64_t kKeys = uint64_t{1} << 63;
+
+bool has(uint64_t feature) {
+  // Kept, because barriers ask. Relaxed: threads that race store the same value.
+  static constinit std::atomic<uint64_t> features = 0;
+  if (features.load(std::memory_order_relaxed) == 0)
+    features.store(getauxval(AT_HWCAP2) | 1, std::memory_order_relaxed);
+  return (features.load(std::memory_order_relaxed) & feature) != 0;
+}
 
 // The registers have numbers here, because older assemblers lack their names: POR_EL0 and TCO.
 uint64_t exchange_keys(uint64_t keys) {
@@ -153,14 +161,17 @@ Vectors widest_vectors() { return Vectors::kNone; }
 
 AllKeysOpen::AllKeysOpen() {
   constexpr uint64_t kAllAllowed = 0x7777'7777'7777'7777;
-  const uint64_t features = getauxval(AT_HWCAP2);
-  if ((features & kHasKeys) != 0) keys_ = exchange_keys(kAllAllowed);
-  if ((features & kHasMemoryTags) != 0) were_tags_checked_ = exchange_tag_checks(false);
+  if (has(kKeys)) keys_ = exchange_keys(kAllAllowed);
 }
 
 AllKeysOpen::~AllKeysOpen() {
-  if (were_tags_checked_) exchange_tag_checks(true);
   if (keys_ != 0) exchange_keys(keys_);
+}
+
+TagsIgnored::TagsIgnored() : were_checked_(has(kMemoryTags) && exchange_tag_checks(false)) {}
+
+TagsIgnored::~TagsIgnored() {
+  if (were_checked_) exchange_tag_checks(true);
 }
 
 }  // namespace cling::os

@@ -30,6 +30,17 @@ using PreservedRegisters = std::array<uintptr_t, 19>;
   return value;
 }
 
+class TagsIgnored {
+ public:
+  TagsIgnored();
+  ~TagsIgnored();
+  TagsIgnored(const TagsIgnored&) = delete;
+  TagsIgnored& operator=(const TagsIgnored&) = delete;
+
+ private:
+  bool were_checked_;
+};
+
 enum class Vectors : uint8_t { kNone };
 
 }  // namespace cling::os

@@ -26,6 +26,8 @@ using PreservedRegisters = std::array<uintptr_t, 6>;
   return value;
 }
 
+struct TagsIgnored {};
+
 enum class Vectors : uint8_t { kNone, kAvx2, kAvx512 };
 
 }  // namespace cling::os
