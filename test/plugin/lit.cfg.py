@@ -18,7 +18,7 @@ config.excludes = ["inputs", "model_test.cpp"]
 config.test_source_root = str(suite)
 config.test_exec_root = str(build / "test" / suite.name / f"clang-{major}")
 config.environment["PATH"] = lit_config.params["tools"] + os.pathsep + os.environ["PATH"]
-config.available_features.add(f"clang-{major}")
+config.available_features.update({f"clang-{major}", os.uname().machine})
 
 plugin = build / f"lib/cling-malloc/clang-{major}/cling-plugin.so"
 common = f"-I{suite}/inputs -I{root}/test/plugin/inputs -I{root}/include"

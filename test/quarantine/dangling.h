@@ -12,6 +12,8 @@
 #include <vector>
 
 #include "os/extent.h"
+#include "os/platform.h"
+#include CLING_FOR_PROCESSOR(scan, hiding.h)
 
 namespace cling {
 
@@ -30,14 +32,11 @@ class Hidden {
   uintptr_t bits() const { return bits_; }
   auto operator<=>(const Hidden&) const = default;
 
-  // The address never passes through a register.
-  void plant(volatile void* place) const {
-    asm volatile("mov %1, (%0); notq (%0)" : : "r"(place), "r"(bits_) : "memory");
-  }
+  void plant(volatile void* place) const { store_flipped(place, bits_); }
 
  private:
   static uintptr_t flip(uintptr_t bits) {
-    asm volatile("not %0" : "+r"(bits));
+    FLIP(bits);
     return bits;
   }
 

@@ -132,11 +132,7 @@ void of_other_thread(Hidden address, const Body& body) {
 
 void in_register_of_other_thread(Hidden address, const Body& body) {
   const auto hold = [address](Handshake& handshake) {
-    uintptr_t value = address.bits();
-    asm volatile("not %0; movb $1, (%1); 1: pause; cmpb $0, (%2); je 1b; not %0"
-                 : "+&r"(value)
-                 : "r"(&handshake.ready), "r"(&handshake.done)
-                 : "memory", "cc");
+    hold_flipped(address.bits(), handshake.ready, handshake.done);
   };
   beside_thread(hold, body);
 }

@@ -6,6 +6,8 @@
 #include <random>
 #include <vector>
 
+#include "os/processor.h"
+
 namespace cling {
 namespace {
 
@@ -18,7 +20,7 @@ class Filter : public testing::TestWithParam<os::Vectors> {
 
   // Fills the filter with extents of every size within `span`, and returns words in and near them.
   std::vector<uintptr_t> fill(size_t span, unsigned granule_bits) {
-    const uintptr_t base = 0x7e00'0000'0000 + (random() % kMiB << granule_bits);
+    const uintptr_t base = 0x3e'0000'0000 + (random() % kMiB << granule_bits);
     std::vector<uintptr_t> words = {0, 1, UINTPTR_MAX, base | uintptr_t{1} << 63};
     extents.clear();
     for (size_t count = random() % 60; count > 0; --count) {
@@ -35,6 +37,7 @@ class Filter : public testing::TestWithParam<os::Vectors> {
   }
 
   std::vector<uintptr_t> expected(std::vector<uintptr_t> words) const {
+    for (uintptr_t& word : words) word = os::address_in(word);
     std::erase_if(words, [&](uintptr_t word) {
       return std::ranges::none_of(extents, [=](Extent extent) { return extent.contains(word); });
     });

@@ -5,21 +5,20 @@
 
 #include <bitset>
 
+#include "os/platform.h"
 #include "scan/scanner.h"
+#include CLING_FOR_PROCESSOR(scan, hiding.h)
 
 namespace cling {
 
 inline constexpr size_t kObjects = 64;
 inline constexpr size_t kObjectSize = 64;
 // The complement of an address that nothing maps.
-inline constexpr uintptr_t kHiddenBase = ~uintptr_t{0x2a5c'1e70'0000};
+inline constexpr uintptr_t kHiddenBase = ~uintptr_t{0x2a'1e70'0000};
 
 constexpr uintptr_t hidden(size_t object) { return kHiddenBase - object * kObjectSize; }
 
-// The address never passes through a register.
-inline void plant(volatile void* place, size_t object = 0) {
-  asm volatile("mov %1, (%0); notq (%0)" : : "r"(place), "r"(hidden(object)) : "memory");
-}
+inline void plant(volatile void* place, size_t object = 0) { store_flipped(place, hidden(object)); }
 
 class Probe : public scan::Target {
  public:

@@ -11,13 +11,14 @@
 
 #include "guard/old_kernel.h"
 #include "os/guard_regions.h"
+#include "os/pages.h"
 #include "scan/probe.h"
 #include "support/meta_heap.h"
 
 namespace cling {
 namespace {
 
-constexpr size_t kPage = 4096;
+const size_t kPage = os::page_size();
 
 char* map(size_t size, int flags = MAP_PRIVATE | MAP_ANONYMOUS, int file = -1) {
   void* pages = mmap(nullptr, size, PROT_READ | PROT_WRITE, flags | MAP_NORESERVE, file, 0);
@@ -88,7 +89,7 @@ TEST_P(Roots, UntouchedPagesAreNotRead) {
     // More runs than one request to the kernel returns.
     for (size_t page = 0; page < 3000; page += 2) pages[page * kPage] = 1;
     expect_root(pages + kSize - kPage);
-    EXPECT_LT(probe.outcome.work, 32 * kMiB);
+    EXPECT_LT(probe.outcome.work, 8192 * kPage);
     munmap(pages, kSize);
   }
 }
@@ -114,10 +115,10 @@ INSTANTIATE_TEST_SUITE_P(, Roots,
 
 TEST(Scanner, CallersRegistersAreRoots) {
   Probe probe;
-  register uintptr_t held asm("r15") = hidden(1);
-  asm volatile("not %0" : "+r"(held));
+  register uintptr_t held asm(PRESERVED_REGISTER) = hidden(1);
+  FLIP(held);
   const bool found = probe.finds(1);
-  asm volatile("not %0" : "+r"(held));
+  FLIP(held);
   EXPECT_TRUE(found);
 }
 

@@ -49,24 +49,6 @@ void hold_on_stack(Held& held, size_t object) {
   local = 0;
 }
 
-void hold_in_register(Held& held, size_t object) {
-  uintptr_t value = hidden(object);
-  asm volatile("not %0; movb $1, (%1); 1: pause; cmpb $0, (%2); je 1b; not %0"
-               : "+&r"(value)
-               : "r"(&held.ready), "r"(&held.done)
-               : "memory", "cc");
-}
-
-void hold_in_vector_register(Held& held, size_t object) {
-  uintptr_t value = hidden(object);
-  asm volatile(
-      "not %0; movq %0, %%xmm9; not %0; movb $1, (%1);"
-      "1: pause; cmpb $0, (%2); je 1b; pxor %%xmm9, %%xmm9"
-      : "+&r"(value)
-      : "r"(&held.ready), "r"(&held.done)
-      : "memory", "cc", "xmm9");
-}
-
 void run_as_coroutine(std::span<char> stack, const std::function<void()>& body) {
   thread_local const std::function<void()>* current;
   current = &body;
@@ -95,8 +77,8 @@ std::optional<std::bitset<kObjects>> search_stacks() {
 
 TEST(Threads, StacksAndRegistersAreRoots) {
   const Held stack([](Held& held) { hold_on_stack(held, 20); });
-  const Held general([](Held& held) { hold_in_register(held, 21); });
-  const Held vector([](Held& held) { hold_in_vector_register(held, 22); });
+  const Held general([](Held& held) { hold_flipped(hidden(21), held.ready, held.done); });
+  const Held vector([](Held& held) { hold_flipped_in_vector(hidden(22), held.ready, held.done); });
   Probe probe;
   ASSERT_TRUE(probe.scan());
   EXPECT_EQ(probe.marks.to_ulong() >> 20 & 15, 0b0111U);

@@ -1,4 +1,5 @@
 // An instruction that only looks like a mark gives no name, wherever it points.
+// REQUIRES: x86_64
 // RUN: %plain_cc -O1 %s %S/../inputs/wrappers.c %link -o %t
 // RUN: env CLING_OPTIONS=profile=%t.json %t && %names %t.json | FileCheck %s
 #include <string.h>

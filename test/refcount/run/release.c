@@ -118,11 +118,13 @@ static void leaks_are_collected_at_a_threshold(void) {
 }
 
 static void watched_memory_may_go_away(void) {
-  void** mapping = mmap(NULL, 8192, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0);
-  void** page = aligned_alloc(4096, 4096);
-  mapping[0] = mapping[512] = page[0] = victim();
-  EXPECT(munmap(mapping, 4096) == 0);
-  EXPECT(mprotect(mapping + 512, 4096, PROT_NONE) == 0 && mprotect(page, 4096, PROT_NONE) == 0);
+  const size_t size = (size_t)getpagesize();
+  void** mapping = mmap(NULL, 2 * size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0);
+  void** second = mapping + size / sizeof(void*);
+  void** page = aligned_alloc(size, size);
+  mapping[0] = second[0] = page[0] = victim();
+  EXPECT(munmap(mapping, size) == 0);
+  EXPECT(mprotect(second, size, PROT_NONE) == 0 && mprotect(page, size, PROT_NONE) == 0);
   run_batches();
 }
 
