@@ -8,3 +8,8 @@ target_compile_definitions(cling-run PRIVATE
   CLING_SONAME="libcling.so.${PROJECT_VERSION_MAJOR}"
   CLING_INSTALLED_LIBRARY_FOLDER="${library_from_bin}")
 target_include_directories(cling-run PRIVATE ${PROJECT_SOURCE_DIR}/lib)
+
+# For a toolchain that has another compiler for this program. See tools/cling_release/gcc.py.
+if(CLING_RUN_COMPILER_LAUNCHER)
+  set_target_properties(cling-run PROPERTIES CXX_COMPILER_LAUNCHER ${CLING_RUN_COMPILER_LAUNCHER})
+endif()
