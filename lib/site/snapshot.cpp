@@ -74,7 +74,7 @@ bool Snapshot::can_take(const Call& call, Frame outer) {
 const Snapshot* Snapshot::take(const Call& call) {
   const uintptr_t top = call.caller.stack_pointer;
   const auto is_kept = [top](uintptr_t word) {
-    return (word - top < kWindow) | is_in(program, word) | is_in(libraries, word);
+    return int{word - top < kWindow} | int{is_in(program, word)} | int{is_in(libraries, word)};
   };
   std::array<uint64_t, kLength> kept;
   size_t count = 0;
@@ -84,7 +84,7 @@ const Snapshot* Snapshot::take(const Call& call) {
     kept[count++] = index << kIndexShift | value;
     sum = std::rotl(sum, 5) + value;
   };
-  if (is_kept(call.caller.frame_pointer)) keep(0, call.caller.frame_pointer);
+  if (is_kept(call.caller.frame_pointer) != 0) keep(0, call.caller.frame_pointer);
   keep(1, call.caller.return_address());
   // Most words are not kept, and a branch on each would often be mispredicted.
   static_assert(kWindow / kWord == 64);

@@ -12,9 +12,11 @@ function(add_site_module name variant build_id)
   add_dependencies(site_tests site_${name})
 endfunction()
 
-add_executable(site_tests constant_size_test.cpp effect_test.cpp frame_rule_test.cpp
-               generated_code_test.cpp hops_test.cpp modules_test.cpp returns_pointer_test.cpp
-               site_table_test.cpp sites_test.cpp stepping_test.cpp trace_arguments_test.cpp)
+file(GLOB sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS *_test.cpp
+     ${CLING_PROCESSOR}/*_test.cpp)
+list(REMOVE_ITEM sources x86_64/imports_test.cpp)
+add_executable(site_tests ${sources})
+target_include_directories(site_tests PRIVATE . ${CLING_PROCESSOR})
 target_link_libraries(site_tests PRIVATE cling_base GTest::gtest_main)
 target_precompile_headers(site_tests PRIVATE <gtest/gtest.h> <algorithm> <random> <span>)
 # Lazy binding leaves some imports unbound, which the tests of returns_pointer need.
@@ -22,13 +24,17 @@ target_link_options(site_tests PRIVATE LINKER:-z,lazy)
 set_target_properties(site_tests PROPERTIES BUILD_RPATH $ORIGIN)
 gtest_discover_tests(site_tests TEST_PREFIX site/ DISCOVERY_MODE PRE_TEST)
 
-add_executable(site_imports_test imports_test.cpp)
-target_link_libraries(site_imports_test PRIVATE cling_base GTest::gtest_main)
-target_compile_options(site_imports_test PRIVATE -fPIE)
-target_link_options(site_imports_test PRIVATE -pie LINKER:-z,lazy,-z,max-page-size=65536)
-gtest_discover_tests(site_imports_test TEST_PREFIX site/ DISCOVERY_MODE PRE_TEST)
-
 add_site_module(first 1 0x0123456789abcdef)
 add_site_module(second 2 sha1)
 add_site_module(first_without_id 1 none)
 add_site_module(second_without_id 2 none)
+
+if(CLING_PROCESSOR STREQUAL x86_64)
+  add_executable(site_imports_test x86_64/imports_test.cpp)
+  target_link_libraries(site_imports_test PRIVATE cling_base GTest::gtest_main)
+  target_compile_options(site_imports_test PRIVATE -fPIE)
+  target_link_options(site_imports_test PRIVATE -pie LINKER:-z,lazy,-z,max-page-size=65536)
+  gtest_discover_tests(site_imports_test TEST_PREFIX site/ DISCOVERY_MODE PRE_TEST)
+
+  cling_add_pytest(site/aarch64 emulated)
+endif()

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "allocate.h"
+#include "samples.h"
 #include "site/stack.h"
 #include "support/meta_heap.h"
 
@@ -38,13 +39,12 @@ template <size_t kHeader>
 
 // Calls `allocator` from the generated function with this number.
 void* call_from(size_t caller, Allocator allocator, size_t size = unknown_size) {
-  // push %rax; call *%rsi; pop %rcx; ret
-  static constexpr std::array<uint8_t, 8> kFunction{0x50, 0xff, 0xd6, 0x59, 0xc3};
   static const auto* code = [] {
-    constexpr size_t kBytes = kCallers * sizeof kFunction;
+    constexpr size_t kBytes = kCallers * sizeof kGeneratedWrapper;
     void* pages = mmap(nullptr, kBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    auto* functions = static_cast<std::array<uint8_t, 8>*>(pages);
-    std::fill_n(functions, kCallers, kFunction);
+    auto* functions = static_cast<std::decay_t<decltype(kGeneratedWrapper)>*>(pages);
+    std::fill_n(functions, kCallers, kGeneratedWrapper);
+    __builtin___clear_cache(static_cast<char*>(pages), static_cast<char*>(pages) + kBytes);
     EXPECT_EQ(mprotect(pages, kBytes, PROT_READ | PROT_EXEC), 0);
     return functions;
   }();

@@ -6,26 +6,12 @@
 #include <thread>
 
 #include "allocate.h"
+#include "samples.h"
 
-// A call that seems constant, and that a far jump reaches with any size; and a wrapper without
-// unwind information. Each calls its second argument.
 extern "C" void* seemingly_constant(size_t size, void* (*allocate)(size_t));
 extern "C" void* opaque_wrapper(size_t size, void* (*allocate)(size_t));
-asm(R"(
-  .pushsection .text
-  .globl seemingly_constant, opaque_wrapper
-seemingly_constant:
-  .cfi_startproc
-  push %rax; .cfi_adjust_cfa_offset 8
-  cmp $48, %rdi; ja 2f
-  .fill 200, 1, 0x90
-  mov $48, %edi
-2:call *%rsi; pop %rcx; ret
-  .cfi_endproc
-opaque_wrapper:
-  push %rax; call *%rsi; pop %rcx; pop %rcx; jmp *%rcx
-  .popsection
-)");
+asm(".pushsection .text; .globl seemingly_constant, opaque_wrapper; .balign 4\n"
+    "seemingly_constant: " SEEMINGLY_CONSTANT "opaque_wrapper: " OPAQUE_WRAPPER ".popsection");
 
 namespace cling::site {
 namespace {
@@ -35,7 +21,7 @@ using Kind = SiteIdentity::Kind;
 #if __has_attribute(noipa)
 #define OPAQUE [[gnu::noipa]]
 #else
-#define OPAQUE [[gnu::noinline]]
+#define OPAQUE [[gnu::noinline, gnu::used]]
 #endif
 
 OPAQUE void* allocate(size_t size) { return site_of_call(CLING_CALLER(), size); }
@@ -103,9 +89,9 @@ OPAQUE void* descend(size_t size) {
   const auto digit = static_cast<int>(std::exchange(path, path / 16) % 16);
   void* result = nullptr;
   [&]<int... kDigit>(std::integer_sequence<int, kDigit...>) __attribute__((always_inline)) {
-    ((digit == kDigit &&
-      (result = descend<kCopies, kDigit % kCopies>(size), last_call = kDigit, true)) ||
-     ...);
+    (void)((digit == kDigit &&
+            (result = descend<kCopies, kDigit % kCopies>(size), last_call = kDigit, true)) ||
+           ...);
   }(std::make_integer_sequence<int, 16>());
   return result;
 }

@@ -8,12 +8,14 @@
 #include <optional>
 #include <vector>
 
+#include "samples.h"
 #include "site/code.h"
+#include "site/effect_reader.h"
 #include "site/frame_rule.h"
 #include "site/inferred_row.h"
 #include "site/libunwind.h"
+#include "site/loaded.h"
 #include "site/unwind_entry.h"
-#include "site/x86_64/instructions.h"
 
 namespace cling::site {
 namespace {
@@ -26,7 +28,12 @@ class FakeStack {
       words_[index] =
           address_of(words_.data()) + (index + 4099) % words_.size() * sizeof(uintptr_t);
   }
-  Frame frame() const { return {address_of(&words_[1024]), address_of(&words_[2048])}; }
+  Frame frame() const {
+    Frame frame{};
+    frame.stack_pointer = address_of(&words_[1024]);
+    frame.frame_pointer = address_of(&words_[2048]);
+    return frame;
+  }
   bool contains(uintptr_t address) const {
     return Extent::at(address_of(words_.data()), words_.size() * sizeof(uintptr_t))
         .contains(address);
@@ -42,32 +49,30 @@ struct Caller {
 };
 
 std::optional<Caller> step_by_libunwind(Frame frame, uintptr_t return_address) {
-  // The context starts with rax, rbx, rcx, rdx, rdi, rsi, rbp, rsp, r8 to r15, and rip.
+  const uintptr_t filling = frame.stack_pointer + 64 * kKiB;
   unw_context_t context{};
-  std::fill_n(context.data, 16, frame.stack_pointer + 64 * kKiB);
-  context.data[6] = frame.frame_pointer;
-  context.data[7] = frame.stack_pointer;
-  context.data[16] = return_address - 1;
+  std::fill_n(context.data, kContextProgramCounter, filling);
+  context.data[kContextFramePointer] = frame.frame_pointer;
+  context.data[kContextStackPointer] = frame.stack_pointer;
+  context.data[kContextProgramCounter] = return_address - 1;
   unw_cursor_t cursor;
   unw_init_local(&cursor, &context);
   unw_step(&cursor);
   Caller caller{};
   unw_get_reg(&cursor, UNW_REG_SP, &caller.stack_pointer);
-  unw_get_reg(&cursor, UNW_X86_64_RBP, &caller.frame_pointer);
+  unw_get_reg(&cursor, kDwarfFramePointer, &caller.frame_pointer);
   unw_get_reg(&cursor, UNW_REG_IP, &caller.return_address);
-  const bool has_stepped =
-      caller.return_address != return_address - 1 && caller.return_address != 0;
+  const bool has_stepped = caller.return_address != return_address - 1 &&
+                           caller.return_address != 0 && caller.return_address != filling;
   return has_stepped ? std::optional(caller) : std::nullopt;
 }
 
 // The start of each function, straight from the linker's index.
 std::vector<uintptr_t> functions_of(void* library) {
   link_map* map = nullptr;
-  dl_find_object object;
-  if (dlinfo(library, RTLD_DI_LINKMAP, static_cast<void*>(&map)) != 0 ||
-      _dl_find_object(map->l_ld, &object) != 0)
-    return {};
-  const auto* index = static_cast<const int32_t*>(object.dlfo_eh_frame);
+  if (dlinfo(library, RTLD_DI_LINKMAP, static_cast<void*>(&map)) != 0) return {};
+  const auto* index =
+      static_cast<const int32_t*>(find_loaded(address_of(map->l_ld)).value().unwind_index);
   std::vector<uintptr_t> starts;
   for (int32_t entry = 0; entry < index[2]; ++entry)
     starts.push_back(address_of(index) + index[3 + 2 * entry]);
@@ -136,7 +141,7 @@ bool is_same_step(FrameRule inferred, FrameRule listed) {
 // C++ is left out: its clean-up code ends in calls that never return, and is never part of a chain.
 TEST(Stepping, CodeAloneGivesTheRulesOfTheTables) {
   CodeReader code;
-  for (const char* library : {"libc.so.6", "libsqlite3.so.0"}) {
+  for (const char* library : {"libc.so.6", kLibraryInC}) {
     size_t right = 0;
     size_t wrong = 0;
     size_t refused = 0;

@@ -1,31 +1,15 @@
 // Frame rules, and the stacks that are captured with them.
 
 #include <alloca.h>
-#include <execinfo.h>
 #include <gtest/gtest.h>
-#include <ucontext.h>
 
-#include <algorithm>
-#include <array>
-#include <csignal>
-#include <functional>
-#include <thread>
-#include <vector>
-
-#include "os/pages.h"
-#include "os/threads.h"
-#include "site/code.h"
-#include "site/stack.h"
+#include "frames.h"
 #include "site/unwind_row.h"
 
 // Each calls its argument from a frame of one shape.
 extern "C" {
-using Callee = void();
-using Caller = void(Callee*);
-Caller plain_frame, frame_that_saves_rbp, frame_by_rbp, bare_frame_by_rbp, realigned_frame,
-    frame_that_switches_stacks, frame_by_rbx, frame_by_expression, frame_without_entry,
-    plain_frame_without_entry, sized_frame_without_entry, frame_with_8_returns,
-    frame_with_200_returns;
+Caller frame_that_saves_rbp, frame_by_rbp, bare_frame_by_rbp, realigned_frame,
+    frame_that_switches_stacks, frame_by_rbx, frame_by_expression, frame_with_8_returns;
 }
 asm(R"(
   .pushsection .text
@@ -97,35 +81,6 @@ asm(R"(
 namespace cling::site {
 namespace {
 
-std::function<void(Frame)> action;
-void act() { action(CLING_CALLER()); }
-
-FrameRule rule_of(Caller* caller) {
-  FrameRule rule;
-  action = [&](Frame frame) {
-    CodeReader code;
-    rule = learn_frame_rule(code, frame.return_address());
-  };
-  caller(act);
-  return rule;
-}
-
-std::vector<uintptr_t> captured(Frame frame, size_t limit = 64) {
-  std::vector<uintptr_t> buffer(limit);
-  buffer.resize(capture_stack(frame, buffer).size());
-  return buffer;
-}
-
-// By GCC's unwinder.
-std::vector<uintptr_t> true_stack(Frame frame) {
-  std::array<void*, 64> buffer{};
-  std::vector<uintptr_t> stack;
-  for (void* address : std::span(buffer.data(), backtrace(buffer.data(), buffer.size())))
-    if (!stack.empty() || address_of(address) == frame.return_address())
-      stack.push_back(address_of(address));
-  return stack;
-}
-
 TEST(FrameRule, GivesTheSizeOfAFixedFrame) {
   EXPECT_EQ(rule_of(plain_frame), FrameRule::fixed(48, 0));
   EXPECT_EQ(rule_of(frame_with_8_returns), FrameRule::fixed(16, 0));
@@ -152,35 +107,6 @@ TEST(FrameRule, IsNoneForAFrameThatCannotBeSteppedSafely) {
 TEST(FrameRule, ComesFromTheCodeWhereThereAreNoTables) {
   EXPECT_EQ(rule_of(plain_frame_without_entry), FrameRule::fixed(64, 16));
   EXPECT_EQ(rule_of(sized_frame_without_entry), FrameRule::by_frame_pointer());
-}
-
-[[gnu::noinline]] size_t stack_taken_by(Caller* caller) {
-  constexpr uint8_t kUntouched = 0xa5;
-  static std::array<uint8_t, 256 * kKiB> stack;
-  static Caller* entry;
-  stack.fill(kUntouched);
-  entry = caller;
-  ucontext_t back{};
-  ucontext_t coroutine{};
-  getcontext(&coroutine);
-  coroutine.uc_stack = {.ss_sp = stack.data(), .ss_flags = 0, .ss_size = stack.size()};
-  coroutine.uc_link = &back;
-  makecontext(&coroutine, [] { entry(act); }, 0);
-  swapcontext(&back, &coroutine);
-  return stack.end() - std::ranges::find_if(stack, [](auto byte) { return byte != kUntouched; });
-}
-
-TEST(FrameRule, TakesLittleStackWhateverTheFunction) {
-  action = [](Frame frame) {
-    CodeReader code;
-    learn_frame_rule(code, frame.return_address());
-    trace_arguments(code, frame.return_address());
-    may_return_pointer(code, frame.return_address());
-  };
-  // This program binds its symbols lazily, which takes stack the first time.
-  plain_frame(act);
-  EXPECT_LE(stack_taken_by(plain_frame), 5 * kKiB);
-  EXPECT_LE(stack_taken_by(frame_with_200_returns), 6 * kKiB);
 }
 
 TEST(UnwindRow, CoversItsFunctionAndNoMore) {
@@ -220,53 +146,6 @@ TEST(Stack, CaptureAgreesWithGccsUnwinder) {
   // The second time, the rules come from the cache.
   through_frames_of_every_kind();
   through_frames_of_every_kind();
-}
-
-TEST(Stack, ALaterThreadsBoundsAreLibcs) {
-  std::thread([] {
-    pthread_attr_t attributes;
-    void* bottom = nullptr;
-    size_t size = 0;
-    ASSERT_EQ(pthread_getattr_np(pthread_self(), &attributes), 0);
-    pthread_attr_getstack(&attributes, &bottom, &size);
-    pthread_attr_destroy(&attributes);
-    const Extent stack = os::stack_of_later_thread();
-    EXPECT_TRUE(stack.contains(address_of(&size)));
-    EXPECT_EQ(stack.begin + os::page_size(), address_of(bottom));
-    EXPECT_LE(stack.end, address_of(bottom) + size);
-  }).join();
-}
-
-TEST(Stack, CaptureEndsAtCodeWithoutARule) {
-  size_t depth = 0;
-  action = [&](Frame frame) { depth = captured(frame).size(); };
-  frame_without_entry([] { plain_frame(act); });
-  EXPECT_EQ(depth, 3U);
-}
-
-TEST(Stack, FullUnwindingGoesOnPastCodeWithoutTables) {
-  static std::array<uintptr_t, 64> buffer;
-  static size_t depth;
-  action = [](Frame) { depth = unwind_stack(buffer).size(); };
-  plain_frame([] { plain_frame([] { plain_frame(act); }); });
-  const size_t with_tables = depth;
-  plain_frame([] { plain_frame_without_entry([] { sized_frame_without_entry(act); }); });
-  EXPECT_EQ(depth, with_tables);
-}
-
-TEST(Stack, FullUnwindingCrossesASignalFrame) {
-  static std::array<uintptr_t, 64> buffer;
-  static std::span<uintptr_t> stack;
-  static uintptr_t outer;
-  const auto previous = signal(SIGUSR1, [](int) { stack = unwind_stack(buffer, outer); });
-  action = [](Frame frame) {
-    outer = frame.return_address();
-    raise(SIGUSR1);
-  };
-  plain_frame(act);
-  signal(SIGUSR1, previous);
-  ASSERT_GE(stack.size(), 2U);
-  EXPECT_EQ(stack.front(), outer);
 }
 
 }  // namespace
