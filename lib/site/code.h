@@ -36,7 +36,10 @@ uintptr_t find_callee(CodeReader& code, uintptr_t return_address);
 // From the unwind tables, or else from the code.
 FrameRule learn_frame_rule(CodeReader& code, uintptr_t return_address);
 
-// False in the middle of a frame, as at the start of a function's cold part.
+// Whether the compiler has moved the call out of several functions, into code that they all call.
+bool is_outlined_call(CodeReader& code, uintptr_t return_address);
+
+// False in the middle of a frame, as at the start of a function's cold part or of outlined code.
 bool is_function_entry(CodeReader& code, uintptr_t address);
 
 // Go's code has no unwind tables and a calling convention of its own, but keeps frame pointers.

@@ -1,9 +1,11 @@
 // Reads the effects of code in the order that it runs. Each processor defines:
 //
-// effect_at()    Nothing if there is no valid, readable instruction at the address.
-// is_outlined()  Whether a function is a piece of its callers, which follows no calling convention.
-//                It is straight code, and ends in a return, or in a jump that stands for a call.
-// kept_across()  The registers that keep their values across the call that ends at an address.
+// effect_at()          Nothing if there is no valid, readable instruction at the address.
+// is_outlined()        Whether a function is a piece of its callers, which follows no calling
+//                      convention. It is straight code, and ends in a return, or in a jump that
+//                      stands for a call.
+// has_outlined_frame() Whether it is such a piece with calls in its midst.
+// kept_across()        The registers that keep their values across the call that ends at `end`.
 #pragma once
 
 #include <cstdint>
@@ -24,13 +26,13 @@ class EffectReader {
   explicit EffectReader(CodeReader& code) : code_(code) {}
 
   // The effect at `address`, which it moves past. That stays at a call until all of the outlined
-  // code is read.
+  // code is read. Nothing, as for unreadable code, at a call to outlined code with a frame.
   [[gnu::always_inline]] std::optional<Effect> advance(uintptr_t& address) {
     uintptr_t& next = kHasOutlinedCode && outlined_ != 0 ? outlined_ : address;
     std::optional<Effect> effect = effect_at(code_, next);
     if (effect) next += effect->length;
     if (kHasOutlinedCode && effect)
-      outlined_ != 0 ? leave(*effect, address) : enter(*effect, address);
+      outlined_ != 0 ? leave(*effect, address) : enter(effect, address);
     return effect;
   }
 
@@ -38,13 +40,17 @@ class EffectReader {
   void restart() { outlined_ = 0; }
 
  private:
-  void enter(Effect& effect, uintptr_t& address) {
-    if (effect.kind != Effect::Kind::kCall || effect.way != Effect::Way::kDirect ||
-        !is_outlined(code_, address + effect.amount))
+  void enter(std::optional<Effect>& effect, uintptr_t& address) {
+    if (!effect || effect->kind != Effect::Kind::kCall || effect->way != Effect::Way::kDirect)
       return;
-    outlined_ = address + effect.amount;
-    return_address_ = std::exchange(address, address - effect.length);
-    effect = {};
+    const uintptr_t callee = address + effect->amount;
+    if (is_outlined(code_, callee)) {
+      outlined_ = callee;
+      return_address_ = std::exchange(address, address - effect->length);
+      effect = Effect{};
+    } else if (has_outlined_frame(code_, callee)) {
+      effect.reset();
+    }
   }
 
   void leave(Effect& effect, uintptr_t& address) {

@@ -6,6 +6,7 @@
 #include "site/effect_reader.h"
 #include "site/inferred_row.h"
 #include "site/modules.h"
+#include "site/unwind_entry.h"
 
 namespace cling::site {
 namespace {
@@ -47,7 +48,13 @@ FrameRule learn_frame_rule(CodeReader& code, uintptr_t return_address) {
   return has_switched ? FrameRule() : rule;
 }
 
+bool is_outlined_call(CodeReader& code, uintptr_t return_address) {
+  return kHasOutlinedCode &&
+         has_outlined_frame(code, find_unwind_entry(return_address - 1).function.begin);
+}
+
 bool is_function_entry(CodeReader& code, uintptr_t address) {
+  if (has_outlined_frame(code, address)) return false;
   // Most start with a push, which saves a page fault in the tables.
   const std::optional<Effect> first = effect_at(code, address);
   if (first && first->kind == Effect::Kind::kPush && (first->source.registers & kCalleeSaved) != 0)

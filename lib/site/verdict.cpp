@@ -95,7 +95,7 @@ Verdict judge_last_frame(CodeReader& code, Chain chain, const ChainMarks& marks,
     return {Kind::kUnresolved, frame_rule_of(code, address),
             chain.size() < kShortChain ? SIZE_MAX : room.most_prefixes};
   };
-  if (marks.ends_in_wrapper) return wrapper(kFullRoom);
+  if (marks.ends_in_wrapper || is_outlined_call(code, address)) return wrapper(kFullRoom);
   if (marks.ends_in_first_frame) {
     const bool is_constant = may_be_constant && passes_constant_size(code, address, size, argument);
     return is_constant ? Verdict{Kind::kConstant} : wrapper(kFullRoom);

@@ -16,7 +16,8 @@ extern "C" {
 using Callee = void();
 using Caller = void(Callee*);
 // Each processor's frame_rule_test.cpp has these, among others.
-Caller plain_frame, frame_without_entry, plain_frame_without_entry, sized_frame_without_entry, frame_with_200_returns;
+Caller plain_frame, frame_without_entry, plain_frame_without_entry, sized_frame_without_entry,
+    frame_with_200_returns;
 }
 
 namespace cling::site {

@@ -18,6 +18,7 @@ std::optional<Effect> effect_at(CodeReader& code, uintptr_t address);
 // Clang outlines at -Oz. A short function that is straight code counts too.
 inline constexpr bool kHasOutlinedCode = true;
 bool is_outlined(CodeReader& code, uintptr_t function);
+bool has_outlined_frame(CodeReader& code, uintptr_t function);
 
 // GCC leaves values in any register that a callee of the same file does not write.
 RegisterSet kept_across(CodeReader& code, const Effect& call, uintptr_t end);

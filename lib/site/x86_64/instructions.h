@@ -39,6 +39,7 @@ inline std::optional<Effect> effect_at(CodeReader& code, uintptr_t address) {
 // Compilers outline nothing here unless they are told to.
 inline constexpr bool kHasOutlinedCode = false;
 inline bool is_outlined(CodeReader& /*code*/, uintptr_t /*function*/) { return false; }
+inline bool has_outlined_frame(CodeReader& /*code*/, uintptr_t /*function*/) { return false; }
 
 inline RegisterSet kept_across(CodeReader& /*code*/, const Effect& /*call*/, uintptr_t /*end*/) {
   return kCalleeSaved;

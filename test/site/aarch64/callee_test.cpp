@@ -49,6 +49,19 @@ TEST(Callee, OnlyACallLeavesAReturnAddress) {
   EXPECT_FALSE(follows_call(code, AROUND("", "bl 9f", "") + 2));
 }
 
+// A function that saves only its return address, and then runs `code`.
+#define IS_OUTLINED(code, callee)                                                                 \
+  is_outlined_call(reader, AROUND(".cfi_startproc; paciasp; str x30, [sp, #-16]!;" code, "bl 2f", \
+                                  "ldr x30, [sp], #16; ret; .cfi_endproc; 2:" callee))
+
+TEST(Callee, WithoutAFrameMayBeCalledFromOutlinedCode) {
+  CodeReader reader;
+  EXPECT_TRUE(IS_OUTLINED("mov w0, #48", "b malloc"));
+  EXPECT_FALSE(IS_OUTLINED("cbz x0, 9f", "b malloc"));
+  EXPECT_FALSE(IS_OUTLINED("mov w0, #48", STUB "br x17"));
+  EXPECT_FALSE(IS_OUTLINED("mov w0, #48", "stp x29, x30, [sp, #-16]!; bl malloc"));
+}
+
 #define MARK(flags, name)                                                                        \
   ".pushsection .rodata; .skip 3000; 1: .ascii \"\\177cling1\"; .byte " flags "; .asciz \"" name \
   "\"; .popsection; adrp xzr, 1b; .reloc ., R_AARCH64_ADD_ABS_LO12_NC, 1b; movz xzr, #0;"

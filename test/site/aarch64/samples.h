@@ -22,8 +22,8 @@
 #define AFTER_CALL(code) AROUND_CALL("", code)
 
 // The bodies of two functions that call their second argument with their first. One call seems
-// constant, and a far jump reaches it with any size. The other has no unwind information, and hides its
-// return.
+// constant, and a far jump reaches it with any size. The other has no unwind information, and hides
+// its return.
 #define SEEMINGLY_CONSTANT                                                          \
   ".cfi_startproc; str x30, [sp, #-16]!; .cfi_def_cfa_offset 16\n"                  \
   ".cfi_offset x30, -16; cmp x0, #48; b.hi 2f; .rept 50; nop; .endr; mov w0, #48\n" \

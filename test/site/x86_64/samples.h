@@ -21,8 +21,8 @@
 #define AFTER_CALL(code) AROUND_CALL("", code)
 
 // The bodies of two functions that call their second argument with their first. One call seems
-// constant, and a far jump reaches it with any size. The other has no unwind information, and hides its
-// return.
+// constant, and a far jump reaches it with any size. The other has no unwind information, and hides
+// its return.
 #define SEEMINGLY_CONSTANT                                    \
   ".cfi_startproc; push %rax; .cfi_adjust_cfa_offset 8\n"     \
   "cmp $48, %rdi; ja 2f; .fill 200, 1, 0x90; mov $48, %edi\n" \
