@@ -6,6 +6,17 @@
 
 set(CLING_UNWINDER_SOURCE "" CACHE PATH "The libunwind folder of LLVM's source, to build it from")
 
+# From version 20, libunwind makes a call between loading x17 with a signed return address and
+# authenticating it, and GCC drops the load. This makes a copy of the source that calls first.
+function(cling_copy_mended_unwinder folder)
+  set(header DwarfInstructions.hpp)
+  file(COPY ${CLING_UNWINDER_SOURCE}/src/ DESTINATION ${folder} PATTERN ${header} EXCLUDE)
+  file(READ ${CLING_UNWINDER_SOURCE}/src/${header} text)
+  string(REGEX REPLACE "(register [a-z ]+ x17 [^#]*)if .(isReturnAddressSignedWithPC[^)]*.)."
+         "const bool with_pc = \\2;\n\\1if (with_pc)" text "${text}")
+  file(GENERATE OUTPUT ${folder}/${header} CONTENT "${text}")
+endfunction()
+
 if(CLING_UNWINDER_SOURCE)
   if(NOT EXISTS ${CLING_UNWINDER_SOURCE}/src/libunwind.cpp)
     message(FATAL_ERROR "CLING_UNWINDER_SOURCE is not the libunwind folder of LLVM's source: "
@@ -13,7 +24,8 @@ if(CLING_UNWINDER_SOURCE)
   endif()
   enable_language(ASM)
   set(sources libunwind.cpp UnwindRegistersRestore.S UnwindRegistersSave.S)
-  list(TRANSFORM sources PREPEND ${CLING_UNWINDER_SOURCE}/src/)
+  cling_copy_mended_unwinder(${CMAKE_CURRENT_BINARY_DIR}/libunwind)
+  list(TRANSFORM sources PREPEND ${CMAKE_CURRENT_BINARY_DIR}/libunwind/)
   add_library(cling_libunwind STATIC EXCLUDE_FROM_ALL ${sources})
   set(CLING_UNWINDER_INCLUDE ${CLING_UNWINDER_SOURCE}/include)
   target_include_directories(cling_libunwind PRIVATE ${CLING_UNWINDER_INCLUDE})
