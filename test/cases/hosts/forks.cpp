@@ -41,6 +41,15 @@ void* fork_and_open_pipes(void*) {
   return nullptr;
 }
 
+bool allocates_in_destructor;
+
+[[gnu::destructor]] void allocate_beside_a_fork() {
+  if (!allocates_in_destructor) return;
+  is_done = true;
+  usleep(100'000);
+  work();
+}
+
 }  // namespace
 
 // From glibc 2.41, fork takes a lock under which popen allocates. New threads have no bins yet, so
@@ -77,6 +86,17 @@ CASE(popen_and_fork_under_a_flush) {
     CHECK(fflush(nullptr) == 0 && fclose(stream) == 0, "cannot flush");
     while (!is_done) usleep(1000);
   }
+}
+
+// musl's exit keeps a lock that fork takes after the last handler.
+CASE(fork_beside_the_destructors_of_exit) {
+  const pthread_t thread = start([](void*) -> void* {
+    while (!is_done) usleep(1000);
+    if (fork() == 0) _exit(EXIT_SUCCESS);
+    return nullptr;
+  });
+  CHECK(pthread_detach(thread) == 0, "setup: cannot detach a thread");
+  allocates_in_destructor = true;
 }
 
 CASE(many_threads_fork_and_popen) {
