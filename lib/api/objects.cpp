@@ -42,7 +42,7 @@ void release_slowly(void* object) {
   if (bucket == nullptr || bucket->is_watched || !is_known_to_be_process_malloc()) [[unlikely]]
     return release_with_care(object);
   detail::is_release_plain ? heap::release_remotely(object, *bucket)
-                           : detail::started_mode->release(object);
+                           : detail::started_mode.load()->release(object);
 }
 
 void* reallocate(void* object, size_t size) {

@@ -63,7 +63,7 @@ bool watch_link_map(const void* link_map) {
 
 }  // namespace
 
-constinit Mode* detail::started_mode = nullptr;
+constinit std::atomic<Mode*> detail::started_mode = nullptr;
 constinit Role detail::role = Role::kUnknown;
 constinit bool detail::is_release_plain = false;
 
@@ -82,11 +82,12 @@ Mode& detail::start() {
   watch_loader();
   site::note_first_thread();
   heap::threads::start();
-  started_mode = &start_mode(*options.mode);
-  is_release_plain = started_mode->allows_fast_release();
+  Mode& started = start_mode(*options.mode);
+  is_release_plain = started.allows_fast_release();
+  started_mode = &started;
   register_fork_handlers();
   errno = saved_errno;
-  return *started_mode;
+  return started;
 }
 
 // The address of malloc proves nothing in a program that is not position-independent, where it may

@@ -17,10 +17,12 @@ enum class Role : uint8_t {
   kSecondHeap,
   kUnused,
 };
+// Storing it publishes the options and the mode, to threads that an earlier constructor has
+// started.
+extern constinit std::atomic<Mode*> started_mode;
 // These are settled before the process has a second thread, or before dlopen returns.
-extern constinit Mode* started_mode;
 extern constinit Role role;
-// Whether that mode leaves the heap's frees alone. A thread that only frees has no heap to say so.
+// Whether the mode leaves the heap's frees alone. A thread that only frees has no heap to say so.
 extern constinit bool is_release_plain;
 Mode& start();
 void find_role();
@@ -28,7 +30,8 @@ void find_role();
 
 // The running mode. The first call reads the options and starts it.
 inline Mode& mode() {
-  return detail::started_mode != nullptr ? *detail::started_mode : detail::start();
+  Mode* const started = detail::started_mode;
+  return started != nullptr ? *started : detail::start();
 }
 
 // Whether the process's malloc is ours. It is not if the library came as a dependency of a plugin,
