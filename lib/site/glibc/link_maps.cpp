@@ -96,8 +96,6 @@ bool add_next() {
     if (count == kMostModules || entries.make(count) == nullptr || tallies.make() == nullptr) break;
     ++tally_of(next);
     const bool is_watched = watch_link_map(*next);
-    // The loader's thread has a barrier between its two steps too, as it unlocks its list.
-    std::atomic_thread_fence(std::memory_order_seq_cst);
     const bool is_linked = next_link_map(last) == next;
     if (is_watched && is_linked) {
       entries[count++] = {next, addresses_of(*next), std::nullopt};
@@ -107,6 +105,20 @@ bool add_next() {
     if (is_linked) break;
   }
   return false;
+}
+
+// Under the lock, once the entries before this one have passed. The loader has no barrier between
+// unlinking a link_map and freeing it, so add_next() and that free can miss each other. The entry
+// is then found out here, and goes with those after it.
+bool has_entry(size_t index) {
+  if (index < count) {
+    const Entry& entry = entries[index];
+    if (next_link_map(*entries[index - 1].map) == entry.map &&
+        addresses_of(*entry.map) == entry.addresses)
+      return true;
+  }
+  while (count > index) --tally_of(entries[--count].map);
+  return add_next();
 }
 
 bool is_program_or_ours(const Entry& entry) {
@@ -131,7 +143,7 @@ std::optional<Loaded> find(uintptr_t address) {
   if (is_holding || !sees_frees || permanent_count == 0) return std::nullopt;
 
   const Holding holding;
-  for (size_t index = permanent_count; index < count || add_next(); ++index)
+  for (size_t index = permanent_count; has_entry(index); ++index)
     if (entries[index].addresses.contains(address)) return complete(entries[index]);
   return std::nullopt;
 }
