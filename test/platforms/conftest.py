@@ -6,7 +6,7 @@ from compilers import from_release
 from machine import Machine
 from platforms import PLATFORMS
 from short_pass import short_pass
-from skips import REFUSALS, SKIPS
+from skips import LIMITS, REFUSALS, SKIPS
 
 
 def pytest_addoption(parser):
@@ -32,12 +32,14 @@ def pytest_collection_modifyitems(config, items):
     items[:] = [item for item in items if item.callspec.params["it"] is not None]
     if globs := config.option.only or (config.option.short and short_pass(name, PLATFORMS[name])):
         items[:] = [item for item in items if matches(item, globs)]
+    if config.option.own_malloc:
+        return
     refused = [(traits, f"{mode}/*", f"it refuses: {why}") for traits, mode, why in REFUSALS]
-    for traits, globs, reason in [] if config.option.own_malloc else SKIPS + refused:
-        if set(traits.split()) <= PLATFORMS[name].traits:
-            for item in items:
+    for rows, mark in ((SKIPS + refused, pytest.mark.skip), (LIMITS, pytest.mark.xfail)):
+        for traits, globs, reason in rows:
+            for item in items if set(traits.split()) <= PLATFORMS[name].traits else []:
                 if matches(item, globs.split()):
-                    item.add_marker(pytest.mark.skip(reason))
+                    item.add_marker(mark(reason=reason))
 
 
 def pytest_generate_tests(metafunc):

@@ -57,7 +57,8 @@ class Machine:
     def link_flags(self):
         """No more than a user would give."""
         if self.platform.is_static:
-            return [f"-{self.platform.link}", *([self.library / "libcling.a"] * bool(self.library))]
+            archives = [self.library / "libcling.a"] if self.library else []
+            return [f"-{self.platform.link}", *archives]
         if self.platform.link == "linked" and self.library:
             return [self.library / "libcling.so", f"-Wl,-rpath,{self.library}"]
         return []

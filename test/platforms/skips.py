@@ -16,11 +16,6 @@ SKIPS = [
     ("musl", "*/coroutines */backtrace_inside_wrapper", "musl has no makecontext or backtrace"),
     ("musl", UNLOADS, "musl never unloads a library"),
     (
-        "musl preloaded",
-        "*/tc_functions_call_the_new_handler",
-        "the program hides its own static libc++ from a preloaded library",
-    ),
-    (
         "static",
         f"{OPENS_LIBRARY} {UNLOADS} */reload_loop_does_not_leak",
         "a static program cannot open a library that shares its malloc",
@@ -48,6 +43,17 @@ SKIPS = [
         "qemu-user",
         "*/fork_child_starts_threads_and_forks */popen_beside_fork",
         "qemu-user 7.2 aborts or hangs when threads start around a fork",
+    ),
+]
+
+# Cling's own limits, which docs/platforms.md states. These tests run, and must fail.
+HIDDEN_RUNTIME = "libcling.so cannot throw through a static C++ runtime with hidden symbols"
+LIMITS = [
+    ("musl preloaded", "*/tc_functions_call_the_new_handler", HIDDEN_RUNTIME),
+    (
+        "musl linked",
+        "*/tc_functions_call_the_new_handler */new_throws_bad_alloc */new_handler_*",
+        HIDDEN_RUNTIME,
     ),
 ]
 

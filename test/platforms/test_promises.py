@@ -90,7 +90,7 @@ def test_report_crosses_a_signal_frame(machine, it):
 
     def stack(heading):
         # Up to main, and without the libc of a static program, which returns from the handler.
-        functions = functions_under(heading, result, program)
+        functions = [it.removesuffix(".cold") for it in functions_under(heading, result, program)]
         assert "main" in functions, (functions, result.stderr)
         return [it for it in functions[: functions.index("main") + 1] if "restore" not in it]
 
