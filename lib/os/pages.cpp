@@ -26,6 +26,9 @@ long advise(Extent pages, int advice) {
   return pages.empty() ? 0 : system_call(SYS_madvise, pages.begin, pages.size(), advice);
 }
 
+// A kernel that acts on this advice refuses it for the page at zero, which is not mapped.
+bool is_only_pretending(int advice) { return advise(Extent::at(0, page_size()), advice) == 0; }
+
 // An emulator may accept the advice and do nothing. A refusal proves that it does not.
 bool is_discarding_ignored() {
   enum Answer : uint8_t { kUnknown, kFollowed, kIgnored };
@@ -101,7 +104,8 @@ bool protect(Extent pages, Permissions permissions) {
 bool discard(Extent extent) {
   const Extent pages = extent.inner(page_size());
   long result = advise(pages, MADV_DONTNEED);
-  if (result == -EINVAL) result = advise(pages, kDiscardLocked);
+  if (result == -EINVAL && !is_only_pretending(kDiscardLocked))
+    result = advise(pages, kDiscardLocked);
   return result == 0 && pages.size() == extent.size() &&
          (pages.empty() || !is_discarding_ignored());
 }
@@ -125,8 +129,8 @@ void split_huge_page(uintptr_t page) { advise(Extent::at(page, page_size()), kCo
 // more.
 bool move_pages(uintptr_t target, Extent source) {
   const size_t size = source.size();
-  // Only an emulator accepts advice on the page at zero, and it would forget that `source` stays.
-  if (advise(Extent::at(0, page_size()), kCold) == 0) return false;
+  // An emulator would forget that `source` stays.
+  if (is_only_pretending(kCold)) return false;
   // Both fail on locked pages, which a move would unlock.
   if (advise(Extent::at(target, size), MADV_DONTNEED) != 0 ||
       advise(Extent::at(source.begin, kHugePageSize), kCold) != 0)

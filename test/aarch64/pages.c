@@ -4,6 +4,7 @@
 #include <malloc.h>
 #include <stdint.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -89,6 +90,16 @@ static void calloc_gives_zeroes(void) {
   }
 }
 
+static void calloc_wipes_locked_pages(void) {
+  for (int round = 0; round < 8; ++round) {
+    char* object = calloc(1, kMiB);
+    expect_filled(object, kMiB, 0);
+    EXPECT(mlock(memset(object, 'x', kMiB), 1) == 0);
+    free(object);
+    malloc_trim(0);
+  }
+}
+
 // An emulator that loses track of a range refuses it in system calls.
 static void moved_ranges_stay_usable(void) {
   for (int round = 0; round < 3; ++round) {
@@ -170,6 +181,7 @@ int main(int count, char** arguments) {
   CASE(shared_pages_go_back);
   CASE(neighbours_survive);
   CASE(calloc_gives_zeroes);
+  CASE(calloc_wipes_locked_pages);
   CASE(moved_ranges_stay_usable);
   CASE(guards_have_their_share);
   CASE(dead_buckets_are_revoked);

@@ -21,6 +21,7 @@ def test_pointer_holds_its_object_back(run, machine, mode):
     ("case", "options"),
     [
         ("shared_pages_go_back", ""),
+        ("calloc_wipes_locked_pages", ""),
         ("moved_ranges_stay_usable", ""),
         *(("neighbours_survive", f"mode={mode}") for mode in MODES),
         ("neighbours_survive", "recover_addresses=1:stats=1"),
