@@ -3,6 +3,7 @@
 #include <link.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <climits>
 #include <cstring>
 
@@ -161,6 +162,12 @@ CASE(many_live_threads) {
 
 CASE(minimal_thread_stacks) {
   for (int i = 0; i < 50; i++) join(start(work_in_thread, PTHREAD_STACK_MIN));
+}
+
+// musl's minimum is 2 KiB.
+CASE(thread_stacks_of_8_kib) {
+  for (int i = 0; i < 50; i++)
+    join(start(work_in_thread, std::max<size_t>(PTHREAD_STACK_MIN, 8 * KIB)));
 }
 
 // The loader
