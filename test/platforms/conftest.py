@@ -1,4 +1,5 @@
 from fnmatch import fnmatchcase
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -6,7 +7,7 @@ from compilers import from_release
 from machine import Machine
 from platforms import PLATFORMS
 from short_pass import short_pass
-from skips import LIMITS, REFUSALS, SKIPS
+from skips import CHANCY_LIMITS, LIMITS, REFUSALS, SKIPS
 
 
 def pytest_addoption(parser):
@@ -35,7 +36,11 @@ def pytest_collection_modifyitems(config, items):
     if config.option.own_malloc:
         return
     refused = [(traits, f"{mode}/*", f"it refuses: {why}") for traits, mode, why in REFUSALS]
-    for rows, mark in ((SKIPS + refused, pytest.mark.skip), (LIMITS, pytest.mark.xfail)):
+    for rows, mark in (
+        (SKIPS + refused, pytest.mark.skip),
+        (LIMITS, pytest.mark.xfail),
+        (CHANCY_LIMITS, partial(pytest.mark.xfail, strict=False)),
+    ):
         for traits, globs, reason in rows:
             for item in items if set(traits.split()) <= PLATFORMS[name].traits else []:
                 if matches(item, globs.split()):

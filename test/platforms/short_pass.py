@@ -8,7 +8,7 @@ EVERYWHERE = """
     refcount/bugs/late_reuse
 """
 NATIVE = """
-    */bugs/* pool/process/* */process/fork_while_threads_allocate */process/minimal_thread_stacks
+    */bugs/* pool/process/* */process/fork_while_threads_allocate */process/*thread_stacks*
     pool/contract/malloc_* pool/contract/new_* pool/hosts/*fork* pool/programs/lua */rust/*
 """
 MORE = {

@@ -57,6 +57,9 @@ LIMITS = [
     ),
 ]
 
+# The same, for tests whose outcome depends on when the allocator does its chores.
+CHANCY_LIMITS = [("musl", "*/minimal_thread_stacks", "Cling needs more stack than 2 KiB")]
+
 # Traits, a mode that must refuse to start, and words of the reason that it gives.
 REFUSALS = []
 

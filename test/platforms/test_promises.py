@@ -89,12 +89,15 @@ def test_report_crosses_a_signal_frame(machine, it):
     assert kind_of(result) == {"free": "double-free", "write": "use-after-free"}[bug]
 
     def stack(heading):
-        # Up to main, and without the libc of a static program, which returns from the handler.
         functions = [it.removesuffix(".cold") for it in functions_under(heading, result, program)]
         assert "main" in functions, (functions, result.stderr)
-        return [it for it in functions[: functions.index("main") + 1] if "restore" not in it]
+        return functions[: functions.index("main") + 1]
 
-    assert stack("current stack") == OWN_FUNCTIONS, result.stderr
+    current = stack("current stack")
+    # A static program may hold the code of libc that returns from the handler.
+    if machine.platform.is_static and len(current) > len(OWN_FUNCTIONS):
+        del current[OWN_FUNCTIONS.index("interrupted")]
+    assert current == OWN_FUNCTIONS, result.stderr
     if mode == "detect":
         wrappers = ["inner_wrapper", "outer_wrapper"]
         assert stack("allocated at") == [*wrappers, "make_object", "work", "main"], result.stderr
