@@ -9,7 +9,7 @@
 namespace cling::os {
 
 namespace detail {
-// From glibc 2.32.
+// From glibc 2.32. NOLINTNEXTLINE(bugprone-dynamic-static-initializers)
 [[gnu::weak, gnu::visibility("default")]] extern char single_threaded asm("__libc_single_threaded");
 bool is_alone_by_descriptor();
 }  // namespace detail
