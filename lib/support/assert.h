@@ -13,6 +13,11 @@ inline constexpr bool kDebug = true;
 
 }  // namespace cling
 
+// GCC 11 lacks it.
+#ifndef __FILE_NAME__
+#define __FILE_NAME__ __FILE__  // NOLINT
+#endif
+
 #define CLING_ASSERT(condition)             \
   (!::cling::kDebug || (condition) ? void() \
                                    : ::cling::fail_assertion(#condition, __FILE_NAME__, __LINE__))
