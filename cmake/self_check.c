@@ -10,8 +10,6 @@
 #include <unistd.h>
 
 static volatile size_t size = 40;
-// A loop that was unrolled would have other calls in each round.
-static volatile int rounds = 2;
 static void* volatile objects[2];
 
 __attribute__((noinline)) static void* wrapper(size_t bytes) {
@@ -57,7 +55,8 @@ int main(void) {
   if (pool_of == NULL) return fail("it cannot be preloaded");
   // The first round steps through snapshots, and the second through the live stack.
   uint32_t pools[2][2] = {{0}};
-  for (int round = 0; round < rounds; round++) {
+  // Volatile, since a loop that was unrolled would have other calls in each round.
+  for (volatile int round = 0; round < 2; round++) {
     objects[0] = wrapper(size);
     objects[1] = wrapper(size);
     pools[round][0] = pool_of(objects[0]);
