@@ -74,8 +74,6 @@ list(JOIN bind_to_libc , bind_to_libc_joined)
 # CMake counts a precompiled header among the objects.
 set(objects $<FILTER:$<TARGET_OBJECTS:cling_base>,INCLUDE,[.]o$>
             $<FILTER:$<TARGET_OBJECTS:cling_api>,INCLUDE,[.]o$>)
-# A file in a folder named shared/ is for the shared library alone.
-list(TRANSFORM objects REPLACE .+ "$<FILTER:\\0,EXCLUDE,/shared/[^/]*$>" OUTPUT_VARIABLE archive_objects)
 set(public_headers $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                    $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 
@@ -97,12 +95,14 @@ include(${PROJECT_SOURCE_DIR}/cmake/SelfCheck.cmake)
 # One object, so that a program gets all of the allocator or none, and none of its inner names.
 add_custom_command(
   OUTPUT cling.o
-  COMMAND ${CMAKE_LINKER} -r --force-group-allocation ${bind_to_libc} ${archive_objects}
+  COMMAND ${CMAKE_LINKER} -r --force-group-allocation -T ${PROJECT_SOURCE_DIR}/cmake/archive.ld
+          ${bind_to_libc} ${objects}
           ${CLING_UNWINDER_OBJECT} ${CLING_DECODER_ARCHIVE} -o cling.o
   COMMAND ${CMAKE_OBJCOPY} ${unwrap} --localize-hidden --wildcard --localize-symbol=unw_*
           --localize-symbol=_ZSt* --localize-symbol=_Z*NSt* --localize-symbol=_ZNKSt*
           --localize-symbol=_ZN*9__gnu* cling.o
   DEPENDS cling_base cling_api ${CLING_DECODER} cling_unwinder ${objects} ${CLING_UNWINDER_OBJECT}
+          ${PROJECT_SOURCE_DIR}/cmake/archive.ld
   COMMAND_EXPAND_LISTS VERBATIM)
 add_library(cling_static STATIC ${CMAKE_CURRENT_BINARY_DIR}/cling.o)
 target_include_directories(cling_static INTERFACE ${public_headers})

@@ -37,7 +37,7 @@ void finish_fork() {
 }  // namespace
 
 void register_fork_handlers() {
-  libc_fork::register_handlers(prepare_fork, finish_fork<false>, finish_fork<true>);
+  libc_fork::register_handlers({prepare_fork, finish_fork<false>, finish_fork<true>});
 }
 
 }  // namespace cling

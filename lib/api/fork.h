@@ -9,13 +9,19 @@ void register_fork_handlers();
 
 // A fork must take the allocator's locks after all others, as it takes those of libc's own malloc:
 // a thread that holds one of the others may be about to allocate. But libc takes some after the
-// last fork handler, so ours first makes sure that no such thread is left. Each C library's folder
-// does that with these.
+// last fork handler, so ours must see to it that no such thread is left waiting. Each C library's
+// folder does that with these.
 namespace libc_fork {
 
 using Handler = void (*)();
 
-void register_handlers(Handler prepare, Handler parent, Handler child);
+struct Handlers {
+  Handler prepare;
+  Handler parent;
+  Handler child;
+};
+
+void register_handlers(Handlers handlers);
 
 void keep_lock_holders_out();
 // Does nothing without the call above.

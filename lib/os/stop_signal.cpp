@@ -7,6 +7,7 @@
 #include <csignal>
 #include <ctime>
 #include <initializer_list>
+#include <utility>
 
 #include "os/extent.h"
 #include "os/processor.h"
@@ -34,7 +35,7 @@ struct Event {
 };
 
 constinit std::atomic<StopHandler> our_handler = nullptr;
-constinit std::atomic<Alarm::Handler> alarm_handler = nullptr;
+constinit thread_local std::array<std::atomic<Alarm::Handler>, 2> alarm_handlers{};
 constinit std::atomic<Handler> next_handler = nullptr;
 constinit std::atomic<bool> is_installing = false;
 
@@ -42,8 +43,9 @@ constinit std::atomic<bool> is_installing = false;
 void* signature() { return &our_handler; }
 
 void handle(int number, siginfo_t* info, void* context) {
-  if (info->si_code == SI_TIMER && info->si_value.sival_ptr == &alarm_handler) {
-    if (const Alarm::Handler handler = alarm_handler) handler(*static_cast<ucontext_t*>(context));
+  for (const std::atomic<Alarm::Handler>& slot : alarm_handlers) {
+    if (info->si_code != SI_TIMER || info->si_value.sival_ptr != &slot) continue;
+    if (const Alarm::Handler handler = slot) handler(*static_cast<ucontext_t*>(context));
     return;
   }
   if (info->si_code != SI_TIMER || info->si_value.sival_ptr != signature()) {
@@ -82,13 +84,10 @@ Action make_action() {
           ~uint64_t{0}};
 }
 
-}  // namespace
-
 // libc installs its handler just once: glibc before a second thread, and musl at the first
 // pthread_cancel, which may come after ours and displace it.
-bool install_stop_handler(StopHandler handler) {
+bool install() {
   if (next_handler != nullptr) return true;
-  our_handler = handler;
   static constinit Action ours{};
   if (ours.handler == nullptr) ours = make_action();
   Action old{};
@@ -99,6 +98,13 @@ bool install_stop_handler(StopHandler handler) {
   is_installing = false;
   restore_signal_mask(mask);
   return is_installed;
+}
+
+}  // namespace
+
+bool install_stop_handler(StopHandler handler) {
+  our_handler = handler;
+  return install();
 }
 
 int send_stop_signal(int process, int thread, StopRequest request) {
@@ -115,9 +121,10 @@ int send_stop_signal(int process, int thread, StopRequest request) {
 }
 
 bool Alarm::create(Handler handler) {
-  alarm_handler = handler;
-  const Event event{&alarm_handler, kStopSignal, SIGEV_THREAD_ID,
-                    static_cast<int>(system_call(SYS_gettid))};
+  if (!install()) return false;
+  slot_ = &alarm_handlers[alarm_handlers[0] == nullptr ? 0 : 1];
+  *slot_ = handler;
+  const Event event{slot_, kStopSignal, SIGEV_THREAD_ID, static_cast<int>(system_call(SYS_gettid))};
   return system_call(SYS_timer_create, CLOCK_MONOTONIC, address_of(&event), address_of(&timer_)) ==
          0;
 }
@@ -136,7 +143,7 @@ void Alarm::destroy() {
 }
 
 void Alarm::forget() {
-  alarm_handler = nullptr;
+  if (slot_ != nullptr) *std::exchange(slot_, nullptr) = nullptr;
   timer_ = -1;
 }
 

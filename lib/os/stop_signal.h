@@ -5,6 +5,7 @@
 
 #include <ucontext.h>
 
+#include <atomic>
 #include <cstdint>
 
 namespace cling::os {
@@ -27,8 +28,8 @@ bool install_stop_handler(StopHandler handler);
 // Returns 0, or the number of the error.
 int send_stop_signal(int process, int thread, StopRequest request);
 
-// A timer that interrupts the thread that created it with the stop signal. A process has at most
-// one at a time, and only after install_stop_handler().
+// A timer that interrupts the thread that created it with the stop signal. A thread has at most two
+// at a time. One thread at a time may create one or call install_stop_handler().
 class Alarm {
  public:
   using Handler = void (*)(const ucontext_t& interrupted);
@@ -42,6 +43,7 @@ class Alarm {
 
  private:
   int timer_ = -1;
+  std::atomic<Handler>* slot_ = nullptr;
 };
 
 // Blocks all signals but those that an instruction raises, and returns the mask that was in force.

@@ -28,7 +28,10 @@ void ThreadLife::end() {
 }
 
 bool ThreadLife::reap() {
-  if (pthread_mutex_trylock(&mutex_) != EOWNERDEAD) return false;
+  const int result = pthread_mutex_trylock(&mutex_);
+  // It is paused.
+  if (result == 0) pthread_mutex_unlock(&mutex_);
+  if (result != EOWNERDEAD) return false;
   pthread_mutex_consistent(&mutex_);
   end();
   return true;
@@ -39,7 +42,8 @@ void ThreadLife::pause_for_fork() {
 }
 
 void ThreadLife::resume_after_fork() {
-  if (kForkKeepsRobustList && own_life != nullptr) own_life->begin();
+  if (kForkKeepsRobustList && own_life != nullptr)
+    static_cast<void>(pthread_mutex_trylock(&own_life->mutex_));
 }
 
 }  // namespace cling::os

@@ -38,6 +38,8 @@ class Walk {
     return at_.instruction;
   }
 
+  bool is_interrupted() const { return is_interrupted_; }
+
  private:
   static constexpr int kDwarfLink = std::countr_zero(kLinkRegister);
 
@@ -98,7 +100,10 @@ std::span<uintptr_t> unwind_stack(std::span<uintptr_t> buffer, uintptr_t first_a
   unw_getcontext(&context);
   Walk walk(context);
   size_t count = 0;
-  while (count < buffer.size() && (buffer[count] = walk.step()) != 0) ++count;
+  for (; count < buffer.size() && (buffer[count] = walk.step()) != 0; ++count) {
+    // Readers take one from a return address.
+    if (walk.is_interrupted() && buffer[count] != first_address) ++buffer[count];
+  }
 
   const std::span<uintptr_t> stack = buffer.first(count);
   auto first = std::ranges::find(stack, first_address);

@@ -6,6 +6,9 @@
 #include "site/loaded.h"
 #include "site/stack_bounds.h"
 
+// From cmake/archive.ld, in libcling.a.
+extern "C" [[gnu::weak, gnu::visibility("hidden")]] const char cling_code_begin[], cling_code_end[];
+
 namespace cling::site {
 namespace {
 
@@ -44,6 +47,8 @@ std::span<uintptr_t> capture_stack(Frame frame, std::span<uintptr_t> buffer) {
 }
 
 Extent own_library() {
+  if (cling_code_begin != nullptr)
+    return {address_of(cling_code_begin), address_of(cling_code_end)};
   const std::optional<Loaded> own = find_loaded(address_of(&own_library));
   return own && !own->is_program() ? own->addresses : Extent();
 }

@@ -12,15 +12,15 @@ namespace cling::site {
 // it stops at a signal frame. It may take the site lock.
 std::span<uintptr_t> capture_stack(Frame frame, std::span<uintptr_t> buffer);
 
-// The same, from the innermost frame outside the shared library.
+// The same, from the innermost frame outside the runtime.
 std::span<uintptr_t> capture_program_stack(std::span<uintptr_t> buffer);
 
 // The current stack by libunwind's full rules, for a report. It needs no site lock. It starts at
 // `first_address` if that is on the stack, as a faulting instruction is under a signal handler,
-// and otherwise at the first frame outside the shared library.
+// and otherwise at the first frame outside the runtime.
 std::span<uintptr_t> unwind_stack(std::span<uintptr_t> buffer, uintptr_t first_address = 0);
 
-// Empty when Cling is linked into the program, whose frames must show.
+// The runtime's code. Empty if nothing tells that from the program's.
 Extent own_library();
 
 }  // namespace cling::site

@@ -8,12 +8,14 @@
 //   the action of SIGABRT   2.41               never
 //
 // All of it happens in the handler, so it covers the forks that libc makes itself, as in daemon.
+// A static program has libc's __register_atfork in place of ours, so there a fork is patient too.
 
 #include "api/fork.h"
 
 #include "api/export.h"
 #include "api/glibc/popen.h"
 #include "api/next_definition.h"
+#include "api/patient_fork.h"
 #include "api/runtime.h"
 #include "os/fork_gate.h"
 
@@ -52,7 +54,9 @@ int register_in_libc(Handler prepare, Handler parent, Handler child, void* modul
 }  // namespace
 
 // Ours would call dlsym, which an allocation is no place for.
-void register_handlers(Handler prepare, Handler parent, Handler child) {
+void register_handlers(Handlers handlers) {
+  const auto [prepare, parent, child] =
+      os::is_static_program() ? with_patience(handlers) : handlers;
   if (is_on_first_list()) libc_register = pointer_to<Register>(find_in_libc("__register_atfork"));
   (libc_register != nullptr ? libc_register : __register_atfork)(prepare, parent, child, nullptr);
 }

@@ -6,7 +6,7 @@
 namespace cling::os {
 
 namespace detail {
-// libc.a lacks it.
+// libc.a lacks it. NOLINTNEXTLINE(bugprone-dynamic-static-initializers)
 [[gnu::weak, gnu::visibility("default")]] extern r_debug* loader_state asm("_dl_debug_addr");
 }  // namespace detail
 

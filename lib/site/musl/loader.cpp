@@ -2,8 +2,11 @@
 // dl_iterate_phdr, which here holds no lock while it calls back. That waits only for a dlopen that
 // is mapping files, which from musl 1.2.2 on does not use our malloc.
 
+#include "site/musl/loader.h"
+
 #include <atomic>
 
+#include "os/threads.h"
 #include "site/loaded.h"
 #include "support/meta_heap.h"
 
@@ -19,10 +22,17 @@ struct Node {
 
 // In the loader's order, after this empty one.
 constinit Node head{};
+constinit std::atomic<uint32_t> is_forking = 0;
 
 // A failed dlopen takes its link_maps off the list again, so none is followed before this call has
 // come to it. Threads that race here add the same modules.
 void add_new_modules() {
+  // Past this, a module that has come since the fork began counts as generated code.
+  constexpr int kMillisecondsToWait = 2000;
+  for (int waits = 0; is_forking != 0; ++waits) {
+    if (waits == kMillisecondsToWait) return;
+    os::wait_a_millisecond_while(is_forking, 1);
+  }
   Node* last = &head;
   dl_iterate_phdr(
       [](dl_phdr_info* info, size_t, void* context) {
@@ -64,6 +74,13 @@ std::optional<Loaded> find(uintptr_t address) {
   }
   return node->module.addresses.contains(address) ? std::optional(node->module) : std::nullopt;
 }
+
+void begin_fork() {
+  if (!os::is_static_program() && !os::is_single_threaded()) find(0);
+  is_forking = 1;
+}
+
+void end_fork() { is_forking = 0; }
 
 void note_release(const void* /*pointer*/) {}
 void lose_sight_of_frees() {}
