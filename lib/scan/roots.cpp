@@ -117,7 +117,7 @@ class Search {
   const Filter& filter_;
   const std::span<const Extent> excluded_;
   const os::AllKeysOpen keys_;
-  [[gnu::unused]] const os::TagsIgnored tags_{};
+  const os::TagsIgnored tags_;
   os::UsedPages pages_;
   os::SafeReader reader_;
   size_t bytes_read_ = 0;

@@ -26,7 +26,9 @@ using PreservedRegisters = std::array<uintptr_t, 6>;
   return value;
 }
 
-struct TagsIgnored {};
+struct TagsIgnored {
+  TagsIgnored() {}  // NOLINT(modernize-use-equals-default): a trivial one would count as unused.
+};
 
 enum class Vectors : uint8_t { kNone, kAvx2, kAvx512 };
 
