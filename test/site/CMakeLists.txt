@@ -16,7 +16,7 @@ file(GLOB sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS *_test.
      ${CLING_PROCESSOR}/*_test.cpp)
 list(REMOVE_ITEM sources x86_64/imports_test.cpp)
 add_executable(site_tests ${sources})
-target_include_directories(site_tests PRIVATE . ${CLING_PROCESSOR})
+target_include_directories(site_tests PRIVATE ${CLING_PROCESSOR})
 target_link_libraries(site_tests PRIVATE cling_base GTest::gtest_main)
 target_precompile_headers(site_tests PRIVATE <gtest/gtest.h> <algorithm> <random> <span>)
 # Lazy binding leaves some imports unbound, which the tests of returns_pointer need.

@@ -3,7 +3,7 @@
 #include <alloca.h>
 #include <gtest/gtest.h>
 
-#include "frames.h"
+#include "../frames.h"
 #include "site/hops.h"
 
 // Each calls its argument from a frame of one shape.

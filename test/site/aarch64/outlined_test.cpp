@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "allocate.h"
+#include "../allocate.h"
 
 extern "C" {
 [[gnu::noinline]] void* allocate_for_outlined(size_t size) {

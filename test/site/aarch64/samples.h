@@ -4,7 +4,7 @@
 #include <array>
 #include <cstdint>
 
-#include "lonely_page.h"
+#include "../lonely_page.h"
 
 // The return address of a call between two runs of assembly, which is read and never run.
 #define AROUND(before, call, after)                                                               \

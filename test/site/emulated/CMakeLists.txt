@@ -15,5 +15,5 @@ include(GoogleTest)
 add_compile_options(-Wall -Wextra -Werror)
 add_subdirectory(.. site)
 
-add_executable(print_effects print_effects.cpp)
+add_executable(print_effects ../aarch64/print_effects.cpp)
 target_link_libraries(print_effects PRIVATE cling_base)

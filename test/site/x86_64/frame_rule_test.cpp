@@ -3,7 +3,7 @@
 #include <alloca.h>
 #include <gtest/gtest.h>
 
-#include "frames.h"
+#include "../frames.h"
 #include "site/unwind_row.h"
 
 // Each calls its argument from a frame of one shape.

@@ -4,7 +4,7 @@
 #include <array>
 #include <cstdint>
 
-#include "lonely_page.h"
+#include "../lonely_page.h"
 
 // The return address of a call between two runs of assembly, in Intel's syntax.
 #define AROUND_CALL(before, after)                                \
