@@ -73,12 +73,12 @@ class CondaForge:
 
     @property
     def programs(self):
-        return Debian.programs if self.processor == "x86_64" else ("python3",)
+        return ("jq", "lua", "perl", "python3") if self.processor == "x86_64" else ("python3",)
 
     @cached_property
     def root(self):
         subdir, programs = {
-            "x86_64": ("linux-64", ["jq", "lua=5.4", "perl", "python=3.12", "sqlite"]),
+            "x86_64": ("linux-64", ["jq", "lua=5.4", "perl", "python=3.12"]),
             "aarch64": ("linux-aarch64", ["python"]),
         }[self.processor]
         command = ["micromamba", "create", "--quiet", "--yes", "--override-channels", "--no-pyc"]

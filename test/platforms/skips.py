@@ -39,6 +39,12 @@ SKIPS = [
         */reload_loop_does_not_leak""",
         "the emulator's own memory grows with each thread and library, and counts as RSS",
     ),
+    ("qemu-user", "*/footprint/*", "the bounds on RSS leave no room for the emulator's own"),
+    (
+        "qemu-user",
+        "*/locked/locked_pages_go_back */room_to_grow_is_not_resident",
+        "qemu-user ignores the advice that discards locked pages",
+    ),
     (
         "qemu-user",
         "*/fork_child_starts_threads_and_forks */popen_beside_fork",
