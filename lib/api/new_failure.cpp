@@ -24,9 +24,9 @@ CLING_EXPORT [[gnu::weak]] const void** linked_allocate_exception(size_t) asm(
 CLING_EXPORT [[gnu::weak]] void linked_throw(const void** object, const void* type,
                                              void (*destroy)(void*)) asm("__cxa_throw");
 CLING_EXPORT
-    [[gnu::weak]] extern const void* const linked_bad_alloc_table[] asm("_ZTVSt9bad_alloc");
+[[gnu::weak]] extern const void* const linked_bad_alloc_table[] asm("_ZTVSt9bad_alloc");
 CLING_EXPORT
-    [[gnu::weak]] extern const void* const linked_exception_table[] asm("_ZTVSt9exception");
+[[gnu::weak]] extern const void* const linked_exception_table[] asm("_ZTVSt9exception");
 }
 
 namespace cling {

@@ -13,6 +13,7 @@ constexpr uint64_t kPatienceMilliseconds = 3;
 
 // Written once, at start-up.
 constinit Handlers inner{};
+constinit Question needs_patience = nullptr;
 
 constinit thread_local os::Alarm alarm;
 constinit thread_local uint64_t patience = 0;
@@ -31,7 +32,7 @@ void on_alarm(const ucontext_t& interrupted) {
 
 void prepare() {
   inner.prepare();
-  if (!os::is_single_threaded() && alarm.create(on_alarm))
+  if (!os::is_single_threaded() && needs_patience() && alarm.create(on_alarm))
     alarm.set(patience = kPatienceMilliseconds);
 }
 
@@ -47,8 +48,9 @@ void finish_in_child() {
 
 }  // namespace
 
-Handlers with_patience(Handlers handlers) {
+Handlers with_patience(Handlers handlers, Question is_needed) {
   inner = handlers;
+  needs_patience = is_needed;
   return {prepare, finish_in_parent, finish_in_child};
 }
 

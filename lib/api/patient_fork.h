@@ -7,7 +7,10 @@
 
 namespace cling::libc_fork {
 
-// Handlers that do that around these. Call it once.
-Handlers with_patience(Handlers handlers);
+using Question = bool (*)();
+
+// Handlers that do that around these, if `is_needed` says so once the locks are taken. Call it
+// once.
+Handlers with_patience(Handlers handlers, Question is_needed);
 
 }  // namespace cling::libc_fork

@@ -5,6 +5,7 @@
 
 #include "heap/central.h"
 #include "heap/huge_pages.h"
+#include "site/stack_bounds.h"
 
 namespace cling::heap {
 namespace {
@@ -89,32 +90,35 @@ void Spares::renew(Bucket& bucket, Bucket::State state) {
 }
 
 void Spares::reclaim(Goal& goal, Callback<void(Bucket&)> withdraw, Callback<void(Bucket&)> file) {
-  while (could_serve(goal)) {
-    std::array<Bucket*, 256> batch;
-    size_t count = 0;
-    for (; count < batch.size() && could_serve(goal); --goal.visits) {
-      Bucket& bucket = *queues_[goal.queue].buckets.front();
-      withdraw(bucket);
-      // The state comes first: a remote free that the next line misses then acts.
-      bucket.state = kSwept;
-      if (!bucket.is_wholly_free()) {
-        goal.note_returned(sweep(bucket));
-        file(bucket);
-      } else if (bucket.shares_pages()) {
-        const size_t resident = bucket.resident_bytes();
-        bucket.resident_grains = 0;
-        const size_t returned = resident + central::shelve(bucket);
-        retention::note_return(returned);
-        goal.note_returned(returned);
-        file(bucket);
-      } else {
-        goal.note_returned(bucket.resident_bytes());
-        batch[count++] = &bucket;
-      }
+  while (could_serve(goal)) site::call_with_room([&] { reclaim_batch(goal, withdraw, file); });
+}
+
+[[gnu::noinline]] void Spares::reclaim_batch(Goal& goal, Callback<void(Bucket&)> withdraw,
+                                             Callback<void(Bucket&)> file) {
+  std::array<Bucket*, 256> batch;
+  size_t count = 0;
+  for (; count < batch.size() && could_serve(goal); --goal.visits) {
+    Bucket& bucket = *queues_[goal.queue].buckets.front();
+    withdraw(bucket);
+    // The state comes first: a remote free that the next line misses then acts.
+    bucket.state = kSwept;
+    if (!bucket.is_wholly_free()) {
+      goal.note_returned(sweep(bucket));
+      file(bucket);
+    } else if (bucket.shares_pages()) {
+      const size_t resident = bucket.resident_bytes();
+      bucket.resident_grains = 0;
+      const size_t returned = resident + central::shelve(bucket);
+      retention::note_return(returned);
+      goal.note_returned(returned);
+      file(bucket);
+    } else {
+      goal.note_returned(bucket.resident_bytes());
+      batch[count++] = &bucket;
     }
-    return_whole({batch.data(), count});
-    for (Bucket* bucket : std::span(batch.data(), count)) file(*bucket);
   }
+  return_whole({batch.data(), count});
+  for (Bucket* bucket : std::span(batch.data(), count)) file(*bucket);
 }
 
 }  // namespace cling::heap

@@ -76,6 +76,7 @@ class Spares {
   void validate(const ThreadHeap* holder) const;
 
  private:
+  void reclaim_batch(Goal& goal, Callback<void(Bucket&)> withdraw, Callback<void(Bucket&)> file);
   struct Queue {
     void publish();
 

@@ -26,11 +26,12 @@ ForkGate::Visit::~Visit() {
 // A signal handler may fork in the middle of a visit.
 uint32_t ForkGate::own_visits() const { return innermost_gate == this ? 1 : 0; }
 
-void ForkGate::close(uint64_t milliseconds) {
+bool ForkGate::close(uint64_t milliseconds) {
   door_.lock_for_fork();
   is_closed_ = true;
   for (uint32_t seen = visitors_; seen > own_visits() && milliseconds-- > 0; seen = visitors_)
     wait_a_millisecond_while(visitors_, seen);
+  return visitors_ <= own_visits();
 }
 
 void ForkGate::open(bool is_child) {

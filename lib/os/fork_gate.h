@@ -23,8 +23,9 @@ class ForkGate {
     const ForkGate* outer_;
   };
 
-  // Keeps other threads out, and waits for those inside to leave, or for about this long.
-  void close(uint64_t milliseconds);
+  // Keeps other threads out, and waits for those inside to leave, or for about this long. False
+  // if some are still inside.
+  bool close(uint64_t milliseconds);
   // Does nothing without close().
   void open(bool is_child);
 

@@ -143,7 +143,9 @@ void Alarm::destroy() {
 }
 
 void Alarm::forget() {
-  if (slot_ != nullptr) *std::exchange(slot_, nullptr) = nullptr;
+  // After a fork, even a write that changes nothing copies the page.
+  if (slot_ == nullptr) return;
+  *std::exchange(slot_, nullptr) = nullptr;
   timer_ = -1;
 }
 

@@ -20,7 +20,7 @@ void note_first_thread();
 // Lets own_stack reach down to a live frame, if that is on it.
 void extend_own_stack(uintptr_t stack_pointer);
 
-// Reading code takes more stack than musl gives its smallest threads. They get another for the
+// For work that takes more stack than musl gives its smallest threads. They get another for the
 // call.
 void call_with_room(Callback<void()> function);
 

@@ -61,7 +61,7 @@ add_case_program(threads threads/threads.cpp $<TARGET_OBJECTS:case_work>)
 add_case_program(sandbox sandbox/sandbox.cpp $<TARGET_OBJECTS:case_work>)
 add_case_program(hosts hosts/exhaustion.cpp hosts/forks.cpp hosts/jemalloc.cpp hosts/replaced.cpp
                  hosts/stacks.cpp hosts/tcmalloc.cpp $<TARGET_OBJECTS:case_work>)
-target_sources(cases_hosts PRIVATE hosts/growth.cpp)
+target_sources(cases_hosts PRIVATE hosts/growth.cpp hosts/libc.cpp)
 # It replaces functions of libc.
 set_target_properties(cases_hosts PROPERTIES ENABLE_EXPORTS ON)
 

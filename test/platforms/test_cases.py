@@ -28,7 +28,8 @@ SOURCES = {
     "unwinding": ["unwinding/frames.cpp", "unwinding/loader.cpp", WORK],
     "threads": ["threads/threads.cpp", WORK],
     "sandbox": ["sandbox/sandbox.cpp", WORK],
-    "hosts": [f"hosts/{it}.cpp" for it in ("exhaustion", "forks", "growth", "stacks")] + [WORK],
+    "hosts": [f"hosts/{it}.cpp" for it in ("exhaustion", "forks", "growth", "libc", "stacks")]
+    + [WORK],
     "other_allocators": ["hosts/jemalloc.cpp", "hosts/tcmalloc.cpp", WORK],
     "replaced": ["hosts/replaced.cpp", WORK],
 }

@@ -8,7 +8,8 @@
 //   the action of SIGABRT   2.41               never
 //
 // All of it happens in the handler, so it covers the forks that libc makes itself, as in daemon.
-// A static program has libc's __register_atfork in place of ours, so there a fork is patient too.
+// The fork is patient if the gate does not clear, and in a static program, which has libc's
+// __register_atfork in place of ours.
 
 #include "api/fork.h"
 
@@ -29,11 +30,12 @@ namespace {
 using os::ForkGate;
 using Register = int(Handler, Handler, Handler, void*);
 
-// An older glibc holds its lock on the handlers while they run. A thread inside the gate may then
-// be waiting for us, and cannot allocate. Distributions backport, so the version does not tell.
-constexpr uint64_t kRegistrationMilliseconds = 1000;
+// An older glibc holds its lock on the handlers while they run, so a thread inside the gate may be
+// waiting for us. Distributions backport, so the version does not tell.
+constexpr uint64_t kRegistrationMilliseconds = 2;
 
 constinit ForkGate registration_gate;
+constinit thread_local bool is_gate_clear = false;
 
 // A static program that can fork has libc's function in place of ours.
 int ignore_handlers(Handler, Handler, Handler, void*) { return 0; }
@@ -56,7 +58,7 @@ int register_in_libc(Handler prepare, Handler parent, Handler child, void* modul
 // Ours would call dlsym, which an allocation is no place for.
 void register_handlers(Handlers handlers) {
   const auto [prepare, parent, child] =
-      os::is_static_program() ? with_patience(handlers) : handlers;
+      with_patience(handlers, [] { return !is_gate_clear || os::is_static_program(); });
   if (is_on_first_list()) libc_register = pointer_to<Register>(find_in_libc("__register_atfork"));
   (libc_register != nullptr ? libc_register : __register_atfork)(prepare, parent, child, nullptr);
 }
@@ -65,7 +67,7 @@ void register_handlers(Handlers handlers) {
 // handlers.
 void keep_lock_holders_out() {
   lock_streams_for_fork();
-  registration_gate.close(kRegistrationMilliseconds);
+  is_gate_clear = registration_gate.close(kRegistrationMilliseconds);
 }
 
 void let_lock_holders_in(bool is_child) {

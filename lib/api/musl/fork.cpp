@@ -12,7 +12,7 @@
 namespace cling::libc_fork {
 
 void register_handlers(Handlers handlers) {
-  const auto [prepare, parent, child] = with_patience(handlers);
+  const auto [prepare, parent, child] = with_patience(handlers, [] { return true; });
   pthread_atfork(prepare, parent, child);
   // These come around the others.
   pthread_atfork(site::loader::begin_fork, site::loader::end_fork, site::loader::end_fork);
