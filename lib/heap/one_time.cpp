@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <ranges>
 
 #include "heap/central.h"
 #include "heap/huge_pages.h"
@@ -136,17 +135,26 @@ void* take(size_t request, size_t alignment, const site::Snapshot* snapshot, con
   return pointer_to(record->address);
 }
 
+// By hand, because Clang 14 cannot compile libstdc++'s views.
+size_t first_ending_after(uintptr_t address, size_t low, size_t high) {
+  while (low < high) {
+    const size_t middle = low + (high - low) / 2;
+    if (records[middle].extent().end <= address)
+      low = middle + 1;
+    else
+      high = middle;
+  }
+  return low;
+}
+
 Record* search(uintptr_t address) {
   // In this order, so that every record that is counted has its chunk.
   size_t end = record_count;
   for (size_t index = chunk_count; index-- > 0;) {
     const auto [extent, first] = chunks[index];
     if (first < end && extent.contains(address)) {
-      const auto indices = std::views::iota(first, end);
-      const auto found = std::ranges::partition_point(
-          indices, [address](size_t at) { return records[at].extent().end <= address; });
-      return found != indices.end() && records[*found].address <= address ? &records[*found]
-                                                                          : nullptr;
+      const size_t found = first_ending_after(address, first, end);
+      return found != end && records[found].address <= address ? &records[found] : nullptr;
     }
     end = std::min(end, first);
   }
