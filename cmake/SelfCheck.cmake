@@ -3,8 +3,8 @@
 
 if(CMAKE_SCRIPT_MODE_FILE)
   # By a relative path, because the loader splits LD_PRELOAD at spaces.
-  cmake_path(GET LIBRARY PARENT_PATH folder)
-  cmake_path(GET LIBRARY FILENAME name)
+  get_filename_component(folder ${LIBRARY} DIRECTORY)
+  get_filename_component(name ${LIBRARY} NAME)
   # An emulator is itself a program, which must not be the one to preload.
   if(COMMAND_LINE MATCHES "^[^;]*qemu-")
     set(ENV{QEMU_SET_ENV} LD_PRELOAD=./${name})
