@@ -1,5 +1,6 @@
 // Where C libraries differ, and where a static program has the allocator's functions for libc's.
 
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -56,9 +57,11 @@ CASE(forking_thread_ends_before_its_process) {
   work();
   const pid_t child = fork();
   if (child == 0) {
-    static const pthread_t kForker = pthread_self();
+    // The kernel clears this as the thread ends. musl 1.2.3 hangs in a join of it, with any malloc.
+    static std::atomic<int> is_alive = 1;
+    syscall(SYS_set_tid_address, &is_alive);
     start([](void*) -> void* {
-      join(kForker);
+      while (is_alive) usleep(1000);
       work();
       _exit(0);
     });
