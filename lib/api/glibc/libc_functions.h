@@ -20,7 +20,7 @@
   extern "C" [[gnu::ifunc("cling_bind_" #name),                                     \
                gnu::visibility("hidden")]] cling::BoundFunction __wrap_##name
 
-// NOLINTBEGIN(bugprone-reserved-identifier)
+// NOLINTBEGIN(bugprone-reserved-identifier,misc-definitions-in-headers)
 // With _FORTIFY_SOURCE.
 CLING_BIND_TO_LIBC(__explicit_bzero_chk);
 CLING_BIND_TO_LIBC(__memcpy_chk);
@@ -32,4 +32,4 @@ CLING_BIND_TO_LIBC(__sigaction);
 CLING_BIND_TO_LIBC(_IO_list_lock);
 CLING_BIND_TO_LIBC(_IO_list_resetlock);
 CLING_BIND_TO_LIBC(_IO_list_unlock);
-// NOLINTEND(bugprone-reserved-identifier)
+// NOLINTEND(bugprone-reserved-identifier,misc-definitions-in-headers)

@@ -27,7 +27,7 @@
   static_assert(true)
 #define CLING_BIND_TO_LIBC(name) CLING_BIND_TO_LIBC_AS(name, #name)
 
-// NOLINTBEGIN(bugprone-reserved-identifier)
+// NOLINTBEGIN(bugprone-reserved-identifier,misc-definitions-in-headers)
 // Only libc.a has this name, in a member that posix_spawn brings in.
 extern "C" CLING_EXPORT [[gnu::weak]] cling::BoundFunction __real___sigaction;
 [[gnu::used]] static constexpr auto kBringsSigaction = posix_spawn;
@@ -36,4 +36,4 @@ CLING_BIND_TO_LIBC_AS(__sigaction, "sigaction");
 CLING_BIND_TO_LIBC(dl_iterate_phdr);
 CLING_BIND_TO_LIBC(pthread_attr_getstack);
 CLING_BIND_TO_LIBC(pthread_getattr_np);
-// NOLINTEND(bugprone-reserved-identifier)
+// NOLINTEND(bugprone-reserved-identifier,misc-definitions-in-headers)
