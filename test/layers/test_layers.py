@@ -33,3 +33,9 @@ def test_layer_includes_nothing_below_it(layer):
         if included not in allowed
     ]
     assert offences == []
+
+
+def test_only_the_seam_asks_which_platform_it_is():
+    asking = re.compile(r"^\s*#\s*(el)?if.*__(x86_64|aarch64|GLIBC)__", re.MULTILINE)
+    sources = [path for path in LIB.rglob("*") if path.suffix in (".h", ".cpp")]
+    assert [path for path in sources if asking.search(path.read_text())] == [LIB / "os/platform.h"]
