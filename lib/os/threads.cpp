@@ -95,7 +95,9 @@ std::optional<int> ThreadList::next() {
     unread_ = unread_.subspan(entry->d_reclen);
     std::string_view name = entry->d_name;
     const auto thread = static_cast<int>(take_number(name, 10));
-    if (thread != 0 && (listed_++ == 0 || listed_ > 1 + host().thread_count)) return thread;
+    if (thread == 0) continue;
+    ++listed_;
+    if (listed_ == 1 || listed_ > 1 + host().thread_count) return thread;
   }
 }
 

@@ -10,8 +10,10 @@
 namespace cling::site {
 
 // In DWARF's numbers.
+// NOLINTBEGIN(bugprone-dynamic-static-initializers)
 extern const uint8_t kDwarfFramePointer;
 extern const uint8_t kDwarfStackPointer;
+// NOLINTEND(bugprone-dynamic-static-initializers)
 
 // For the row of a call. None if no rule can say the same.
 FrameRule rule_of_row(const UnwindRow& row);

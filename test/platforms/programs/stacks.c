@@ -31,7 +31,7 @@ FRAME void make_other_object(void) { object = outer_wrapper(kSize), steps++; }
 FRAME void drop_object(void) { free(object), steps++; }
 
 FRAME void misuse_object(void) {
-  if (strcmp(bug, "free") == 0) free(object);
+  if (strcmp(bug, "free") == 0) free(object);  // NOLINT(bugprone-signal-handler)
   if (strcmp(bug, "write") == 0) object[8] = 1;
   steps++;
 }
