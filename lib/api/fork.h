@@ -23,6 +23,11 @@ struct Handlers {
 
 void register_handlers(Handlers handlers);
 
+// Set while libc may move its list of handlers. From 2.36, glibc's fork reads an entry of that
+// after it has let go of the lock, so the old copy must stay as it is. All of them make twice the
+// last.
+inline constinit thread_local bool is_registering = false;
+
 void keep_lock_holders_out();
 // Does nothing without the call above.
 void let_lock_holders_in(bool is_child);

@@ -1,9 +1,13 @@
 #include "api/objects.h"
 
+#include <algorithm>
 #include <cerrno>
+#include <cstring>
 
 #include "api/arguments.h"
 #include "api/bypass.h"
+#include "api/fork.h"
+#include "api/own_functions.h"
 #include "api/runtime.h"
 #include "site/sites.h"
 
@@ -13,6 +17,12 @@ namespace {
 // Shrinking never fails. An object that has nowhere to move to stays as it is.
 [[gnu::cold]] void* keep_or_fail(void* object, size_t size) {
   return size <= mode().inspect(object, Operation::kRealloc).size ? object : fail_with(ENOMEM);
+}
+
+[[gnu::cold]] void* copy_and_keep(const void* object, size_t size) {
+  const size_t kept = std::min(size, mode().inspect(object, Operation::kRealloc).size);
+  void* copy = cling_own_malloc(size);
+  return copy != nullptr ? std::memcpy(copy, object, kept) : nullptr;
 }
 
 [[gnu::noinline]] void release_with_care(void* object) {
@@ -30,6 +40,8 @@ namespace {
   }
   if (is_foreign(object)) [[unlikely]]
     return reallocate_foreign(object, size);
+  if (libc_fork::is_registering) [[unlikely]]
+    return copy_and_keep(object, size);
   void* moved = mode().reallocate(object, size);
   return moved != nullptr ? moved : keep_or_fail(object, size);
 }

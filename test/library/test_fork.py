@@ -15,6 +15,11 @@ def program(build):
     return build("cc", library)
 
 
+@pytest.mark.parametrize("mode", ["pool", "hardened", "quarantine", "detect"])
+def test_fork_survives_a_move_of_the_list_of_handlers(run, build, mode):
+    assert run(build("cc", "growing_handlers.c"), options=f"mode={mode}").returncode == 0
+
+
 def test_forks_from_inside_popen_do_not_wait_for_each_other(run, build):
     library = build("cc", "forking_popen.c", "-shared", "-fPIC")
     program = build("cc", library)

@@ -13,6 +13,8 @@
 
 #include "api/fork.h"
 
+#include <utility>
+
 #include "api/export.h"
 #include "api/glibc/popen.h"
 #include "api/next_definition.h"
@@ -47,10 +49,18 @@ constinit Register* libc_register = nullptr;
 // Later, dlsym might wait for a thread in dlopen that waits for our caller.
 [[gnu::constructor]] void find_next_register() { next_register.get(); }
 
+int register_inside_gate(Register* function, Handler prepare, Handler parent, Handler child,
+                         void* module) {
+  const ForkGate::Visit visit(registration_gate);
+  const bool was_registering = std::exchange(is_registering, true);
+  const int result = function(prepare, parent, child, module);
+  is_registering = was_registering;
+  return result;
+}
+
 // It does not go on to the next definition: that may be an interposer's which looks in libc.
 int register_in_libc(Handler prepare, Handler parent, Handler child, void* module) {
-  const ForkGate::Visit visit(registration_gate);
-  return libc_register(prepare, parent, child, module);
+  return register_inside_gate(libc_register, prepare, parent, child, module);
 }
 
 }  // namespace
@@ -87,7 +97,5 @@ void gate_functions(const DynamicSymbols& libc) {
 int __register_atfork(Handler prepare, Handler parent, Handler child, void* module) {
   using namespace cling::libc_fork;
   cling::mode();
-  Register* const next = next_register.get();
-  const ForkGate::Visit visit(registration_gate);
-  return next(prepare, parent, child, module);
+  return register_inside_gate(next_register.get(), prepare, parent, child, module);
 }
