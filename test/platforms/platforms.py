@@ -52,7 +52,7 @@ ARM_GUEST = Platform("aarch64-linux-gnu", NEW, system=Debian("trixie", ARM))
 ARM_MUSL = Platform("aarch64-linux-musl", (musl_clang,), qemu=ARM_WITH_PAC)
 
 PLATFORMS = {
-    "glibc-2.28": replace(X86_GLIBC, compilers=OLD, system=CondaForge("2.28", X86)),
+    "glibc-2.28": replace(X86_GLIBC, compilers=OLD, system=CondaForge("2.28", X86), facts="holes"),
     "glibc-2.34": replace(X86_GLIBC, compilers=OLD, system=CondaForge("2.34", X86)),
     "debian-11": replace(X86_GLIBC, compilers=OLD, system=Debian("bullseye", X86)),
     "debian-13": replace(X86_GLIBC, system=Debian("trixie", X86), rust="dynamic"),

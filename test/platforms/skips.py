@@ -14,6 +14,16 @@ FILTERS = """*/only_glibc_mallocs_system_calls */memory_hints_are_refused
 # Traits, tests, reason.
 SKIPS = [
     ("musl", "*/coroutines */backtrace_inside_wrapper", "musl has no makecontext or backtrace"),
+    (
+        "musl",
+        "*/popen_and_fork_under_a_flush",
+        "musl's lock on the list of streams is not recursive, so both wait for their own caller",
+    ),
+    (
+        "holes",
+        "*/small_program_locks_all_within_8_mib",
+        "each file of this glibc has a hole of 2 MiB, which counts against the limit",
+    ),
     ("musl", UNLOADS, "musl never unloads a library"),
     (
         "static",

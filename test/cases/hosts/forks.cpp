@@ -88,6 +88,25 @@ CASE(popen_and_fork_under_a_flush) {
   }
 }
 
+// The flush holds the list of streams, which fork takes after the last handler.
+CASE(fork_beside_a_flush_that_allocates) {
+  const pthread_t thread = start([](void*) -> void* {
+    const auto write = [](void*, const char*, size_t size) {
+      is_done = true;
+      usleep(100'000);
+      work();
+      return static_cast<ssize_t>(size);
+    };
+    FILE* stream = fopencookie(nullptr, "w", {nullptr, write, nullptr, nullptr});
+    fputc('x', stream);
+    CHECK(fflush(nullptr) == 0 && fclose(stream) == 0, "cannot flush");
+    return nullptr;
+  });
+  while (!is_done) usleep(1000);
+  fork_and_wait();
+  join(thread);
+}
+
 // musl's exit keeps a lock that fork takes after the last handler.
 CASE(fork_beside_the_destructors_of_exit) {
   const pthread_t thread = start([](void*) -> void* {
