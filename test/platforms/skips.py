@@ -46,7 +46,7 @@ SKIPS = [
     (
         "qemu-user",
         """*/short_lived_threads */first_allocation_in_last_key_destructor
-        */reload_loop_does_not_leak""",
+        */reload_loop_does_not_leak */twenty_thousand_sites""",
         "the emulator's own memory grows with each thread and library, and counts as RSS",
     ),
     ("qemu-user", "*/footprint/*", "the bounds on RSS leave no room for the emulator's own"),
@@ -57,7 +57,7 @@ SKIPS = [
     ),
     (
         "qemu-user",
-        "*/fork_child_starts_threads_and_forks */popen_beside_fork",
+        "*/fork_child_starts_threads_and_forks */popen_beside_fork */many_threads_fork_and_popen",
         "qemu-user 7.2 aborts or hangs when threads start around a fork",
     ),
 ]

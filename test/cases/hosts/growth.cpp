@@ -19,11 +19,11 @@ uintptr_t page_of(void* object) { return uintptr_t(hide(object)) & -uintptr_t(ge
 
 // Also checks that the kernel cannot give the old addresses to anyone else.
 char* grow(void* object, size_t old_size, size_t size) {
-  static unsigned char pages[64 * KIB];
   const uintptr_t old_start = page_of(object);
   void* grown = must(realloc(object, size));
   CHECK(is_painted(grown, old_size, old_size), "growing from %zu bytes lost data", old_size);
-  CHECK(mincore(reinterpret_cast<void*>(old_start), old_size, pages) == 0, "realloc left a hole");
+  // Not mincore, which qemu-user also refuses for a guard.
+  CHECK(msync(reinterpret_cast<void*>(old_start), old_size, MS_ASYNC) == 0, "realloc left a hole");
   return static_cast<char*>(paint(grown, size, size));
 }
 
