@@ -33,6 +33,9 @@ cling_keep_own_platform(base_sources)
 set(api_sources ${base_sources})
 list(FILTER api_sources INCLUDE REGEX ^api/)
 list(REMOVE_ITEM base_sources ${api_sources})
+# It marks the end of a section.
+list(REMOVE_ITEM api_sources api/seal.cpp)
+list(APPEND api_sources api/seal.cpp)
 
 # Every layer but api/. It does not replace malloc, so unit tests link it.
 cling_add_objects(cling_base ${base_sources})

@@ -11,6 +11,7 @@
 #include "api/statistics.h"
 #include "modes/registry.h"
 #include "os/process.h"
+#include "os/sealed.h"
 #include "site/loaded.h"
 #include "site/stack_bounds.h"
 #include "support/options.h"
@@ -48,6 +49,16 @@ bool watch_link_map(const void* link_map) {
   return mode().find(address_of(link_map)).has_value();
 }
 
+// A thread that an earlier constructor has started may still be looking when start-up ends.
+void set_role(Role found) {
+  const os::Unsealed unsealed;
+  if (!unsealed || (found == Role::kProbing && detail::role != Role::kUnknown)) return;
+  const bool is_not_ours = found == Role::kSecondHeap || found == Role::kUnused;
+  // The loader's frees are then out of sight, and frame rules would outlive their modules.
+  if (is_not_ours && options.sites == Sites::kUnwind) options.sites = Sites::kCaller;
+  detail::role = found;
+}
+
 [[gnu::constructor(101)]] void on_load() {
   mode();
   if (!is_process_malloc()) return;
@@ -63,9 +74,9 @@ bool watch_link_map(const void* link_map) {
 
 }  // namespace
 
-constinit std::atomic<Mode*> detail::started_mode = nullptr;
-constinit Role detail::role = Role::kUnknown;
-constinit bool detail::is_release_plain = false;
+CLING_SEALED constinit std::atomic<Mode*> detail::started_mode = nullptr;
+CLING_SEALED constinit Role detail::role = Role::kUnknown;
+CLING_SEALED constinit bool detail::is_release_plain = false;
 
 // On glibc there is just one thread, since starting another allocates. On musl an earlier
 // constructor may have started some.
@@ -95,21 +106,15 @@ Mode& detail::start() {
 void detail::find_role() {
   Mode& ours = mode();
   // Another library's constructor may have started threads, which would take kProbing for a no.
-  if (is_same_function(cling_own_malloc, malloc)) {
-    role = Role::kMalloc;
-    return;
-  }
-  role = Role::kProbing;
+  if (is_same_function(cling_own_malloc, malloc)) return set_role(Role::kMalloc);
+  set_role(Role::kProbing);
   void* probe = std::malloc(1);
   const std::optional<report::Object> found = ours.find(address_of(probe));
   const bool is_ours = found && found->address == address_of(probe);
   std::free(probe);
-  // The loader's frees are then out of sight, and frame rules would outlive their modules.
-  if (!is_ours && options.sites == Sites::kUnwind) options.sites = Sites::kCaller;
-  if (!is_ours) site::loader::lose_sight_of_frees();
-  role = is_ours                                ? Role::kMalloc
-         : found || is_other_allocator_loaded() ? Role::kSecondHeap
-                                                : Role::kUnused;
+  if (is_ours) return set_role(Role::kMalloc);
+  site::loader::lose_sight_of_frees();
+  set_role(found || is_other_allocator_loaded() ? Role::kSecondHeap : Role::kUnused);
 }
 
 }  // namespace cling

@@ -1,6 +1,7 @@
 // What the runtime needs from the processor, apart from reading code (site/) and from a thread's
 // registers (context.h). Each processor's folder defines what is declared here, and these:
 //
+//   CLING_LARGEST_PAGE_SIZE
 //   kCacheLineSize
 //   kAddressBits   The kernel maps nothing higher unless a program asks for such an address.
 #pragma once

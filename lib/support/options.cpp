@@ -5,11 +5,12 @@
 #include <charconv>
 #include <climits>
 
+#include "os/sealed.h"
 #include "support/meta_heap.h"
 
 namespace cling {
 
-constinit Options options;
+CLING_SEALED constinit Options options;
 
 namespace {
 

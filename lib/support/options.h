@@ -30,7 +30,7 @@ struct Options {
   const char* profile = "";
 };
 
-// Written once, before the first allocation returns.
+// Written at start-up, and sealed after it.
 extern constinit Options options;
 
 // A literal, so it ends with a NUL.

@@ -6,6 +6,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#define CLING_LARGEST_PAGE_SIZE 65536
+
 namespace cling::os {
 
 inline constexpr size_t kCacheLineSize = 64;

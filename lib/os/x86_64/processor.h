@@ -5,6 +5,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#define CLING_LARGEST_PAGE_SIZE 4096
+
 namespace cling::os {
 
 inline constexpr size_t kCacheLineSize = 64;

@@ -1,0 +1,30 @@
+// Ends start-up. The build links this file last, so that its part of the section comes last too.
+
+#include "os/processor.h"
+#include "os/sealed.h"
+
+// The section takes this alignment for its start as well, and so has its pages to itself.
+// clang-format off
+asm(".pushsection cling_sealed, \"aw\", @progbits\n"
+    ".balign " CLING_QUOTE_VALUE(CLING_LARGEST_PAGE_SIZE) "\n"
+    ".globl cling_sealed_end\n"
+    ".hidden cling_sealed_end\n"
+    "cling_sealed_end:\n"
+    ".popsection");
+// clang-format on
+
+extern "C" {
+[[gnu::visibility("hidden")]] extern const char __start_cling_sealed[];  // NOLINT
+[[gnu::visibility("hidden")]] extern const char cling_sealed_end[];
+}
+
+namespace cling {
+namespace {
+
+// The library's other constructors have priority 101.
+[[gnu::constructor(102)]] void end_start_up() {
+  os::seal({address_of(__start_cling_sealed), address_of(cling_sealed_end)});
+}
+
+}  // namespace
+}  // namespace cling
