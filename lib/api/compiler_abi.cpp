@@ -25,7 +25,7 @@ using abi::PoolId;
   mode();
   const int saved_errno = errno;
   SiteSource source = kCaller;
-  if (const Site site = site::resolve_name(id.hash, id.name, order.size)) {
+  if (const Site site = site::resolve_name(id.hash, id.name, order.size, caller.return_address())) {
     source = id.kind == abi::PoolKind::kExact
                  ? SiteSource::given(site)
                  : SiteSource::chain(site::prefix_for(site, id.kind == abi::PoolKind::kWrapper));

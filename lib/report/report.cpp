@@ -104,9 +104,11 @@ void print_site(Text& out, Site site) {
   const site::SiteIdentity& identity = site::sites[site].identity;
   out << "  allocated by site " << site.id();
   if (!identity.name.empty()) out << " (" << identity.name << ')';
-  out << remark_on(identity.kind) << (identity.chain.empty() ? "\n" : ":\n");
-  for (size_t number = 0; number < identity.chain.size(); ++number)
-    print_location(out, number, identity.chain[number]);
+  // The first call of a type's pool need not be the one that made this object.
+  const auto chain = identity.defining_chain();
+  out << remark_on(identity.kind) << (chain.empty() ? "\n" : ":\n");
+  for (size_t number = 0; number < chain.size(); ++number)
+    print_location(out, number, chain[number]);
 }
 
 void print_history(Text& out, const History& history) {

@@ -11,7 +11,7 @@ namespace {
 
 uint64_t hash_of(const SiteIdentity& identity) {
   uint64_t hash = hash_bytes(std::as_bytes(std::span(identity.name)), hash_step(1, identity.tag));
-  for (const Location location : identity.chain)
+  for (const Location location : identity.defining_chain())
     hash = hash_step(hash, std::bit_cast<uint64_t>(location));
   return hash;
 }

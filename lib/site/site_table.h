@@ -39,16 +39,21 @@ struct SiteIdentity {
   bool is_generated = false;
   // The site whose pool this one divides further, by `tag` or by its chain, if any.
   Site refines;
-  // Innermost first.
+  // Innermost first. A named site may have the first call that used it, which only describes it.
   std::span<const Location> chain;
   // A compiler's hash or token, the size of a constant site, or a stand-in.
   uint64_t tag = 0;
   // For reports. May be empty.
   std::string_view name;
 
+  std::span<const Location> defining_chain() const {
+    return kind == Kind::kNamed ? chain.first(0) : chain;
+  }
+
   bool operator==(const SiteIdentity& other) const {
     return kind == other.kind && is_generated == other.is_generated && refines == other.refines &&
-           tag == other.tag && name == other.name && std::ranges::equal(chain, other.chain);
+           tag == other.tag && name == other.name &&
+           std::ranges::equal(defining_chain(), other.defining_chain());
   }
 };
 

@@ -227,12 +227,14 @@ Site resolve_address(uintptr_t address, size_t size) {
   return way ? way.site : learn(key, {&address, 1}, size, {Kind::kChain}).site;
 }
 
-Site resolve_name(uint64_t tag, std::string_view name, size_t first_size) {
+Site resolve_name(uint64_t tag, std::string_view name, size_t first_size, uintptr_t caller) {
   SiteIdentity identity;
   identity.kind = Kind::kNamed;
   identity.tag = tag;
   identity.name = name;
   const os::Hold hold(site_lock);
+  const std::optional<Location> call = caller != 0 ? locate(caller & kAddressMask) : std::nullopt;
+  if (call) identity.chain = {&*call, 1};
   return intern(identity, first_size);
 }
 

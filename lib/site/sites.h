@@ -38,7 +38,9 @@ Prefix prefix_for(Site named, bool is_wrapper);
 Site resolve_address(uintptr_t address, size_t size);
 
 // The site with this tag and name, both compared whole. It takes the lock, so keep the answer.
-Site resolve_name(uint64_t tag, std::string_view name, size_t first_size = kUnknownSize);
+// A new site remembers `caller`, a return address, so that profiles can give it a file and a line.
+Site resolve_name(uint64_t tag, std::string_view name, size_t first_size = kUnknownSize,
+                  uintptr_t caller = 0);
 
 // A site that has the chain of `site` and is apart from it, one for each tag.
 Site refine(Site site, uint64_t tag, std::string_view name, size_t first_size);

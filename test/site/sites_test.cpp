@@ -170,6 +170,7 @@ TEST(Sites, ExplicitAddressesAndNamesAreComparedWhole) {
   EXPECT_NE(resolve_address(0x1234, 16), resolve_address(0x1235, 16));
   EXPECT_TRUE(resolve_address(0, 16));
   EXPECT_EQ(resolve_name(1, "a"), resolve_name(1, std::string("a")));
+  EXPECT_EQ(resolve_name(1, "a"), resolve_name(1, "a", kUnknownSize, 0x1234));
   EXPECT_NE(resolve_name(1, "a"), resolve_name(1, "b"));
   EXPECT_NE(resolve_name(1, "a"), resolve_name(2, "a"));
 }
