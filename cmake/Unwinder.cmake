@@ -2,7 +2,7 @@
 #
 # Only the calls that lib/site makes stay global, because its _Unwind_* symbols would break a
 # program's catch. Its calls to libc functions that are unsafe inside malloc go to the stubs in
-# lib/site/libunwind_stubs.cpp.
+# lib/site/libunwind_stubs.cpp, which also replaces its one writable pointer to code.
 
 set(CLING_UNWINDER_SOURCE "" CACHE PATH "The libunwind folder of LLVM's source, to build it from")
 
@@ -66,7 +66,7 @@ add_custom_command(
   OUTPUT ${CLING_UNWINDER_OBJECT}
   COMMAND ${CMAKE_LINKER} -r --force-group-allocation ${pull} ${unwinder_archive}
           -o ${CLING_UNWINDER_OBJECT}
-  COMMAND ${CMAKE_OBJCOPY} ${keep}
+  COMMAND ${CMAKE_OBJCOPY} ${keep} --wildcard --keep-global-symbol=_ZZN9libunwind*dlFindObject*
           --redefine-sym dl_iterate_phdr=cling_unwinder_dl_iterate_phdr ${CLING_UNWINDER_OBJECT}
   DEPENDS ${unwinder_archive}
   VERBATIM)

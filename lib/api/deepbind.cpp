@@ -10,6 +10,7 @@
 #include "api/own_functions.h"
 #include "os/libc.h"
 #include "os/pages.h"
+#include "os/sealed.h"
 #include "site/loaded.h"
 #include "support/dynamic_symbols.h"
 
@@ -94,9 +95,10 @@ void redirect_extensions(const DynamicSymbols& module, const DynamicSymbols& run
 }
 
 // Written at start-up.
-constinit std::optional<DynamicSymbols> own_symbols;
+CLING_SEALED constinit std::optional<DynamicSymbols> own_symbols;
+CLING_SEALED constinit std::optional<DynamicSymbols> waiting_libc;
 // Set only while the process has one thread.
-constinit std::optional<DynamicSymbols> waiting_libc;
+constinit bool is_libc_waiting = false;
 
 void redirect_libc(const DynamicSymbols& libc) {
   redirect(libc, *own_symbols, [&] {
@@ -119,12 +121,12 @@ bool has_symbols_in_code(const DynamicSymbols& module) {
 
 }  // namespace
 
-constinit uintptr_t detail::loader_start = 0;
+CLING_SEALED constinit uintptr_t detail::loader_start = 0;
 constinit Relaxed<size_t> detail::loader_size;
 
 void detail::on_loader_allocation() {
   loader_size = 0;
-  if (waiting_libc) redirect_libc(*std::exchange(waiting_libc, std::nullopt));
+  if (std::exchange(is_libc_waiting, false) && waiting_libc) redirect_libc(*waiting_libc);
 }
 
 void watch_loader() {
@@ -161,6 +163,7 @@ void redirect_allocator_symbols() {
   if (!libc) return;
   if (!can_wait || has_symbols_in_code(*libc)) return redirect_libc(*libc);
   waiting_libc = libc;
+  is_libc_waiting = true;
 }
 
 bool is_other_allocator_loaded() {

@@ -9,20 +9,21 @@
 
 namespace cling {
 
-// The definition that ours hides: libc's, or another interposer's.
+// The definition that ours hides: libc's, or another interposer's. Each is CLING_SEALED.
 template <class Function>
 class Next {
  public:
   // `otherwise` is for a static program, where the linker has left that definition out.
   constexpr Next(const char* name, Function* otherwise) : name_(name), otherwise_(otherwise) {}
 
-  Function* get() {
-    if (function_ == nullptr) {
-      void* found = os::is_static_program() ? nullptr : dlsym(RTLD_NEXT, name_);
-      function_ = found != nullptr ? reinterpret_cast<Function*>(found) : otherwise_;
-    }
-    return function_;
+  Function* get() const {
+    if (Function* kept = function_) return kept;
+    void* found = os::is_static_program() ? nullptr : dlsym(RTLD_NEXT, name_);
+    return found != nullptr ? reinterpret_cast<Function*>(found) : otherwise_;
   }
+
+  // For a constructor. Until then, each call looks the name up.
+  void keep() { function_ = get(); }
 
  private:
   const char* name_;

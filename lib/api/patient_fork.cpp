@@ -3,6 +3,7 @@
 #include <cerrno>
 
 #include "os/context.h"
+#include "os/sealed.h"
 #include "os/stop_signal.h"
 #include "os/threads.h"
 
@@ -12,8 +13,8 @@ namespace {
 constexpr uint64_t kPatienceMilliseconds = 3;
 
 // Written once, at start-up.
-constinit Handlers inner{};
-constinit Question needs_patience = nullptr;
+CLING_SEALED constinit Handlers inner{};
+CLING_SEALED constinit Question needs_patience = nullptr;
 
 constinit thread_local os::Alarm alarm;
 constinit thread_local uint64_t patience = 0;

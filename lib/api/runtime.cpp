@@ -10,11 +10,14 @@
 #include "api/own_functions.h"
 #include "api/statistics.h"
 #include "modes/registry.h"
+#include "os/mangled.h"
+#include "os/pages.h"
 #include "os/process.h"
 #include "os/sealed.h"
 #include "site/loaded.h"
 #include "site/stack_bounds.h"
 #include "support/options.h"
+#include "support/random.h"
 
 extern "C" {
 CLING_EXPORT [[gnu::weak]] const char* cling_default_options();
@@ -88,6 +91,8 @@ Mode& detail::start() {
   const os::Hold hold(start_lock);
   if (started_mode != nullptr) return *started_mode;
   const int saved_errno = errno;
+  os::settle_page_size();
+  os::mangling_secret = secret_from_exec(0);
   read_options();
   site::start_finding_modules(watch_link_map);
   watch_loader();

@@ -13,6 +13,16 @@ asm(".pushsection cling_sealed, \"aw\", @progbits\n"
     ".popsection");
 // clang-format on
 
+// The unwinder calls what this holds, for the frames of api/new_failure.cpp. Compilers make a weak
+// one that stays writable.
+asm(".pushsection .data.rel.ro, \"aw\", @progbits\n"
+    ".balign 8\n"
+    ".weak __gxx_personality_v0\n"
+    ".globl DW.ref.__gxx_personality_v0\n"
+    ".hidden DW.ref.__gxx_personality_v0\n"
+    "DW.ref.__gxx_personality_v0: .quad __gxx_personality_v0\n"
+    ".popsection");
+
 extern "C" {
 [[gnu::visibility("hidden")]] extern const char __start_cling_sealed[];  // NOLINT
 [[gnu::visibility("hidden")]] extern const char cling_sealed_end[];
@@ -21,8 +31,8 @@ extern "C" {
 namespace cling {
 namespace {
 
-// The library's other constructors have priority 101.
-[[gnu::constructor(102)]] void end_start_up() {
+// The library's other constructors have priority 101 or 102.
+[[gnu::constructor(103)]] void end_start_up() {
   os::seal({address_of(__start_cling_sealed), address_of(cling_sealed_end)});
 }
 

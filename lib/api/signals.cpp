@@ -5,26 +5,28 @@
 #include "api/next_definition.h"
 #include "api/static_signals.h"
 #include "guard/faults.h"
+#include "os/sealed.h"
 
 namespace cling {
 namespace {
 
 using NextSignal = Next<sighandler_t(int, sighandler_t)>;
 
-constinit Next<decltype(os::exchange_action)> next_sigaction("sigaction", os::exchange_action);
-constinit Next<int(int)> next_sigignore("sigignore", static_signals::sigignore);
-constinit NextSignal next_signal("signal", static_signals::signal);
-constinit NextSignal next_sysv_signal("__sysv_signal", static_signals::sysv_signal);
-constinit NextSignal next_sigset("sigset", static_signals::sigset);
+CLING_SEALED constinit Next<decltype(os::exchange_action)> next_sigaction("sigaction",
+                                                                          os::exchange_action);
+CLING_SEALED constinit Next<int(int)> next_sigignore("sigignore", static_signals::sigignore);
+CLING_SEALED constinit NextSignal next_signal("signal", static_signals::signal);
+CLING_SEALED constinit NextSignal next_sysv_signal("__sysv_signal", static_signals::sysv_signal);
+CLING_SEALED constinit NextSignal next_sigset("sigset", static_signals::sigset);
 
 // dlsym is not safe in a signal handler or after vfork, where these functions are called. Only
 // constructors that run before this one can come to look a name up later.
-[[gnu::constructor]] void find_next_definitions() {
-  next_sigaction.get();
-  next_sigignore.get();
-  next_signal.get();
-  next_sysv_signal.get();
-  next_sigset.get();
+[[gnu::constructor(102)]] void find_next_definitions() {
+  next_sigaction.keep();
+  next_sigignore.keep();
+  next_signal.keep();
+  next_sysv_signal.keep();
+  next_sigset.keep();
 }
 
 bool is_watched(int signal) { return signal == SIGSEGV && guard::is_watching_faults(); }
@@ -38,7 +40,7 @@ int set_action(int signal, const SignalAction* action, SignalAction* old_action)
 }
 
 // libc knows which flags and mask each of these functions implies, so it goes first.
-sighandler_t set_handler(NextSignal& next, int signal, sighandler_t handler) {
+sighandler_t set_handler(const NextSignal& next, int signal, sighandler_t handler) {
   if (!is_watched(signal)) return next.get()(signal, handler);
   SignalAction old_action{};
   old_action.sa_handler = next.get()(signal, handler);

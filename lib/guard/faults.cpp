@@ -8,6 +8,8 @@
 #include <utility>
 
 #include "os/extent.h"
+#include "os/mangled.h"
+#include "os/sealed.h"
 #include "support/assert.h"
 
 namespace cling::guard {
@@ -27,13 +29,12 @@ struct Original {
 
   bool operator==(const Original&) const = default;
 };
-static_assert(std::atomic<Original>::is_always_lock_free);
 
 // Each element of these is set once and never changes.
-constinit std::array<std::atomic<FaultClient>, kMostClients> clients{};
-constinit std::array<std::atomic<Original>, kStandInCount> originals{};
+CLING_SEALED constinit std::array<std::atomic<FaultClient>, kMostClients> clients{};
+constinit std::array<os::Mangled<Original>, kStandInCount> originals{};
 
-constinit std::atomic<size_t> client_count = 0;
+CLING_SEALED constinit std::atomic<size_t> client_count = 0;
 
 bool is_mended_by_client(const Access& access) {
   return std::any_of(clients.rbegin(), clients.rend(),
@@ -71,7 +72,7 @@ void die_by_default(const siginfo_t& info) {
 // A handler of one argument ignores the others, which the kernel passes to it as well.
 [[gnu::noinline]] void on_signal(int signal, siginfo_t* info, void* context, size_t stand_in) {
   const int saved_errno = errno;
-  const Handler handler = handle(originals[stand_in], *info, context);
+  const Handler handler = handle(originals[stand_in].load(), *info, context);
   errno = saved_errno;
   if (handler != nullptr) handler(signal, info, context);
 }
@@ -83,7 +84,7 @@ constexpr std::array<Handler, kStandInCount> make_stand_ins(std::index_sequence<
   }...};
 }
 
-constexpr std::array kStandIns = make_stand_ins(std::make_index_sequence<kStandInCount>());
+constexpr auto kStandIns = make_stand_ins(std::make_index_sequence<kStandInCount>());
 
 std::optional<size_t> index_of_stand_in(Handler handler) {
   const auto* found = std::ranges::find(kStandIns, handler);
@@ -93,11 +94,8 @@ std::optional<size_t> index_of_stand_in(Handler handler) {
 
 // Null once every stand-in has another handler.
 Handler stand_in_for(Original wanted) {
-  for (size_t index = 0; index < kStandInCount; ++index) {
-    Original found{};
-    if (originals[index].compare_exchange_strong(found, wanted) || found == wanted)
-      return kStandIns[index];
-  }
+  for (size_t index = 0; index < kStandInCount; ++index)
+    if (originals[index].store_if_unset(wanted) == wanted) return kStandIns[index];
   return nullptr;
 }
 
@@ -138,7 +136,7 @@ SignalAction with_stand_in(SignalAction action) {
 
 SignalAction without_stand_in(SignalAction action) {
   if (const std::optional<size_t> index = index_of_stand_in(action.sa_sigaction)) {
-    const Original original = originals[*index];
+    const Original original = originals[*index].load();
     action.sa_sigaction = reinterpret_cast<Handler>(uintptr_t{original.handler});
     set_flag(action, SA_SIGINFO, original.takes_info);
     set_flag(action, SA_RESETHAND, original.is_one_shot);

@@ -5,13 +5,15 @@
 
 #include "os/pages.h"
 #include "os/processor.h"
+#include "os/sealed.h"
 #include "support/meta_heap.h"
 
 namespace cling::heap {
 
-constinit BitmapWord no_slots;
-constinit Bin no_bin;
-constinit Bin* BinTable::empty_table = &no_bin;
+CLING_SEALED constinit BitmapWord no_slots;
+CLING_SEALED constinit Bin no_bin;
+CLING_SEALED constinit Bin* BinTable::empty_table = &no_bin;
+CLING_SEALED constinit size_t fast_padding = 0;
 
 void BinTable::insert(Bin& bin) {
   uint32_t index = hash(bin.key);

@@ -1,6 +1,7 @@
 #include "heap/borrower.h"
 
 #include "heap/block_map.h"
+#include "os/sealed.h"
 #include "support/hash.h"
 
 namespace cling::heap {
@@ -22,7 +23,7 @@ constexpr size_t kFlatFee = 2 * kKiB;
 constexpr size_t kUnsettledBytes = 256 * kKiB;
 constexpr size_t kRequestsPerReviewStep = 32;
 
-constinit bool keeps_all_bins = false;
+CLING_SEALED constinit bool keeps_all_bins = false;
 
 }  // namespace
 

@@ -8,6 +8,7 @@
 #include "heap/huge_pages.h"
 #include "os/pages.h"
 #include "os/processor.h"
+#include "os/sealed.h"
 #include "support/meta_heap.h"
 
 namespace cling::heap::central {
@@ -30,7 +31,7 @@ constinit AddressSpace address_space;
 constinit std::atomic<size_t> largest = 0;
 
 // Written once, at start-up.
-constinit Gaps gaps{[](size_t) { return size_t{0}; }, nullptr};
+CLING_SEALED constinit Gaps gaps{[](size_t) { return size_t{0}; }, nullptr};
 
 void guard_gap(Extent gap) {
   if (!gap.empty()) gaps.guard(gap);

@@ -4,12 +4,14 @@
 
 #include "heap/threads.h"
 #include "os/pages.h"
+#include "os/sealed.h"
 #include "site/sites.h"
 #include "support/meta_heap.h"
 
 namespace cling::heap {
 
-alignas(2 * sizeof(CachedRoute)) constinit std::array<CachedRoute, 2> RouteView::nothing{};
+alignas(2 * sizeof(CachedRoute)) CLING_SEALED
+    constinit std::array<CachedRoute, 2> RouteView::nothing{};
 
 CachedRoute& RouteView::place_for(uint64_t key, size_t chance) const {
   if (CachedRoute* entry = find(key)) return *entry;

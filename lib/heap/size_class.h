@@ -22,7 +22,7 @@ inline constexpr size_t kLargestObject = size_t{1} << 43;
 
 // What the fast path adds to each request, for a mode that adds the same on the slow one. At most
 // kMinimumAlignment, and set before the first allocation.
-inline constinit size_t fast_padding = 0;
+extern constinit size_t fast_padding;
 
 // Slots come in steps of 16 bytes up to 256, and then eight to each doubling. Ranges come four to
 // each doubling. A size that is a multiple of a power of two has a class that is one too.

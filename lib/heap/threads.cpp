@@ -4,6 +4,7 @@
 
 #include "heap/central.h"
 #include "heap/commons.h"
+#include "os/sealed.h"
 #include "os/thread_life.h"
 #include "site/loaded.h"
 #include "site/sites.h"
@@ -11,7 +12,7 @@
 
 namespace cling::heap {
 
-constinit ThreadHeap no_heap(SIZE_MAX);
+CLING_SEALED constinit ThreadHeap no_heap(SIZE_MAX);
 constinit thread_local ThreadState this_thread;
 
 namespace threads {
@@ -46,8 +47,8 @@ constinit std::atomic<Member*> oldest = nullptr;
 // Any thread moves this.
 constinit std::atomic<Member*> hand = nullptr;
 
-constinit pthread_key_t exit_key = 0;
-constinit bool has_exit_key = false;
+CLING_SEALED constinit pthread_key_t exit_key = 0;
+CLING_SEALED constinit bool has_exit_key = false;
 
 void make_idle(Member& member) {
   member.heap.set_has_thread(false);

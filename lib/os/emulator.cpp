@@ -9,13 +9,14 @@
 #include "os/pages.h"
 #include "os/proc_file.h"
 #include "os/processor.h"
+#include "os/sealed.h"
 #include "os/threads.h"
 
 namespace cling::os {
 namespace {
 
 // Written at start-up.
-constinit Host found;
+CLING_SEALED constinit Host found;
 
 // The file shows the system call that reads it: its number, the descriptor, and the buffer.
 uintptr_t find_offset() {

@@ -11,6 +11,7 @@
 #include <ctime>
 
 #include "os/processor.h"
+#include "os/sealed.h"
 
 namespace cling::os {
 namespace {
@@ -20,6 +21,9 @@ constexpr int kCold = 20;              // MADV_COLD
 constexpr int kPopulateForWrite = 23;  // MADV_POPULATE_WRITE
 constexpr int kDiscardLocked = 24;     // MADV_DONTNEED_LOCKED
 constexpr int kKeepSourceMapped = 4;   // MREMAP_DONTUNMAP
+
+// Kept, because the child of a fork would fault on that page of libc's.
+CLING_SEALED constinit std::atomic<size_t> kept_page_size = 0;
 
 // Zero, or the negated error number.
 long advise(Extent pages, int advice) {
@@ -50,11 +54,11 @@ bool is_discarding_ignored() {
 }  // namespace
 
 size_t page_size() {
-  // Kept, because the child of a fork would fault on that page of libc's.
-  static constinit std::atomic<size_t> size = 0;
-  if (size == 0) size = static_cast<size_t>(getpagesize());
-  return size;
+  const size_t size = kept_page_size;
+  return size != 0 ? size : static_cast<size_t>(getpagesize());
 }
+
+void settle_page_size() { kept_page_size = page_size(); }
 
 Extent reserve(size_t size, size_t alignment) {
   const size_t guard = page_size();

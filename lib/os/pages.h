@@ -10,6 +10,8 @@
 namespace cling::os {
 
 size_t page_size();
+// For start-up: page_size() no longer asks libc.
+void settle_page_size();
 
 // Inaccessible addresses between two guard pages, or an empty extent. The guards also keep the
 // kernel from merging reservations into one mapping, which fork refuses once it outgrows memory.

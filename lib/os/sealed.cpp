@@ -2,6 +2,7 @@
 
 #include <atomic>
 
+#include "os/mangled.h"
 #include "os/pages.h"
 
 namespace cling::os {
@@ -18,6 +19,8 @@ void make_read_only() {
 }
 
 }  // namespace
+
+CLING_SEALED constinit uint64_t mangling_secret = 0;
 
 void seal(Extent pages) {
   // Only a linker that has reordered the objects gives anything else.

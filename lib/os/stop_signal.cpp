@@ -26,6 +26,8 @@ struct Action {
   uint64_t mask;
 };
 
+constexpr uint64_t kHasRestorer = 0x04000000;
+
 struct Event {
   const void* value;
   int signal;
@@ -34,23 +36,23 @@ struct Event {
   std::array<int, 11> padding{};
 };
 
-constinit std::atomic<StopHandler> our_handler = nullptr;
-constinit thread_local std::array<std::atomic<Alarm::Handler>, 2> alarm_handlers{};
-constinit std::atomic<Handler> next_handler = nullptr;
+constinit Mangled<StopHandler> our_handler;
+constinit thread_local std::array<Mangled<Alarm::Handler>, 2> alarm_handlers{};
+constinit Mangled<Handler> next_handler;
 constinit std::atomic<bool> is_installing = false;
 
 // Tells our signals from any other, even from those of a second copy of this library.
 void* signature() { return &our_handler; }
 
 void handle(int number, siginfo_t* info, void* context) {
-  for (const std::atomic<Alarm::Handler>& slot : alarm_handlers) {
+  for (const Mangled<Alarm::Handler>& slot : alarm_handlers) {
     if (info->si_code != SI_TIMER || info->si_value.sival_ptr != &slot) continue;
-    if (const Alarm::Handler handler = slot) handler(*static_cast<ucontext_t*>(context));
+    if (const Alarm::Handler handler = slot.load()) handler(*static_cast<ucontext_t*>(context));
     return;
   }
   if (info->si_code != SI_TIMER || info->si_value.sival_ptr != signature()) {
     while (is_installing) relax();
-    if (const Handler next = next_handler) next(number, info, context);
+    if (const Handler next = next_handler.load()) next(number, info, context);
     return;
   }
   our_handler.load()(
@@ -70,9 +72,8 @@ uint64_t change_mask(int how, uint64_t mask) {
 }
 
 // libc supplies the way back from a handler, and shows it in any action that it has set. This one
-// is of a signal that Linux never sends.
-Action make_action() {
-  constexpr uint64_t kHasRestorer = 0x04000000;
+// is of a signal that Linux never sends. Zero if libc leaves that to the kernel.
+uintptr_t find_restorer() {
   Action original{};
   Action made{};
   SignalAction same{};
@@ -80,21 +81,29 @@ Action make_action() {
   exchange_action(SIGSTKFLT, nullptr, &same);
   exchange_action(SIGSTKFLT, &same, nullptr);
   exchange_in_kernel(SIGSTKFLT, &original, &made);
-  return {handle, (made.flags & kHasRestorer) | SA_SIGINFO | SA_ONSTACK | SA_RESTART, made.restorer,
+  return (made.flags & kHasRestorer) != 0 ? made.restorer : 0;
+}
+
+Action make_action() {
+  static constinit Mangled<uintptr_t> restorer;
+  static constinit bool has_looked = false;
+  if (!has_looked) restorer.store(find_restorer());
+  has_looked = true;
+  const uint64_t flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART;
+  return {handle, restorer.load() != 0 ? flags | kHasRestorer : flags, restorer.load(),
           ~uint64_t{0}};
 }
 
 // libc installs its handler just once: glibc before a second thread, and musl at the first
 // pthread_cancel, which may come after ours and displace it.
 bool install() {
-  if (next_handler != nullptr) return true;
-  static constinit Action ours{};
-  if (ours.handler == nullptr) ours = make_action();
+  if (next_handler.load() != nullptr) return true;
+  const Action ours = make_action();
   Action old{};
   const uint64_t mask = change_mask(SIG_BLOCK, uint64_t{1} << (kStopSignal - 1));
   is_installing = true;
   const bool is_installed = exchange_in_kernel(kStopSignal, &ours, &old) == 0;
-  if ((old.flags & SA_SIGINFO) != 0 && old.handler != handle) next_handler = old.handler;
+  if ((old.flags & SA_SIGINFO) != 0 && old.handler != handle) next_handler.store(old.handler);
   is_installing = false;
   restore_signal_mask(mask);
   return is_installed;
@@ -103,7 +112,7 @@ bool install() {
 }  // namespace
 
 bool install_stop_handler(StopHandler handler) {
-  our_handler = handler;
+  our_handler.store(handler);
   return install();
 }
 
@@ -122,8 +131,8 @@ int send_stop_signal(int process, int thread, StopRequest request) {
 
 bool Alarm::create(Handler handler) {
   if (!install()) return false;
-  slot_ = &alarm_handlers[alarm_handlers[0] == nullptr ? 0 : 1];
-  *slot_ = handler;
+  slot_ = &alarm_handlers[alarm_handlers[0].load() == nullptr ? 0 : 1];
+  slot_->store(handler);
   const Event event{slot_, kStopSignal, SIGEV_THREAD_ID, static_cast<int>(system_call(SYS_gettid))};
   return system_call(SYS_timer_create, CLOCK_MONOTONIC, address_of(&event), address_of(&timer_)) ==
          0;
@@ -145,7 +154,7 @@ void Alarm::destroy() {
 void Alarm::forget() {
   // After a fork, even a write that changes nothing copies the page.
   if (slot_ == nullptr) return;
-  *std::exchange(slot_, nullptr) = nullptr;
+  std::exchange(slot_, nullptr)->store(nullptr);
   timer_ = -1;
 }
 

@@ -5,8 +5,9 @@
 
 #include <ucontext.h>
 
-#include <atomic>
 #include <cstdint>
+
+#include "os/mangled.h"
 
 namespace cling::os {
 
@@ -43,7 +44,7 @@ class Alarm {
 
  private:
   int timer_ = -1;
-  std::atomic<Handler>* slot_ = nullptr;
+  Mangled<Handler>* slot_ = nullptr;
 };
 
 // Blocks all signals but those that an instruction raises, and returns the mask that was in force.

@@ -33,6 +33,12 @@ constinit thread_local std::array<std::byte, sizeof(Answer)> last_answer{};
 
 }  // namespace
 
+// libunwind would call what it keeps in the first. These replace its own writable variables.
+#define CLING_IN_FIND_UNWIND_SECTIONS \
+  "_ZZN9libunwind17LocalAddressSpace18findUnwindSectionsEmRNS_18UnwindInfoSectionsEE"
+extern const uintptr_t kNoFindObject asm(CLING_IN_FIND_UNWIND_SECTIONS "12dlFindObject") = 0;
+extern const bool kHasLookedForIt asm(CLING_IN_FIND_UNWIND_SECTIONS "19dlFindObjectChecked") = true;
+
 extern "C" {
 
 // It is told of a module that has just the function in question, since we have found that already.

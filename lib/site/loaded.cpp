@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "os/pages.h"
+#include "os/sealed.h"
 #include "site/unwind_index.h"
 
 // The linker's name for the header of the module that it makes.
@@ -14,12 +15,12 @@ namespace cling::site {
 namespace {
 
 // These are written once, while there is one thread.
-constinit bool has_started = false;
-constinit LinkMapWatcher link_map_watcher = nullptr;
-constinit std::span<const os::Segment> program_segments;
+CLING_SEALED constinit bool has_started = false;
+CLING_SEALED constinit LinkMapWatcher link_map_watcher = nullptr;
+CLING_SEALED constinit std::span<const os::Segment> program_segments;
 // Only a static program has these.
-constinit link_map static_map{};
-constinit Loaded static_program{};
+CLING_SEALED constinit link_map static_map{};
+CLING_SEALED constinit Loaded static_program{};
 constinit std::atomic<const UnwindIndex*> static_index = nullptr;
 
 void describe_static_program() {

@@ -3,6 +3,7 @@
 #include <array>
 #include <span>
 
+#include "os/sealed.h"
 #include "site/facts.h"
 #include "site/generated_code.h"
 #include "site/prefixes.h"
@@ -22,7 +23,7 @@ namespace {
 using Kind = SiteIdentity::Kind;
 
 constinit Prefixes prefixes;
-constinit RouteWatcher route_watcher = nullptr;
+CLING_SEALED constinit RouteWatcher route_watcher = nullptr;
 
 // Where a route leads one request: to a site, onward, or nowhere yet.
 struct Way {

@@ -7,6 +7,7 @@
 #include <atomic>
 #include <bit>
 
+#include "os/sealed.h"
 #include "site/loaded.h"
 #include "site/sites.h"
 #include "site/stack_bounds.h"
@@ -27,9 +28,9 @@ constexpr unsigned kIndexShift = 56;
 constexpr uint64_t kIsOffset = uint64_t{1} << (kIndexShift - 1);
 
 // Written once, at start-up. Linkers put a module's code below its dynamic section.
-constinit Extent program;
-constinit Extent libraries{UINTPTR_MAX, 0};
-constinit const link_map* last_permanent = nullptr;
+CLING_SEALED constinit Extent program;
+CLING_SEALED constinit Extent libraries{UINTPTR_MAX, 0};
+CLING_SEALED constinit const link_map* last_permanent = nullptr;
 
 constinit std::array<std::atomic<const Snapshot*>, 128> recent{};
 

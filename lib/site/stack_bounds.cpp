@@ -5,6 +5,7 @@
 
 #include "os/context.h"
 #include "os/pages.h"
+#include "os/sealed.h"
 #include "os/threads.h"
 #include "site/code.h"
 #include "site/unwind_entry.h"
@@ -23,7 +24,7 @@ constexpr size_t kPage = os::kSmallestPageSize;
 constexpr size_t kLongestReach = 16 * kMiB;
 
 // Written before there is a second thread.
-constinit uintptr_t first_thread = 0;
+CLING_SEALED constinit uintptr_t first_thread = 0;
 // Nothing below this is on the first thread's stack. Only that thread uses it.
 constinit uintptr_t lowest_possible = 0;
 constinit thread_local bool has_looked = false;

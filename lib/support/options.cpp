@@ -76,7 +76,8 @@ struct Option {
 
 constexpr string_view kBoolean = "1/0, true/false, on/off or yes/no";
 
-constexpr std::array kTable{
+// With `auto`, because GCC 12 makes a `constexpr std::array` of deduced type writable.
+constexpr auto kTable = std::array{
     Option{"mode", "pool", "pool, hardened, quarantine, detect or refcount",
            "How much protection to give.", set_word<&Options::mode, ModeName, kModeNames>},
     Option{"sites", "unwind", "unwind, caller or none",

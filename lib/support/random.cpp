@@ -47,6 +47,16 @@ void Random::seed() {
   unread_ = 0;
 }
 
+// libc makes its stack canary and pointer guard of these bytes, so only the cipher's output leaves.
+uint64_t secret_from_exec(uint64_t number) {
+  const std::array<uint32_t, 4> given = os::entropy_from_exec();
+  Random random(Random::Key{given[0], given[1], given[2], given[3], static_cast<uint32_t>(number),
+                            static_cast<uint32_t>(number >> 32)});
+  const auto secret = random.next<uint64_t>();
+  explicit_bzero(&random, sizeof(random));
+  return secret;
+}
+
 void Random::refill() {
   constexpr int kDoubleRounds = 4;
   // "expand 32-byte k", the key, and a 64-bit counter with a nonce of zero.

@@ -46,4 +46,8 @@ class Random {
   uint64_t counter_ = 0;
 };
 
+// A secret of this process, which is another for each `number` and gives away none of the rest. It
+// takes no system call, and a forked child has the same.
+uint64_t secret_from_exec(uint64_t number);
+
 }  // namespace cling

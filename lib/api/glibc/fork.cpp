@@ -21,6 +21,7 @@
 #include "api/patient_fork.h"
 #include "api/runtime.h"
 #include "os/fork_gate.h"
+#include "os/sealed.h"
 
 using cling::libc_fork::Handler;
 
@@ -42,12 +43,12 @@ constinit thread_local bool is_gate_clear = false;
 // A static program that can fork has libc's function in place of ours.
 int ignore_handlers(Handler, Handler, Handler, void*) { return 0; }
 
-constinit Next<Register> next_register("__register_atfork", ignore_handlers);
+CLING_SEALED constinit Next<Register> next_register("__register_atfork", ignore_handlers);
 // Written once, before there is a second thread.
-constinit Register* libc_register = nullptr;
+CLING_SEALED constinit Register* libc_register = nullptr;
 
 // Later, dlsym might wait for a thread in dlopen that waits for our caller.
-[[gnu::constructor]] void find_next_register() { next_register.get(); }
+[[gnu::constructor(102)]] void find_next_register() { next_register.keep(); }
 
 int register_inside_gate(Register* function, Handler prepare, Handler parent, Handler child,
                          void* module) {
@@ -69,7 +70,10 @@ int register_in_libc(Handler prepare, Handler parent, Handler child, void* modul
 void register_handlers(Handlers handlers) {
   const auto [prepare, parent, child] =
       with_patience(handlers, [] { return !is_gate_clear || os::is_static_program(); });
-  if (is_on_first_list()) libc_register = pointer_to<Register>(find_in_libc("__register_atfork"));
+  if (is_on_first_list()) {
+    libc_register = pointer_to<Register>(find_in_libc("__register_atfork"));
+    find_popen_in_libc();
+  }
   (libc_register != nullptr ? libc_register : __register_atfork)(prepare, parent, child, nullptr);
 }
 

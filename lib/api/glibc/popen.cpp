@@ -6,6 +6,7 @@
 
 #include "api/export.h"
 #include "api/next_definition.h"
+#include "os/sealed.h"
 #include "os/threads.h"
 
 extern "C" {
@@ -26,9 +27,9 @@ constexpr int kMillisecondsToGiveWay = 1000;
 // A call that makes no move for this long is waiting for the list, and so before its own lock.
 constexpr int kMillisecondsToFinish = 10'000;
 
-constinit Next<OpenPipe> next_popen("popen", _IO_popen);
+CLING_SEALED constinit Next<OpenPipe> next_popen("popen", _IO_popen);
 // Written once, before there is a second thread.
-constinit OpenPipe* libc_popen = nullptr;
+CLING_SEALED constinit OpenPipe* libc_popen = nullptr;
 
 // It grows only under the lock on the list of streams.
 constinit std::atomic<uint32_t> calls = 0;
@@ -38,7 +39,7 @@ constinit std::atomic<uint32_t> waiting_forks = 0;
 constinit thread_local bool has_locked_streams = false;
 
 // Later, dlsym might wait for a thread in dlopen that waits for our caller.
-[[gnu::constructor]] void find_next_popen() { next_popen.get(); }
+[[gnu::constructor(102)]] void find_next_popen() { next_popen.keep(); }
 
 FILE* call_apart_from_fork(OpenPipe* open_pipe, const char* command, const char* type) {
   for (int waits = 0; own_calls == 0 && waits < kMillisecondsToGiveWay; ++waits) {
@@ -92,9 +93,10 @@ void unlock_streams_after_fork(bool is_child) {
   _IO_list_resetlock();
 }
 
+void find_popen_in_libc() { libc_popen = pointer_to<OpenPipe>(find_in_libc("popen")); }
+
 void redirect_popen(const DynamicSymbols& libc) {
-  libc_popen = pointer_to<OpenPipe>(libc.address_of_definition("popen"));
-  libc.redirect("popen", address_of(popen_in_libc));
+  if (libc_popen != nullptr) libc.redirect("popen", address_of(popen_in_libc));
 }
 
 }  // namespace cling

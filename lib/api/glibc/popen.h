@@ -12,7 +12,8 @@ void lock_streams_for_fork();
 // Does nothing without the call above.
 void unlock_streams_after_fork(bool is_child);
 
-// Makes those who look for popen in libc itself find ours.
+// The first is for start-up. The second makes those who look for popen in libc itself find ours.
+void find_popen_in_libc();
 void redirect_popen(const DynamicSymbols& libc);
 
 }  // namespace cling

@@ -1,5 +1,5 @@
-// For api/libc_functions.cpp. musl has no indirect functions, so each wrapper finds its function
-// at its first call.
+// For api/libc_functions.cpp. musl has no indirect functions, so a constructor finds the function
+// of each wrapper. Until then, each call does.
 #pragma once
 
 #include <spawn.h>
@@ -8,21 +8,24 @@
 
 #include "api/bound_function.h"
 #include "api/export.h"
+#include "os/sealed.h"
 
-// Relaxed: threads that race store the same address, of code that is there already.
+// Relaxed: either address is of code that is there already.
 #define CLING_BIND_TO_LIBC_AS(name, public_name)                                                 \
   extern "C" CLING_EXPORT cling::BoundFunction __real_##name;                                    \
-  static cling::BoundFunction cling_bind_##name;                                                 \
-  static constinit std::atomic<cling::BoundFunction*> cling_bound_##name = cling_bind_##name;    \
+  static cling::Word cling_find_and_call_##name(cling::Word first, cling::Word second,           \
+                                                cling::Word third, cling::Word fourth) {         \
+    return cling::own_definition_of_libc(public_name, __real_##name)(first, second, third,       \
+                                                                     fourth);                    \
+  }                                                                                              \
+  CLING_SEALED static constinit std::atomic<cling::BoundFunction*> cling_bound_##name =          \
+      cling_find_and_call_##name;                                                                \
+  [[gnu::constructor(101)]] static void cling_bind_##name() {                                    \
+    cling_bound_##name = cling::own_definition_of_libc(public_name, __real_##name);              \
+  }                                                                                              \
   extern "C" cling::Word __wrap_##name(cling::Word first, cling::Word second, cling::Word third, \
                                        cling::Word fourth) {                                     \
     return cling_bound_##name.load(std::memory_order_relaxed)(first, second, third, fourth);     \
-  }                                                                                              \
-  static cling::Word cling_bind_##name(cling::Word first, cling::Word second, cling::Word third, \
-                                       cling::Word fourth) {                                     \
-    cling::BoundFunction* function = cling::own_definition_of_libc(public_name, __real_##name);  \
-    cling_bound_##name.store(function, std::memory_order_relaxed);                               \
-    return function(first, second, third, fourth);                                               \
   }                                                                                              \
   static_assert(true)
 #define CLING_BIND_TO_LIBC(name) CLING_BIND_TO_LIBC_AS(name, #name)

@@ -5,6 +5,7 @@
 #include "modes/counting/counts.h"
 #include "modes/counting/profile.h"
 #include "os/processor.h"
+#include "os/sealed.h"
 #include "support/relaxed.h"
 
 namespace cling::counting {
@@ -63,7 +64,7 @@ class CountingLayer final : public Layer {
 };
 
 // Written once, at start-up.
-constinit std::optional<CountingLayer> layer;
+CLING_SEALED constinit std::optional<CountingLayer> layer;
 
 }  // namespace
 

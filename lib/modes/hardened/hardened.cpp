@@ -12,6 +12,7 @@
 #include "modes/hardened/ranges.h"
 #include "modes/hardened/slots.h"
 #include "modes/hardened/thread_state.h"
+#include "os/sealed.h"
 
 namespace cling::hardened {
 namespace {
@@ -94,7 +95,7 @@ class HardenedMode final : public Mode {
   }
 };
 
-constinit HardenedMode hardened_mode;
+CLING_SEALED constinit HardenedMode hardened_mode;
 
 }  // namespace
 

@@ -7,6 +7,7 @@
 
 #include "heap/one_time.h"
 #include "heap/threads.h"
+#include "os/sealed.h"
 #include "support/hash.h"
 #include "support/options.h"
 #include "support/relaxed.h"
@@ -131,7 +132,7 @@ class PoolMode final : public Mode {
   }
 };
 
-constinit PoolMode mode;
+CLING_SEALED constinit PoolMode mode;
 
 }  // namespace
 

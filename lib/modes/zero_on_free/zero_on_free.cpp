@@ -5,6 +5,7 @@
 
 #include "heap/contents.h"
 #include "modes/zero_on_free/wipe.h"
+#include "os/sealed.h"
 
 namespace cling {
 namespace {
@@ -44,7 +45,7 @@ class ZeroOnFree final : public Layer {
   }
 };
 
-constinit std::optional<ZeroOnFree> layer;
+CLING_SEALED constinit std::optional<ZeroOnFree> layer;
 
 }  // namespace
 

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "os/processor.h"
+#include "os/sealed.h"
 
 // NOLINTBEGIN(bugprone-reserved-identifier)
 #pragma GCC visibility push(default)
@@ -25,7 +26,7 @@ namespace {
 bool has_variables_below(uintptr_t descriptor) { return descriptor == thread_identity(); }
 
 // Written before there is a second thread.
-constinit bool has_run_constructor = false;
+CLING_SEALED constinit bool has_run_constructor = false;
 
 [[gnu::constructor(101)]] void note_constructor() { has_run_constructor = true; }
 

@@ -4,6 +4,7 @@
 #include <atomic>
 
 #include "os/process.h"
+#include "os/sealed.h"
 #include "support/dynamic_symbols.h"
 #include "support/growing_array.h"
 #include "support/hash.h"
@@ -30,10 +31,10 @@ constinit thread_local bool is_holding = false;
 
 // Where a link_map keeps its module's addresses, in a part that is not public. Written at the
 // start.
-constinit size_t addresses_offset = 0;
+CLING_SEALED constinit size_t addresses_offset = 0;
 // In the loader's order. The first ones never change, and are read without the lock.
 constinit GrowingArray<Entry, kMostModules, 16> entries;
-constinit size_t permanent_count = 0;
+CLING_SEALED constinit size_t permanent_count = 0;
 constinit size_t count = 0;
 constinit std::atomic<bool> sees_frees = true;
 // For frees, which take no lock: how many of the later link_maps have each hash.

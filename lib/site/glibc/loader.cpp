@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "os/sealed.h"
 #include "site/glibc/link_maps.h"
 #include "site/loaded.h"
 #include "support/dynamic_symbols.h"
@@ -21,7 +22,7 @@ struct Found {
 using FindObject = int(uintptr_t address, Found* result);
 
 // Written once, while there is one thread. To import it would tie the library to its version.
-constinit FindObject* find_object = nullptr;
+CLING_SEALED constinit FindObject* find_object = nullptr;
 
 }  // namespace
 

@@ -21,12 +21,13 @@ inline constexpr RegisterSet kR8 = 1U << 8;
 inline constexpr RegisterSet kR9 = 1U << 9;
 
 inline constexpr RegisterSet kStackPointer = kRsp;
-inline constexpr std::array kFramePointers{kRbp};
+inline constexpr auto kFramePointers = std::array{kRbp};
 inline constexpr RegisterSet kCalleeSaved = 0xf028;  // rbx, rbp, r12 to r15
-inline constexpr std::array kArgumentRegisters{kRdi, kRsi, kRdx, kRcx, kR8, kR9, RegisterSet{0}};
+inline constexpr auto kArgumentRegisters =
+    std::array{kRdi, kRsi, kRdx, kRcx, kR8, kR9, RegisterSet{0}};
 inline constexpr RegisterSet kResult = kRax;
 inline constexpr RegisterSet kResults = kRax | kRdx;
-inline constexpr std::array kResultAddresses{kRdi};
+inline constexpr auto kResultAddresses = std::array{kRdi};
 inline constexpr RegisterSet kLinkRegister = 0;
 inline constexpr int32_t kPushedByCall = 8;
 
