@@ -100,7 +100,7 @@ void RetiredSet::mark(uintptr_t address) {
   slots->is_pinned_ = true;
 }
 
-void RetiredSet::for_each_live_part(Extent pages, Callback<void(Extent)> visit) {
+void RetiredSet::for_each_live_part(Extent pages, Callback<void(Extent)> visit) const {
   const auto dead_slots = [](const heap::Bucket& bucket, size_t word) {
     const RetiredSlots* slots = RetiredSlots::of(bucket);
     return bucket.free_slots_in_word(word) | (slots == nullptr ? 0 : slots->retired_in_word(word));
@@ -108,14 +108,14 @@ void RetiredSet::for_each_live_part(Extent pages, Callback<void(Extent)> visit) 
   scan::for_each_live_part(pages, leftovers_, dead_slots, visit);
 }
 
-Target::Swept RetiredSet::sweep(bool complete) {
+Target::Swept RetiredSet::sweep(bool complete, Callback<size_t(RetiredSlots&)> sweep_bucket) {
   Swept swept;
   while (condemned_ != nullptr) {
     RetiredSlots& slots = *std::exchange(condemned_, condemned_->next_condemned_);
     // A range has another size once it is handed out again.
     const size_t slot_size = slots.bucket.slot_size();
     if (!complete) slots.spare_all();
-    const size_t released = sweep_bucket(slots, complete);
+    const size_t released = sweep_bucket(slots);
     swept.reclaimed_bytes += released * slot_size;
     swept.pinned_bytes += (slots.condemned_count_ - released) * slot_size;
     if (released != slots.condemned_count_) list(slots);
@@ -123,7 +123,7 @@ Target::Swept RetiredSet::sweep(bool complete) {
   return swept;
 }
 
-size_t RetiredSet::sweep_bucket(RetiredSlots& slots, bool /*complete*/) {
+size_t RetiredSet::release_condemned(RetiredSlots& slots) {
   size_t count = 0;
   bool needs_refiling = false;
   for (size_t word = 0; word < slots.bucket.word_count(); ++word) {

@@ -64,8 +64,10 @@ class RetiredSlots {
 };
 
 // A process has at most one, because a bucket has one RetiredSlots. A mode derives from it.
-class RetiredSet : public Target {
+class RetiredSet {
  public:
+  using Swept = Target::Swept;
+
   constexpr explicit RetiredSet(Leftovers leftovers) : leftovers_(leftovers) {}
 
   // These are for any thread.
@@ -110,10 +112,10 @@ class RetiredSet : public Target {
   // Between condemn_all() and sweep().
   void for_each_condemned_bucket(Callback<void(RetiredSlots&)> visit) const;
 
-  bool condemn(Filter& filter) override;
-  void mark(uintptr_t address) override;
-  void for_each_live_part(Extent pages, Callback<void(Extent)> visit) override;
-  Swept sweep(bool complete) override;
+  // The steps of a Target. A mode adds sweep(complete).
+  bool condemn(Filter& filter);
+  static void mark(uintptr_t address);
+  void for_each_live_part(Extent pages, Callback<void(Extent)> visit) const;
 
   // How many buckets the last scan had to look at.
   size_t condemned_buckets() const { return condemned_buckets_; }
@@ -121,9 +123,11 @@ class RetiredSet : public Target {
  protected:
   ~RetiredSet() = default;
 
-  // Returns the condemned slots to their pool, and gives their count. An override may spare some
-  // first. If the marks are not `complete`, none is condemned any more.
-  virtual size_t sweep_bucket(RetiredSlots& slots, bool complete);
+  // `sweep_bucket` may spare some slots, and then gives what release_condemned() does. If the marks
+  // are not `complete`, none is condemned any more.
+  Swept sweep(bool complete, Callback<size_t(RetiredSlots&)> sweep_bucket);
+  // Returns the condemned slots to their pool, and gives their count.
+  static size_t release_condemned(RetiredSlots& slots);
 
  private:
   static RetiredSlots* attach_new(heap::Bucket& bucket);

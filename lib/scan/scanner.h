@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <type_traits>
 
 #include "os/used_pages.h"
 #include "scan/target.h"
@@ -29,6 +30,12 @@ struct Outcome {
 // One whole scan. The caller holds lock(), and no lock that `target` or the meta-heap needs. It
 // runs on a stack of its own with signals blocked, and leaves errno alone.
 Outcome collect(Target& target);
+template <class T>
+  requires(!std::is_polymorphic_v<T>)
+Outcome collect(T& object) {
+  TargetOf<T> target(object);
+  return collect(target);
+}
 
 struct Statistics {
   uint64_t scans = 0;

@@ -45,4 +45,32 @@ class Target {
   ~Target() = default;
 };
 
+// Makes a Target, for one scan, of an object that has its functions. The three with a default are
+// optional, and count only if they are public. An object that lasts does not derive from Target:
+// its vtable pointer would be writable.
+template <class T>
+class TargetOf final : public Target {
+ public:
+  explicit TargetOf(T& object) : object_(object) {}
+
+  bool condemn(Filter& filter) override { return object_.condemn(filter); }
+  void mark(uintptr_t address) override { object_.mark(address); }
+  void for_each_live_part(Extent pages, Callback<void(Extent)> visit) override {
+    if constexpr (requires { &T::for_each_live_part; })
+      object_.for_each_live_part(pages, visit);
+    else
+      visit(pages);
+  }
+  void for_each_excluded([[maybe_unused]] Callback<void(Extent)> visit) override {
+    if constexpr (requires { &T::for_each_excluded; }) object_.for_each_excluded(visit);
+  }
+  void for_each_extra_root([[maybe_unused]] Callback<void(Extent)> visit) override {
+    if constexpr (requires { &T::for_each_extra_root; }) object_.for_each_extra_root(visit);
+  }
+  Swept sweep(bool complete) override { return object_.sweep(complete); }
+
+ private:
+  T& object_;
+};
+
 }  // namespace cling::scan

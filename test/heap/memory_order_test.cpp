@@ -113,7 +113,8 @@ class Retired final : public scan::RetiredSet {
 
   size_t release_all() {
     condemn_all();
-    return sweep(true).reclaimed_bytes;
+    return sweep(true, [](scan::RetiredSlots& slots) { return release_condemned(slots); })
+        .reclaimed_bytes;
   }
 };
 

@@ -132,12 +132,13 @@ bool OwnPages::condemn(scan::Filter& filter) {
 
 scan::Target::Swept OwnPages::sweep(bool complete) {
   const os::Hold hold(lock_);
-  const Swept swept = RetiredSet::sweep(complete);
+  const Swept swept = RetiredSet::sweep(
+      complete, [this](scan::RetiredSlots& slots) { return sweep_bucket(slots); });
   guards_after_sweep_ = guards_.budget_spent();
   return swept;
 }
 
-size_t OwnPages::sweep_bucket(scan::RetiredSlots& slots, bool complete) {
+size_t OwnPages::sweep_bucket(scan::RetiredSlots& slots) {
   for (size_t index = 0; index < slots.bucket.slot_count; ++index) {
     if ((slots.condemned_in_word(index / heap::kSlotsPerWord) & heap::Bucket::bit_of(index)) == 0)
       continue;
@@ -151,7 +152,7 @@ size_t OwnPages::sweep_bucket(scan::RetiredSlots& slots, bool complete) {
     guard::stored_stacks.drop(record.allocation);
     guard::stored_stacks.drop(record.release);
   }
-  return RetiredSet::sweep_bucket(slots, complete);
+  return release_condemned(slots);
 }
 
 }  // namespace cling::detect

@@ -42,8 +42,8 @@ class OwnPages final : public scan::RetiredSet {
   }
 
   // Adds to a filter that was reset, unlike the base's.
-  bool condemn(scan::Filter& filter) override;
-  Swept sweep(bool complete) override;
+  bool condemn(scan::Filter& filter);
+  Swept sweep(bool complete);
 
   // It comes after scan::lock(), and before the locks of the stored stacks and of the heap.
   os::Lock& lock() { return lock_; }
@@ -64,7 +64,7 @@ class OwnPages final : public scan::RetiredSet {
 
   static Record* record_of(heap::Slot slot);
   bool track(void* object, size_t size, guard::StackId stack);
-  size_t sweep_bucket(scan::RetiredSlots& slots, bool complete) override;
+  size_t sweep_bucket(scan::RetiredSlots& slots);
 
   os::Lock lock_;
   guard::GuardPages guards_{kProtectionBudget};

@@ -48,13 +48,13 @@ bool Reclaimer::condemn(scan::Filter& filter) {
 
 void Reclaimer::mark(uintptr_t address) {
   aliases_.mark(address);
-  own_pages_.mark(address);
+  OwnPages::mark(address);
   if (address % kPageSize != 0) return;
   // This may be the end of the object on the page before.
   for (const auto& object : {aliases_.find(address - 1), OwnPages::find(address - 1)}) {
     if (!object || object->address + object->size != address) continue;
     aliases_.mark(object->address);
-    own_pages_.mark(object->address);
+    OwnPages::mark(object->address);
   }
 }
 
@@ -72,8 +72,8 @@ void Reclaimer::for_each_extra_root(Callback<void(Extent)> visit) {
 }
 
 scan::Target::Swept Reclaimer::sweep(bool complete) {
-  const Swept small = aliases_.sweep(complete);
-  const Swept large = own_pages_.sweep(complete);
+  const scan::Target::Swept small = aliases_.sweep(complete);
+  const scan::Target::Swept large = own_pages_.sweep(complete);
   return {small.reclaimed_bytes + large.reclaimed_bytes, small.pinned_bytes + large.pinned_bytes};
 }
 

@@ -12,7 +12,7 @@
 namespace cling::detect {
 
 // The caller holds no lock.
-class Reclaimer final : private scan::Target {
+class Reclaimer {
  public:
   Reclaimer(Aliases& aliases, OwnPages& own_pages) : aliases_(aliases), own_pages_(own_pages) {}
 
@@ -24,19 +24,20 @@ class Reclaimer final : private scan::Target {
   // Returns the bytes made reusable.
   size_t scan();
 
+  // A scan's steps; see scan::Target.
+  bool condemn(scan::Filter& filter);
+  void mark(uintptr_t address);
+  void for_each_live_part(Extent pages, Callback<void(Extent)> visit);
+  void for_each_excluded(Callback<void(Extent)> visit);
+  void for_each_extra_root(Callback<void(Extent)> visit);
+  scan::Target::Swept sweep(bool complete);
+
  private:
   // Scanning for less would cost more time than the page tables are worth.
   static constexpr size_t kFewestPages = 16'384;
   static constexpr size_t kLargestBackOff = 16 * kKiB * kMiB;
 
   size_t scan_with_lock();
-
-  bool condemn(scan::Filter& filter) override;
-  void mark(uintptr_t address) override;
-  void for_each_live_part(Extent pages, Callback<void(Extent)> visit) override;
-  void for_each_excluded(Callback<void(Extent)> visit) override;
-  void for_each_extra_root(Callback<void(Extent)> visit) override;
-  Swept sweep(bool complete) override;
 
   Aliases& aliases_;
   OwnPages& own_pages_;

@@ -145,6 +145,11 @@ bool DeadBuckets::revoke_all() {
   return had_pages;
 }
 
+scan::Target::Swept DeadBuckets::sweep(bool complete) {
+  return RetiredSet::sweep(complete,
+                           [&](RetiredSlots& slots) { return sweep_bucket(slots, complete); });
+}
+
 size_t DeadBuckets::sweep_bucket(RetiredSlots& slots, bool complete) {
   const os::Hold hold(lock_);
   are_scans_failing_ = !complete;
@@ -152,7 +157,7 @@ size_t DeadBuckets::sweep_bucket(RetiredSlots& slots, bool complete) {
   // A revoked bucket comes back whole or not at all.
   if (is_revoked(slots.bucket) && !(slots.is_wholly_condemned() && restore(slots)))
     slots.spare_all();
-  return RetiredSet::sweep_bucket(slots, complete);
+  return release_condemned(slots);
 }
 
 }  // namespace cling::quarantine

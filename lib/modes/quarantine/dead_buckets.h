@@ -29,6 +29,8 @@ class DeadBuckets final : public scan::RetiredSet {
   // Revokes every dead bucket. The caller holds scan::lock(). True if one had pages.
   bool revoke_all();
 
+  Swept sweep(bool complete);
+
   // It comes after scan::lock(), and before the locks of the heap.
   os::Lock& lock() { return lock_; }
 
@@ -36,7 +38,7 @@ class DeadBuckets final : public scan::RetiredSet {
   size_t retire_range(scan::RetiredSlots& slots);
   void retire_wiped(scan::RetiredSlots& slots, size_t index);
   void revoke_if_affordable(scan::RetiredSlots& slots);
-  size_t sweep_bucket(scan::RetiredSlots& slots, bool complete) override;
+  size_t sweep_bucket(scan::RetiredSlots& slots, bool complete);
 
   // These need the lock.
   bool can_afford(size_t bytes);

@@ -6,6 +6,7 @@
 #include "heap/commons.h"
 #include "heap/reclaim.h"
 #include "os/pages.h"
+#include "os/sealed.h"
 #include "scan/scanner.h"
 
 namespace cling::recovery {
@@ -53,7 +54,6 @@ class ShelvedBuckets final : public scan::Target {
   }
 
  private:
-  // Guarded by scan::lock().
   heap::BucketList condemned_;
 };
 
@@ -77,7 +77,8 @@ class Recovery final : public Mode {
     heap::reclaim::trim();
     scan::wipe_dead_frames();
     const os::Hold hold(scan::lock());
-    return scan::collect(shelved_).swept.reclaimed_bytes;
+    ShelvedBuckets shelved;
+    return scan::collect(shelved).swept.reclaimed_bytes;
   }
 
   void prepare_fork() override { scan::lock().lock_for_fork(); }
@@ -89,11 +90,9 @@ class Recovery final : public Mode {
     return alignment <= heap::kLargestObject &&
            os::could_map_after_unmapping(size, alignment, heap::central::reserved_bytes());
   }
-
-  ShelvedBuckets shelved_;
 };
 
-constinit Recovery recovery;
+CLING_SEALED constinit Recovery recovery;
 
 }  // namespace
 

@@ -20,7 +20,7 @@ void print(Text& out, const report::Object& object, uintptr_t place) {
 }  // namespace
 
 // It goes by the words and not by the counts, which may have saturated or leaked.
-void report_dangling(scan::RetiredSet& freed) {
+void report_dangling(FreedObjects& freed) {
   Text out;
   size_t count = 0;
   // An object stays condemned until it has been listed.

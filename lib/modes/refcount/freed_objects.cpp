@@ -67,24 +67,20 @@ std::optional<FreedObjects::Batch> FreedObjects::release_unreferenced() {
     scan::resume_threads();
   }
   os::restore_signal_mask(mask);
-  const Swept swept = sweep(work.has_value());
+  const Swept swept = RetiredSet::sweep(
+      work.has_value(), [](scan::RetiredSlots& slots) { return release_condemned(slots); });
   return work ? std::optional(Batch{swept, *work}) : std::nullopt;
-}
-
-scan::Outcome FreedObjects::release_by_scan() {
-  is_scanning_ = true;
-  const scan::Outcome outcome = scan::collect(*this);
-  is_scanning_ = false;
-  return outcome;
 }
 
 void FreedObjects::for_each_excluded(Callback<void(Extent)> visit) {
   shadow.for_each_mapping(visit);
 }
 
-size_t FreedObjects::sweep_bucket(scan::RetiredSlots& slots, bool complete) {
-  if (is_scanning_) for_each_condemned_run(slots, counts::reset);
-  return RetiredSet::sweep_bucket(slots, complete);
+scan::Target::Swept FreedObjects::sweep(bool complete) {
+  return RetiredSet::sweep(complete, [](scan::RetiredSlots& slots) {
+    for_each_condemned_run(slots, counts::reset);
+    return release_condemned(slots);
+  });
 }
 
 }  // namespace cling::refcount

@@ -25,18 +25,18 @@ class FreedObjects final : public scan::RetiredSet {
   std::optional<Batch> release_unreferenced();
 
   // Releases each object that nothing in the process points to, whatever its count.
-  scan::Outcome release_by_scan();
+  scan::Outcome release_by_scan() { return scan::collect(*this); }
 
- private:
-  std::optional<size_t> mark_referenced();
+  // These three are for that scan.
 
   // A freed object has lost its pointers, so any that it has were written after the free. They are
   // counted, and a count may be reset only if the scan has seen every word that is.
-  void for_each_live_part(Extent pages, Callback<void(Extent)> visit) override { visit(pages); }
-  void for_each_excluded(Callback<void(Extent)> visit) override;
-  size_t sweep_bucket(scan::RetiredSlots& slots, bool complete) override;
+  static void for_each_live_part(Extent pages, Callback<void(Extent)> visit) { visit(pages); }
+  static void for_each_excluded(Callback<void(Extent)> visit);
+  Swept sweep(bool complete);
 
-  bool is_scanning_ = false;
+ private:
+  std::optional<size_t> mark_referenced();
 };
 
 }  // namespace cling::refcount

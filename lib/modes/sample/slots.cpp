@@ -136,7 +136,7 @@ void Slots::mark(uintptr_t address) {
 
 scan::Target::Swept Slots::sweep(bool complete) {
   const os::Hold hold(lock_);
-  Swept swept;
+  scan::Target::Swept swept;
   for_each_slot([&](Slot& slot) {
     if (slot.life == Life::kCondemned) {
       slot.life = Life::kDead;

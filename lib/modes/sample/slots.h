@@ -20,7 +20,7 @@
 namespace cling::sample {
 
 // It lives in the meta-heap, where its addresses are no roots.
-class Slots final : public scan::Target {
+class Slots {
  public:
   // The budgets, in pages: of addresses, of memory, of memory for one site, and for one object.
   static constexpr size_t kAddressPages = 16'384;
@@ -43,9 +43,10 @@ class Slots final : public scan::Target {
   void release(const guard::Tracked& object);
 
   bool is_scan_due() const { return needs_scan_ && pages_since_scan_ >= kAddressPages / 8; }
-  bool condemn(scan::Filter& filter) override;
-  void mark(uintptr_t address) override;
-  Swept sweep(bool complete) override;
+  // A scan's steps; see scan::Target.
+  bool condemn(scan::Filter& filter);
+  void mark(uintptr_t address);
+  scan::Target::Swept sweep(bool complete);
 
   size_t live_objects() const { return live_objects_; }
   size_t live_bytes() const { return live_bytes_; }
