@@ -36,6 +36,9 @@ list(REMOVE_ITEM base_sources ${api_sources})
 # It marks the end of a section.
 list(REMOVE_ITEM api_sources api/seal.cpp)
 list(APPEND api_sources api/seal.cpp)
+# With this one first, the variables of support/moved.h share a page with the rest of .data.
+list(REMOVE_ITEM base_sources support/meta_heap.cpp)
+list(PREPEND base_sources support/meta_heap.cpp)
 
 # Every layer but api/. It does not replace malloc, so unit tests link it.
 cling_add_objects(cling_base ${base_sources})

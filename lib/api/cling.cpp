@@ -27,7 +27,7 @@ constexpr uint64_t kProgramNameTag = 0;
 
 [[gnu::always_inline]] inline void* allocate_in(cling_pool pool, Order order) {
   order.policy = kAsOwn;
-  if (pool.id == 0 || pool.id > site::sites.count()) return allocate_in_none(order, pool.id);
+  if (pool.id == 0 || pool.id > site::sites->count()) return allocate_in_none(order, pool.id);
   return allocate(order, SiteSource::given(Site(pool.id)));
 }
 

@@ -16,6 +16,7 @@
 #include "os/sealed.h"
 #include "site/loaded.h"
 #include "site/stack_bounds.h"
+#include "support/moved.h"
 #include "support/options.h"
 #include "support/random.h"
 
@@ -93,6 +94,7 @@ Mode& detail::start() {
   const int saved_errno = errno;
   os::settle_page_size();
   os::mangling_secret = secret_from_exec(0);
+  move_variables();
   read_options();
   site::start_finding_modules(watch_link_map);
   watch_loader();

@@ -48,7 +48,7 @@ cling_stats gather() {
       .address_bytes = census.address_bytes,
       .reserved_bytes = heap::central::reserved_bytes(),
       .meta_bytes = meta_heap::used_bytes(),
-      .pools = site::sites.count(),
+      .pools = site::sites->count(),
       .is_counting = counting::is_on() ? 1U : 0U,
       .allocations = totals.allocations,
       .allocated_bytes = totals.allocated_bytes,
@@ -60,7 +60,7 @@ cling_stats gather() {
       .scanned_bytes = scans.scanned_bytes,
       .reclaimed_bytes = scans.reclaimed_bytes,
       .pinned_bytes = scans.pinned_bytes,
-      .overflow_pools = site::sites.overflow_count(),
+      .overflow_pools = site::sites->overflow_count(),
   };
 }
 

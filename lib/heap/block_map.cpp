@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "os/pages.h"
+#include "os/sealed.h"
 #include "support/meta_heap.h"
 #include "support/sparse.h"
 
@@ -10,13 +12,30 @@ namespace cling::heap {
 CLING_SPARSE constinit BlockMap block_map;
 constinit UpperHalves upper_halves;
 
-bool BlockMap::cover(Extent extent, const os::Hold& of_meta_heap) {
-  for (size_t index = root_index(extent.begin); index <= root_index(extent.end - 1); ++index) {
-    if (root_at(index) != 0) continue;
-    void* leaf = meta_heap::allocate(sizeof(Leaf), alignof(Leaf), of_meta_heap);
-    if (leaf == nullptr) return false;
+namespace {
+
+// Written at start-up, or under the meta-heap's lock.
+constinit bool is_root_read_only = false;
+
+}  // namespace
+
+void BlockMap::seal_root() {
+  is_root_read_only |= os::seal_more(Extent::at(address_of(&root_), sizeof root_));
+}
+
+bool BlockMap::add_leaf(size_t index, const os::Hold& of_meta_heap) {
+  const Extent page = Extent::at(address_of(&root_[index]), 1).outer(os::page_size());
+  if (is_root_read_only && !os::open(page)) return false;
+  void* leaf = meta_heap::allocate(sizeof(Leaf), alignof(Leaf), of_meta_heap);
+  if (leaf != nullptr)
     root_at(index) = (address_of(leaf) - address_of(&root_)) / sizeof(Entry) | kNoBucket;
-  }
+  seal_root();
+  return leaf != nullptr;
+}
+
+bool BlockMap::cover(Extent extent, const os::Hold& of_meta_heap) {
+  for (size_t index = root_index(extent.begin); index <= root_index(extent.end - 1); ++index)
+    if (root_at(index) == 0 && !add_leaf(index, of_meta_heap)) return false;
   upper_halves.first = std::min<uint16_t>(upper_halves.first, extent.begin >> 32);
   upper_halves.last = std::max<uint16_t>(upper_halves.last, (extent.end - 1) >> 32);
   return true;

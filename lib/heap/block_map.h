@@ -30,7 +30,10 @@ enum FrameMark : uint8_t {
 
 // A two-level table with one entry for each block. An entry never changes its meaning for a live
 // object. Threads may write the entries of different blocks at once.
-class BlockMap {
+//
+// The root lies in the library, so that the fast path needs no load to find it. It is read-only
+// from its first entry on, but for the moment in which it gets another.
+class alignas(CLING_LARGEST_PAGE_SIZE) BlockMap {
  public:
   // Null outside the heap. Bits above the 47th are ignored, and a starter run that is not carved
   // yet has no slots, so the caller still checks the address against the bucket.
@@ -53,8 +56,11 @@ class BlockMap {
     return bucket;
   }
 
-  // Makes the leaves for `extent`. False if the meta-heap is exhausted.
+  // Makes the leaves for `extent`. False if memory is exhausted.
   [[nodiscard]] bool cover(Extent extent, const os::Hold& of_meta_heap);
+
+  // For the start of a mode whose first objects need no leaf.
+  void seal_root();
 
   // For blocks that are covered. Descriptors are aligned to 64 bytes.
   void assign(Extent blocks, Bucket* bucket);
@@ -120,6 +126,7 @@ class BlockMap {
     if (descriptor == 0) __builtin_unreachable();
     return pointer_to<Bucket>(descriptor);
   }
+  bool add_leaf(size_t index, const os::Hold& of_meta_heap);
   void store(Extent blocks, uintptr_t entry);
   std::atomic<uint8_t>* marks_for(uintptr_t address) const;
 

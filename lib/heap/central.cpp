@@ -10,24 +10,31 @@
 #include "os/processor.h"
 #include "os/sealed.h"
 #include "support/meta_heap.h"
+#include "support/moved.h"
 
 namespace cling::heap::central {
 namespace {
 
 static_assert(Bucket::footprint(kSlotsPerWord) <= kStarterStride);
 
-// The central lock guards all of these.
 constinit os::Lock central_lock;
-// What is left of the newest block of each size of starter run.
-constinit std::array<Extent, kLargestRunShift - kSmallestRunShift + 1> uncarved{};
-// Descriptors for starter runs whose block could not be had, so that failing requests leak nothing.
-constinit std::span<std::byte> spare_descriptors;
-// Descriptors that stand for no bucket, by the words in a bitmap. They are otherwise zero.
-constinit std::array<BucketList, kMostSlots / kSlotsPerWord + 1> unused;
-// Bit n is set if that list has any. A hint for those who do not hold the lock.
-constinit Relaxed<uint32_t> unused_sizes = 0;
 
-constinit AddressSpace address_space;
+// The central lock guards all of these.
+struct State {
+  // What is left of the newest block of each size of starter run.
+  std::array<Extent, kLargestRunShift - kSmallestRunShift + 1> uncarved{};
+  // Descriptors for starter runs whose block could not be had, so that failing requests leak
+  // nothing.
+  std::span<std::byte> spare_descriptors;
+  // Descriptors that stand for no bucket, by the words in a bitmap. They are otherwise zero.
+  std::array<BucketList, kMostSlots / kSlotsPerWord + 1> unused;
+  // Bit n is set if that list has any. A hint for those who do not hold the lock.
+  Relaxed<uint32_t> unused_sizes = 0;
+
+  AddressSpace address_space;
+};
+CLING_MOVED constinit Moved<State> state;
+
 constinit std::atomic<size_t> largest = 0;
 
 // Written once, at start-up.
@@ -45,11 +52,11 @@ Extent take_front(Extent& extent, size_t size) {
 
 Bucket* take_descriptor(size_t slots) {
   const size_t words = Bucket::words_for(slots);
-  if ((unused_sizes >> words & 1) != 0) [[unlikely]] {
+  if ((state->unused_sizes >> words & 1) != 0) [[unlikely]] {
     const os::Hold hold(central_lock);
-    if (Bucket* bucket = unused[words].front()) {
-      unused[words].remove(*bucket);
-      if (unused[words].empty()) unused_sizes = unused_sizes & ~(1U << words);
+    if (Bucket* bucket = state->unused[words].front()) {
+      state->unused[words].remove(*bucket);
+      if (state->unused[words].empty()) state->unused_sizes = state->unused_sizes & ~(1U << words);
       return bucket;
     }
   }
@@ -60,24 +67,26 @@ Bucket* take_descriptor(size_t slots) {
 void keep_descriptor(Bucket& bucket, size_t slots) {
   const size_t words = Bucket::words_for(slots);
   std::memset(static_cast<void*>(&bucket), 0, Bucket::footprint(slots));
-  unused[words].push_back(bucket);
-  unused_sizes = unused_sizes | 1U << words;
+  state->unused[words].push_back(bucket);
+  state->unused_sizes = state->unused_sizes | 1U << words;
 }
 
 bool add_starter_block(unsigned run_shift) {
   const size_t size = (kBlockSize >> run_shift) * kStarterStride;
-  if (spare_descriptors.size() < size) {
+  if (state->spare_descriptors.size() < size) {
     auto* memory = meta_heap::create_zeroed_array<std::byte>(size, os::kCacheLineSize);
     if (memory == nullptr) return false;
-    spare_descriptors = {memory, size};
+    state->spare_descriptors = {memory, size};
   }
   const size_t gap_size = gaps.plan(kBlockSize);
   const size_t alignment = gap_size == 0 ? kBlockSize : page_block_size();
-  Extent block = address_space.take(gap_size + kBlockSize, alignment, Density::kSparse).blocks;
+  Extent block =
+      state->address_space.take(gap_size + kBlockSize, alignment, Density::kSparse).blocks;
   if (block.empty()) return false;
   guard_gap(take_front(block, gap_size));
-  block_map.assign_starters(block.begin, run_shift, std::exchange(spare_descriptors, {}).data());
-  uncarved[run_shift - kSmallestRunShift] = block;
+  block_map.assign_starters(block.begin, run_shift,
+                            std::exchange(state->spare_descriptors, {}).data());
+  state->uncarved[run_shift - kSmallestRunShift] = block;
   return true;
 }
 
@@ -111,11 +120,11 @@ void leave_gaps(Gaps wanted) {
   forgo_huge_pages();
 }
 
-void forgo_huge_pages() { address_space.forgo_huge_pages(); }
+void forgo_huge_pages() { state->address_space.forgo_huge_pages(); }
 
 Bucket* make_starter(BinKey key, size_t slot_size, unsigned run_shift) {
   const os::Hold hold(central_lock);
-  Extent& rest = uncarved[run_shift - kSmallestRunShift];
+  Extent& rest = state->uncarved[run_shift - kSmallestRunShift];
   if (rest.empty() && !add_starter_block(run_shift)) return nullptr;
   const Extent run = Extent::at(rest.begin, size_t{1} << run_shift);
   CLING_ASSERT(run.size() / slot_size <= kSlotsPerWord);
@@ -132,7 +141,7 @@ Bucket* make_bucket(BinKey key, size_t slot_size, size_t size, size_t alignment,
   if (bucket == nullptr) return nullptr;
   const size_t gap_size = alignment > page_block_size() ? 0 : gaps.plan(size);
   if (gap_size != 0) alignment = page_block_size();
-  AddressSpace::Grant grant = address_space.take(gap_size + size, alignment, density);
+  AddressSpace::Grant grant = state->address_space.take(gap_size + size, alignment, density);
   if (grant.blocks.empty()) {
     const os::Hold hold(central_lock);
     keep_descriptor(*bucket, slots);
@@ -151,7 +160,7 @@ Bucket* make_bucket(BinKey key, size_t slot_size, size_t size, size_t alignment,
 }
 
 Extent take_addresses(size_t size, size_t alignment) {
-  return address_space.take(size, alignment, Density::kSparse).blocks;
+  return state->address_space.take(size, alignment, Density::kSparse).blocks;
 }
 
 size_t shelve(Bucket& bucket) {
@@ -169,7 +178,7 @@ size_t unshelve(Bucket& bucket) {
   return bytes;
 }
 
-void return_ahead() { address_space.return_ahead(); }
+void return_ahead() { state->address_space.return_ahead(); }
 
 void dissolve(BucketList buckets) {
   const os::Hold hold(central_lock);
@@ -178,15 +187,15 @@ void dissolve(BucketList buckets) {
     block_map.clear(bucket->extent());
     keep_descriptor(*bucket, bucket->slot_count);
   }
-  address_space.unmap_unowned();
+  state->address_space.unmap_unowned();
 }
 
 void for_each_address_holder(Callback<void(Extent)> visit) {
-  visit(Extent::at(address_of(&address_space), sizeof address_space));
-  visit(Extent::at(address_of(&uncarved), sizeof uncarved));
+  visit(Extent::at(address_of(&state->address_space), sizeof state->address_space));
+  visit(Extent::at(address_of(&state->uncarved), sizeof state->uncarved));
 }
 
-void for_each_extent(Callback<void(Extent)> visit) { address_space.for_each_extent(visit); }
+void for_each_extent(Callback<void(Extent)> visit) { state->address_space.for_each_extent(visit); }
 
 void for_each_bucket(Callback<void(Bucket&)> visit) {
   constexpr size_t kSmallestRun = size_t{1} << kSmallestRunShift;
@@ -206,7 +215,7 @@ void for_each_bucket(Callback<void(Bucket&)> visit) {
   });
 }
 
-size_t reserved_bytes() { return address_space.reserved_bytes(); }
+size_t reserved_bytes() { return state->address_space.reserved_bytes(); }
 
 size_t largest_request() { return largest; }
 

@@ -8,6 +8,7 @@
 #include "os/processor.h"
 #include "support/hash.h"
 #include "support/meta_heap.h"
+#include "support/moved.h"
 #include "support/published_table.h"
 
 namespace cling::heap::commons {
@@ -29,9 +30,9 @@ struct Entry {
   void copy_from(const Entry& other) { pool = other.pool.load(); }
 };
 
-constinit std::array<Stripe, 64> stripes;
+CLING_MOVED constinit Moved<std::array<Stripe, 64>> stripes;
 // Its writers hold the central lock.
-constinit PublishedTable<Entry> pools;
+CLING_MOVED constinit Moved<PublishedTable<Entry>> pools;
 // Where the last search for pages ended.
 constinit Relaxed<size_t> hand = 0;
 
@@ -39,12 +40,12 @@ constinit Relaxed<size_t> hand = 0;
 Stripe& stripe_of(BinKey key) {
   const SizeClass size_class = key.size_class();
   const uint32_t group = size_class.is_range() ? UINT8_MAX : size_class.coarse().index();
-  return stripes[hash_step(0, key.site().id() << 8 | group) % stripes.size()];
+  return stripes[hash_step(0, key.site().id() << 8 | group) % stripes->size()];
 }
 
 // It may miss a pool while the table grows, which costs at most a bucket.
 SharedPool* find_pool(BinKey key) {
-  const Entry* entry = pools.find(key.bits());
+  const Entry* entry = pools->find(key.bits());
   return entry == nullptr ? nullptr : entry->pool.load();
 }
 
@@ -53,7 +54,7 @@ SharedPool* pool_of(BinKey key) {
   if (SharedPool* pool = find_pool(key)) [[likely]]
     return pool;
   const os::Hold hold(central::lock());
-  Entry* entry = pools.find_or_add(key.bits());
+  Entry* entry = pools->find_or_add(key.bits());
   if (entry == nullptr) return nullptr;
   if (!entry->is_set()) entry->pool = meta_heap::create<SharedPool>(key, stripe_of(key).spares);
   return entry->pool;
@@ -139,8 +140,8 @@ bool try_refile(Bucket& bucket) {
 
 void reclaim(Goal& goal) {
   size_t index = hand;
-  for (size_t left = stripes.size(); left > 0 && !goal.is_met(); --left, ++index) {
-    Stripe& stripe = stripes[index % stripes.size()];
+  for (size_t left = stripes->size(); left > 0 && !goal.is_met(); --left, ++index) {
+    Stripe& stripe = stripes[index % stripes->size()];
     if (!stripe.spares.could_serve(goal)) continue;
     hand = index + 1;
     const os::Hold hold(stripe.lock);
@@ -151,24 +152,24 @@ void reclaim(Goal& goal) {
 }
 
 BucketList empty_shelves() {
-  for (Stripe& stripe : stripes) stripe.lock.lock();
+  for (Stripe& stripe : *stripes) stripe.lock.lock();
   BucketList all;
   {
     const os::Hold hold(central::lock());
-    for (const Entry& entry : pools.entries())
+    for (const Entry& entry : pools->entries())
       if (entry.is_set()) entry.pool.load()->move_shelf_to(all);
   }
-  for (Stripe& stripe : stripes) stripe.lock.unlock();
+  for (Stripe& stripe : *stripes) stripe.lock.unlock();
   return all;
 }
 
 void for_each_lock(Callback<void(os::Lock&)> visit) {
-  for (Stripe& stripe : stripes) visit(stripe.lock);
+  for (Stripe& stripe : *stripes) visit(stripe.lock);
 }
 
 void validate() {
-  for (const Stripe& stripe : stripes) stripe.spares.validate(nullptr);
-  for (const Entry& entry : pools.entries())
+  for (const Stripe& stripe : *stripes) stripe.spares.validate(nullptr);
+  for (const Entry& entry : pools->entries())
     if (entry.is_set()) entry.pool.load()->validate();
 }
 

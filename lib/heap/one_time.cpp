@@ -9,6 +9,7 @@
 #include "os/pages.h"
 #include "os/processor.h"
 #include "support/growing_array.h"
+#include "support/moved.h"
 #include "support/relaxed.h"
 
 namespace cling::heap::one_time {
@@ -33,11 +34,15 @@ struct Chunk {
 };
 
 // The central lock guards all changes. A count is raised after what it counts is written.
-constinit std::array<Chunk, kChunks> chunks{};
-constinit std::atomic<size_t> chunk_count = 0;
-constinit GrowingArray<Record, kMostObjects, 32> records;
-constinit std::atomic<size_t> record_count = 0;
-constinit Extent unused;
+struct Supply {
+  std::array<Chunk, kChunks> chunks{};
+  std::atomic<size_t> chunk_count = 0;
+  GrowingArray<Record, kMostObjects, 32> records;
+  std::atomic<size_t> record_count = 0;
+  Extent unused;
+};
+CLING_MOVED constinit Moved<Supply> supply;
+// That lock guards these too.
 constinit uintptr_t last_thread = 0;
 constinit Relaxed<bool> is_used_up = false;
 
@@ -65,8 +70,8 @@ bool return_freed_pages(size_t least_freed) {
     page_bytes += pages.size();
     if (std::exchange(is_news, false) && !pages.empty()) has_returned |= return_pages(pages);
   };
-  for (size_t index = 0, count = record_count; index < count; ++index) {
-    Record& record = records[index];
+  for (size_t index = 0, count = supply->record_count; index < count; ++index) {
+    Record& record = supply->records[index];
     const Record::State state = record.state;
     // Less than a cache line between two objects is padding. More may be the end of a chunk.
     if (state == kLive || record.address - run.end >= os::kCacheLineSize) end_run();
@@ -91,21 +96,21 @@ bool would_be_locked() {
 }
 
 bool add_chunk() {
-  if (chunk_count == kChunks) return false;
-  const bool is_small = chunk_count < kSmallChunks;
+  if (supply->chunk_count == kChunks) return false;
+  const bool is_small = supply->chunk_count < kSmallChunks;
   if (!is_small && would_be_locked()) return false;
   // A run that gets this far before its pools hold much is likely to fill one huge page, and end.
-  const bool is_huge = chunk_count == kSmallChunks && retention::is_heap_tiny();
+  const bool is_huge = supply->chunk_count == kSmallChunks && retention::is_heap_tiny();
   const Extent extent =
-      central::take_addresses(is_small ? kFirstChunk << chunk_count : os::kHugePageSize,
+      central::take_addresses(is_small ? kFirstChunk << supply->chunk_count : os::kHugePageSize,
                               is_huge ? os::kHugePageSize : kBlockSize);
   if (extent.empty()) return false;
   if (is_huge) expect_filling(extent);
   if (!is_small) return_freed_pages(kFirstChunk);
   has_fetched_ahead = is_huge;
-  chunks[chunk_count] = {extent, record_count};
-  ++chunk_count;
-  unused = extent;
+  supply->chunks[supply->chunk_count] = {extent, supply->record_count};
+  ++supply->chunk_count;
+  supply->unused = extent;
   return true;
 }
 
@@ -115,23 +120,24 @@ void* take(size_t request, size_t alignment, const site::Snapshot* snapshot, con
   const os::Hold hold(central::lock());
   // The objects of two threads share no cache line.
   if (last_thread != os::thread_identity()) alignment = std::max(alignment, os::kCacheLineSize);
-  const size_t number = record_count;
-  const bool fits = align_up(unused.begin, alignment) + size <= unused.end;
-  if (!fits && chunk_count == kSmallChunks && number < kObjectsForLargeChunks) return nullptr;
-  Record* record = number < kMostObjects ? records.make(number) : nullptr;
+  const size_t number = supply->record_count;
+  const bool fits = align_up(supply->unused.begin, alignment) + size <= supply->unused.end;
+  if (!fits && supply->chunk_count == kSmallChunks && number < kObjectsForLargeChunks)
+    return nullptr;
+  Record* record = number < kMostObjects ? supply->records.make(number) : nullptr;
   if (record == nullptr || (!fits && !add_chunk())) {
     is_used_up = true;
     return nullptr;
   }
   last_thread = os::thread_identity();
-  record->address = align_up(unused.begin, alignment);
+  record->address = align_up(supply->unused.begin, alignment);
   record->units = static_cast<uint16_t>(size / kMinimumAlignment);
   record->origin = origin != nullptr ? *origin
                                      : Origin{snapshot, static_cast<uint32_t>(request) & 0xffffff,
                                               static_cast<uint16_t>(number)};
-  unused.begin = record->address + size;
+  supply->unused.begin = record->address + size;
   given_bytes = given_bytes + size;
-  ++record_count;
+  ++supply->record_count;
   return pointer_to(record->address);
 }
 
@@ -139,7 +145,7 @@ void* take(size_t request, size_t alignment, const site::Snapshot* snapshot, con
 size_t first_ending_after(uintptr_t address, size_t low, size_t high) {
   while (low < high) {
     const size_t middle = low + (high - low) / 2;
-    if (records[middle].extent().end <= address)
+    if (supply->records[middle].extent().end <= address)
       low = middle + 1;
     else
       high = middle;
@@ -149,12 +155,13 @@ size_t first_ending_after(uintptr_t address, size_t low, size_t high) {
 
 Record* search(uintptr_t address) {
   // In this order, so that every record that is counted has its chunk.
-  size_t end = record_count;
-  for (size_t index = chunk_count; index-- > 0;) {
-    const auto [extent, first] = chunks[index];
+  size_t end = supply->record_count;
+  for (size_t index = supply->chunk_count; index-- > 0;) {
+    const auto [extent, first] = supply->chunks[index];
     if (first < end && extent.contains(address)) {
       const size_t found = first_ending_after(address, first, end);
-      return found != end && records[found].address <= address ? &records[found] : nullptr;
+      return found != end && supply->records[found].address <= address ? &supply->records[found]
+                                                                       : nullptr;
     }
     end = std::min(end, first);
   }
@@ -165,9 +172,10 @@ Record* search(uintptr_t address) {
 
 size_t scarcity() {
   constexpr size_t kHighest = 32;
-  const size_t count = record_count;
-  return chunk_count > kSmallChunks + 1 ? kHighest
-                                        : std::clamp<size_t>(count * count >> 20, 1, kHighest);
+  const size_t count = supply->record_count;
+  return supply->chunk_count > kSmallChunks + 1
+             ? kHighest
+             : std::clamp<size_t>(count * count >> 20, 1, kHighest);
 }
 
 bool could_serve(size_t size, size_t alignment) {
@@ -202,7 +210,7 @@ bool sweep(size_t least_freed) {
   if (has_fetched_ahead) {
     const os::Hold hold(central::lock());
     has_fetched_ahead = false;
-    return_pages(unused);
+    return_pages(supply->unused);
     has_returned = true;
   }
   return has_returned;
@@ -212,7 +220,7 @@ void add_to(Census& census) {
   // What is freed first, so that no difference is negative.
   const size_t count = freed_count;
   const size_t bytes = freed_bytes;
-  census.live_objects += record_count - count;
+  census.live_objects += supply->record_count - count;
   census.live_bytes += given_bytes - bytes;
   census.free_bytes += bytes - std::min<size_t>(bytes, returned_bytes);
   census.address_bytes += given_bytes;

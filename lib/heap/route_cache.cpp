@@ -45,7 +45,7 @@ struct Snapshot {
 };
 
 Snapshot read_route(uint64_t key) {
-  const site::Route* route = site::routes.find(key);
+  const site::Route* route = site::routes->find(key);
   if (route == nullptr) return {};
   const Snapshot snapshot{route->exact_size, route->exact_site, route->site,
                           std::bit_cast<uint64_t>(route->step.load())};

@@ -9,6 +9,7 @@
 #include "site/loaded.h"
 #include "site/sites.h"
 #include "support/meta_heap.h"
+#include "support/moved.h"
 
 namespace cling::heap {
 
@@ -33,39 +34,43 @@ struct Member {
 };
 using MemberList = List<Member, &Member::links>;
 
-// The registry lock guards the lists and the counts.
 constinit os::Lock registry_lock;
-constinit MemberList attached;
-// Both have the most recently used at the back. Cold heaps have given up their bins.
-constinit MemberList warm;
-constinit MemberList cold;
-constinit size_t warm_count = 0;
-constinit Member* newest = nullptr;
-// Written under that lock. A member is never removed, so any thread may follow these.
-constinit std::atomic<size_t> member_count = 0;
-constinit std::atomic<Member*> oldest = nullptr;
-// Any thread moves this.
-constinit std::atomic<Member*> hand = nullptr;
+
+// The registry lock guards the lists and the counts.
+struct Registry {
+  MemberList attached;
+  // Both have the most recently used at the back. Cold heaps have given up their bins.
+  MemberList warm;
+  MemberList cold;
+  size_t warm_count = 0;
+  Member* newest = nullptr;
+  // Written under that lock. A member is never removed, so any thread may follow these.
+  std::atomic<size_t> member_count = 0;
+  std::atomic<Member*> oldest = nullptr;
+  // Any thread moves this.
+  std::atomic<Member*> hand = nullptr;
+};
+CLING_MOVED constinit Moved<Registry> registry;
 
 CLING_SEALED constinit pthread_key_t exit_key = 0;
 CLING_SEALED constinit bool has_exit_key = false;
 
 void make_idle(Member& member) {
   member.heap.set_has_thread(false);
-  attached.remove(member);
-  warm.push_back(member);
-  ++warm_count;
+  registry->attached.remove(member);
+  registry->warm.push_back(member);
+  ++registry->warm_count;
 }
 
 // Under the lock, which it drops meanwhile.
 void cool_oldest() {
-  Member& member = *warm.front();
-  warm.remove(member);
-  --warm_count;
+  Member& member = *registry->warm.front();
+  registry->warm.remove(member);
+  --registry->warm_count;
   registry_lock.unlock();
   member.heap.give_up_bins();
   registry_lock.lock();
-  cold.push_back(member);
+  registry->cold.push_back(member);
 }
 
 void detach(void* value) {
@@ -74,23 +79,23 @@ void detach(void* value) {
   const os::Hold hold(registry_lock);
   member.life.end();
   make_idle(member);
-  if (warm_count > kWarmIdleHeaps) cool_oldest();
+  if (registry->warm_count > kWarmIdleHeaps) cool_oldest();
 }
 
 void reap(size_t checks) {
-  for (; checks > 0 && !attached.empty(); --checks) {
-    Member& member = *attached.front();
-    attached.rotate();
+  for (; checks > 0 && !registry->attached.empty(); --checks) {
+    Member& member = *registry->attached.front();
+    registry->attached.rotate();
     if (member.life.reap()) make_idle(member);
   }
 }
 
 Member* take_idle() {
-  if (warm.empty() && cold.empty()) reap(kDeathChecks);
-  MemberList& list = warm.empty() ? cold : warm;
+  if (registry->warm.empty() && registry->cold.empty()) reap(kDeathChecks);
+  MemberList& list = registry->warm.empty() ? registry->cold : registry->warm;
   if (list.empty()) return nullptr;
   Member* member = list.front()->links.previous;
-  if (&list == &warm) --warm_count;
+  if (&list == &registry->warm) --registry->warm_count;
   list.remove(*member);
   return member;
 }
@@ -99,15 +104,15 @@ Member* take_member() {
   const os::Hold hold(registry_lock);
   Member* member = take_idle();
   if (member == nullptr) {
-    member = meta_heap::create<Member>(member_count.load());
+    member = meta_heap::create<Member>(registry->member_count.load());
     if (member == nullptr) return nullptr;
-    (newest == nullptr ? oldest : newest->newer) = member;
-    newest = member;
-    ++member_count;
+    (registry->newest == nullptr ? registry->oldest : registry->newest->newer) = member;
+    registry->newest = member;
+    ++registry->member_count;
   }
   member->heap.set_has_thread(true);
   member->life.begin();
-  attached.push_back(*member);
+  registry->attached.push_back(*member);
   return member;
 }
 
@@ -131,35 +136,38 @@ void end_period() {
   for_each_heap([](ThreadHeap& heap) { heap.settle(); });
   if (!registry_lock.try_lock()) return;
   reap(kDeathChecks);
-  if (!warm.empty()) cool_oldest();
+  if (!registry->warm.empty()) cool_oldest();
   registry_lock.unlock();
 }
 
 void cool_all() {
   const os::Hold hold(registry_lock);
-  reap(member_count);
-  for (size_t left = warm_count; left > 0 && !warm.empty(); --left) cool_oldest();
+  reap(registry->member_count);
+  for (size_t left = registry->warm_count; left > 0 && !registry->warm.empty(); --left)
+    cool_oldest();
 }
 
-size_t heap_count() { return member_count; }
+size_t heap_count() { return registry->member_count; }
 
 void for_each_heap(Callback<void(ThreadHeap&)> visit) {
-  for (Member* member = oldest; member != nullptr; member = member->newer) visit(member->heap);
+  for (Member* member = registry->oldest; member != nullptr; member = member->newer)
+    visit(member->heap);
 }
 
 void visit_oldest_heaps(size_t count, Callback<bool(ThreadHeap&)> visit) {
-  for (Member* member = oldest; member != nullptr && count > 0 && visit(member->heap); --count)
+  for (Member* member = registry->oldest; member != nullptr && count > 0 && visit(member->heap);
+       --count)
     member = member->newer;
 }
 
 void visit_next_heaps(size_t count, Callback<bool(ThreadHeap&)> visit) {
-  Member* member = hand;
-  for (count = std::min(count, member_count.load()); count > 0; --count) {
-    if (member == nullptr) member = oldest;
+  Member* member = registry->hand;
+  for (count = std::min(count, registry->member_count.load()); count > 0; --count) {
+    if (member == nullptr) member = registry->oldest;
     if (!visit(member->heap)) break;
     member = member->newer;
   }
-  hand = member;
+  registry->hand = member;
 }
 
 void lock_all() {
@@ -184,13 +192,13 @@ void unlock_all() {
 
 // The vanished threads were at most in a fast path, and every step of those leaves a valid heap.
 void unlock_all_in_child() {
-  for (size_t left = member_count; left > 0 && !attached.empty(); --left) {
-    Member& member = *attached.front();
-    attached.rotate();
+  for (size_t left = registry->member_count; left > 0 && !registry->attached.empty(); --left) {
+    Member& member = *registry->attached.front();
+    registry->attached.rotate();
     if (&member.heap != this_thread.own) make_idle(member);
   }
   // The kernel does not carry robust mutexes across a fork.
-  if (!attached.empty()) attached.front()->life.begin();
+  if (!registry->attached.empty()) registry->attached.front()->life.begin();
   unlock_all();
 }
 

@@ -9,9 +9,16 @@ namespace {
 // it exits.
 constexpr size_t kInstalment = 16 * kKiB;
 
+constinit std::optional<scan::Pace> the_pace;
+
 }  // namespace
 
-void RetiringMode::start() {
+scan::Pace& RetiringMode::pace() {
+  return *the_pace;
+}  // NOLINT(bugprone-unchecked-optional-access)
+
+void RetiringMode::start(size_t smallest_threshold) {
+  the_pace.emplace(smallest_threshold, kLargestBackOff);
   scan::prepare();
   heap::fast_padding = kPadding;
 }
@@ -33,7 +40,7 @@ heap::Census RetiringMode::census(heap::Effort effort) {
 
 void RetiringMode::pay(size_t weight) {
   const size_t due = weight - std::exchange(prepaid_bytes_, kInstalment) + kInstalment;
-  pace_.add(due, false, [this] { reclaim(); });
+  pace().add(due, false, [this] { reclaim(); });
 }
 
 }  // namespace cling

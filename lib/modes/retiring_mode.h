@@ -7,6 +7,7 @@
 
 namespace cling {
 
+// It has no variables of its own, so that it can be sealed. A process has at most one.
 class RetiringMode : public Mode {
  public:
   // With this much after each object, a pointer just past its end does not point into the next one.
@@ -28,11 +29,9 @@ class RetiringMode : public Mode {
  protected:
   static constexpr size_t kLargestBackOff = 1024 * kMiB;
 
-  constexpr explicit RetiringMode(size_t smallest_threshold)
-      : pace_(smallest_threshold, kLargestBackOff) {}
   ~RetiringMode() = default;
 
-  static void start();
+  static void start(size_t smallest_threshold);
 
   // Reports anything but an object that the program has not freed.
   static heap::Slot unretired_slot(const void* object, Operation operation) {
@@ -51,14 +50,12 @@ class RetiringMode : public Mode {
 
   // Runs under scan::lock(), and restarts the pace.
   virtual void reclaim() = 0;
-  scan::Pace& pace() { return pace_; }
+  static scan::Pace& pace();
 
  private:
   void pay(size_t weight);
 
   static inline constinit thread_local size_t prepaid_bytes_ = 0;
-
-  scan::Pace pace_;
 };
 
 }  // namespace cling

@@ -1,5 +1,6 @@
 #include "os/pages.h"
 
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -60,12 +61,14 @@ size_t page_size() {
 
 void settle_page_size() { kept_page_size = page_size(); }
 
-Extent reserve(size_t size, size_t alignment) {
+uintptr_t loader_address() { return getauxval(AT_BASE); }
+
+Extent reserve(size_t size, size_t alignment, uintptr_t hint) {
   const size_t guard = page_size();
   size = align_up(size, guard);
   alignment = align_up(alignment, guard);
   const size_t length = size + alignment + guard;
-  const long start = system_call(SYS_mmap, 0, length, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS,
+  const long start = system_call(SYS_mmap, hint, length, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS,
                                  static_cast<uintptr_t>(-1), 0);
   if (start < 0) return {};
   const Extent all = Extent::at(static_cast<uintptr_t>(start), length);

@@ -15,7 +15,11 @@ void settle_page_size();
 
 // Inaccessible addresses between two guard pages, or an empty extent. The guards also keep the
 // kernel from merging reservations into one mapping, which fork refuses once it outgrows memory.
-Extent reserve(size_t size, size_t alignment = 1);
+// The lower guard is at `hint` if there is room there.
+Extent reserve(size_t size, size_t alignment = 1, uintptr_t hint = 0);
+
+// Where the kernel has put the dynamic loader, or zero.
+uintptr_t loader_address();
 
 // All that reserve() mapped for it.
 Extent with_guards(Extent reservation);

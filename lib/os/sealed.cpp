@@ -8,6 +8,8 @@
 namespace cling::os {
 namespace {
 
+constinit std::atomic<bool> was_refused = false;
+
 constinit Lock seal_lock;
 // Written under `seal_lock`. The extent is empty until start-up is over.
 CLING_SEALED constinit Extent sealed_pages;
@@ -15,7 +17,7 @@ CLING_SEALED constinit std::atomic<bool> is_read_only = false;
 
 void make_read_only() {
   is_read_only = true;
-  if (!protect(sealed_pages, {.write = false, .execute = false})) is_read_only = false;
+  if (!seal_more(sealed_pages)) is_read_only = false;
 }
 
 }  // namespace
@@ -30,7 +32,13 @@ void seal(Extent pages) {
   make_read_only();
 }
 
-bool is_sealed() { return is_read_only; }
+bool seal_more(Extent pages) {
+  if (protect(pages, {.write = false, .execute = false})) return true;
+  was_refused = true;
+  return false;
+}
+
+bool is_sealed() { return is_read_only && !was_refused; }
 
 Unsealed::Unsealed() : hold_(seal_lock), is_writable_(!is_read_only || open(sealed_pages)) {}
 

@@ -15,6 +15,9 @@ namespace cling::os {
 
 // `pages` are those of the sealed variables. A sandbox may refuse.
 void seal(Extent pages);
+// The same for other pages, which their owner may open again. False if it is refused.
+bool seal_more(Extent pages);
+// Whether start-up is over, and nothing has been refused.
 bool is_sealed();
 
 // Keeps the sealed variables writable, for a rare write that may come after start-up or race with

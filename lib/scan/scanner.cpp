@@ -12,6 +12,7 @@
 #include "scan/filter.h"
 #include "scan/roots.h"
 #include "support/meta_heap.h"
+#include "support/moved.h"
 #include "support/relaxed.h"
 
 namespace cling::scan {
@@ -29,7 +30,7 @@ struct Workspace {
 };
 
 // Guarded by lock().
-constinit Workspace* workspace = nullptr;
+CLING_MOVED constinit Moved<Workspace*> workspace;
 
 // Written under lock().
 constinit struct {
@@ -37,20 +38,20 @@ constinit struct {
 } totals;
 
 bool make_workspace() {
-  if (workspace != nullptr) return true;
+  if (*workspace != nullptr) return true;
   void* memory = meta_heap::allocate(sizeof(Workspace), alignof(Workspace));
   // Without parentheses, which would touch every page of the stack.
-  if (memory != nullptr) workspace = new (memory) Workspace;
-  return workspace != nullptr;
+  if (memory != nullptr) *workspace = new (memory) Workspace;
+  return *workspace != nullptr;
 }
 
 Outcome mark(Target& target) {
-  workspace->roots.prepare(target);
+  (*workspace)->roots.prepare(target);
   const uint64_t start = os::nanoseconds();
   std::optional<size_t> bytes_read;
   size_t thread_count = 0;
   if (stop_threads()) {
-    bytes_read = workspace->roots.search(target, workspace->filter);
+    bytes_read = (*workspace)->roots.search(target, (*workspace)->filter);
     thread_count = stopped_thread_count();
     resume_threads();
   }
@@ -62,7 +63,7 @@ Outcome mark(Target& target) {
 }
 
 Outcome run_scan(Target& target) {
-  if (!target.condemn(workspace->filter)) return {};
+  if (!target.condemn((*workspace)->filter)) return {};
   Outcome outcome = mark(target);
   outcome.swept = target.sweep(outcome.complete);
   totals.scans = totals.scans + 1;
@@ -77,7 +78,7 @@ Outcome run_scan(Target& target) {
 template <class Function>
 void call_on_own_stack(const Function& function) {
   os::call_on_stack(
-      address_of(workspace->stack.data()) + workspace->stack.size(),
+      address_of((*workspace)->stack.data()) + (*workspace)->stack.size(),
       [](const void* erased) { (*static_cast<const Function*>(erased))(); }, &function);
 }
 
@@ -87,8 +88,8 @@ void prepare() {
   note_main_thread();
   os::look_for_emulator();
   if (!make_workspace()) return;
-  static_cast<void>(workspace->filter.reset(0, 0));
-  workspace->roots.reserve(0);
+  static_cast<void>((*workspace)->filter.reset(0, 0));
+  (*workspace)->roots.reserve(0);
 }
 
 [[gnu::noinline]] void wipe_dead_frames() {
@@ -118,6 +119,6 @@ Statistics statistics() {
           totals.scanned, totals.reclaimed,    totals.pinned};
 }
 
-void use_page_source(os::PageSource source) { workspace->roots.use(source); }
+void use_page_source(os::PageSource source) { (*workspace)->roots.use(source); }
 
 }  // namespace cling::scan

@@ -7,6 +7,7 @@
 
 #include "site/modules.h"
 #include "site/stack_bounds.h"
+#include "support/moved.h"
 #include "support/published_table.h"
 #include "support/relaxed.h"
 
@@ -42,21 +43,21 @@ struct Facts {
   }
 };
 
-constinit PublishedTable<Facts> table;
+CLING_MOVED constinit Moved<PublishedTable<Facts>> table;
 
 template <class Learn>
 uint64_t recall(uintptr_t address, Question question, Learn learn) {
   const auto kept_in = [&](const Facts* facts) {
     return facts == nullptr ? 0 : facts->answers[question.word] >> question.shift & question.mask;
   };
-  if (const uint64_t kept = kept_in(table.find(address))) return kept - 1;
+  if (const uint64_t kept = kept_in(table->find(address))) return kept - 1;
   uint64_t answer = 0;
   call_with_room([&] { answer = learn(); });
   // Generated code can change, and has no end of addresses.
   if (!is_in_module(address)) return answer;
   const os::Hold hold(site_lock);
   // Only a module that is tracked has its facts forgotten when it goes.
-  Facts* facts = locate(address) ? table.find_or_add(address) : nullptr;
+  Facts* facts = locate(address) ? table->find_or_add(address) : nullptr;
   if (facts != nullptr && kept_in(facts) == 0)
     facts->answers[question.word] = facts->answers[question.word] | (answer + 1) << question.shift;
   return answer;
@@ -84,7 +85,7 @@ uintptr_t callee_of(CodeReader& code, uintptr_t return_address) {
 }
 
 void forget_facts(Extent code) {
-  for (Facts& facts : table.entries())
+  for (Facts& facts : table->entries())
     if (code.contains(facts.key)) facts.clear();
 }
 

@@ -10,6 +10,7 @@
 #include "support/hash.h"
 #include "support/lazy.h"
 #include "support/meta_heap.h"
+#include "support/moved.h"
 
 namespace cling::site {
 namespace {
@@ -39,18 +40,21 @@ struct Chain {
 };
 
 // All are written under the site lock.
-constinit GrowingArray<Module, kModuleLimit, 8> modules;
-constinit std::atomic<uint32_t> last_number = 0;
-// Those that can be unloaded.
-constinit Lazy<std::array<Chain, 1024>> loaded;
-// The others.
-constinit LoadedModule* lasting = nullptr;
-constinit LoadedModule* spare = nullptr;
+struct State {
+  GrowingArray<Module, kModuleLimit, 8> modules;
+  std::atomic<uint32_t> last_number = 0;
+  // Those that can be unloaded.
+  Lazy<std::array<Chain, 1024>> loaded;
+  // The others.
+  LoadedModule* lasting = nullptr;
+  LoadedModule* spare = nullptr;
+};
+CLING_MOVED constinit Moved<State> state;
 constinit std::atomic<bool> has_seen_go = false;
 
 // Null until there is a module that can be unloaded.
 Chain* chain_of(const void* map) {
-  auto* chains = loaded.find();
+  auto* chains = state->loaded.find();
   return chains == nullptr ? nullptr : &(*chains)[hash_step(0, address_of(map)) >> 54];
 }
 
@@ -120,20 +124,20 @@ uint32_t number_for(const Loaded& object, bool may_be_unloaded) {
   if (has_go_code(segments, map.l_addr)) has_seen_go = true;
   if (may_be_unloaded) {
     if (module.build_id.empty()) module.code_hash = hash_code(segments, map.l_addr);
-    for (uint32_t number = 1; number <= last_number; ++number)
-      if (is_same_code(module, modules[number])) return number;
+    for (uint32_t number = 1; number <= state->last_number; ++number)
+      if (is_same_code(module, state->modules[number])) return number;
   }
 
   // Past the limit, modules share the last number, and so the pools of calls at equal offsets.
-  if (last_number == kModuleLimit - 1) return last_number;
-  const uint32_t number = last_number + 1;
-  Module* entry = modules.make(number);
+  if (state->last_number == kModuleLimit - 1) return state->last_number;
+  const uint32_t number = state->last_number + 1;
+  Module* entry = state->modules.make(number);
   auto* build_id = meta_heap::create_zeroed_array<std::byte>(module.build_id.size());
   module.path = meta_heap::copy_string(object.path());
   if (entry == nullptr || build_id == nullptr || module.path == nullptr) return 0;
   module.build_id = {build_id, std::ranges::copy(module.build_id, build_id).out};
   *entry = module;
-  last_number = number;
+  state->last_number = number;
   return number;
 }
 
@@ -144,17 +148,17 @@ LoadedModule* find_in(LoadedModule* module, const link_map* map) {
 
 LoadedModule* find_or_add_loaded(const Loaded& object) {
   const link_map* map = object.map;
-  if (LoadedModule* module = find_in(lasting, map)) return module;
+  if (LoadedModule* module = find_in(state->lasting, map)) return module;
   if (const Chain* chain = chain_of(map))
     if (LoadedModule* module = find_in(chain->head, map)) return module;
 
   const bool may_be_unloaded = watch_link_map(*map);
-  if (may_be_unloaded && loaded.make() == nullptr) return nullptr;
-  LoadedModule*& head = may_be_unloaded ? chain_of(map)->head : lasting;
-  if (spare == nullptr) spare = meta_heap::create<LoadedModule>();
-  const uint32_t number = spare == nullptr ? 0 : number_for(object, may_be_unloaded);
+  if (may_be_unloaded && state->loaded.make() == nullptr) return nullptr;
+  LoadedModule*& head = may_be_unloaded ? chain_of(map)->head : state->lasting;
+  if (state->spare == nullptr) state->spare = meta_heap::create<LoadedModule>();
+  const uint32_t number = state->spare == nullptr ? 0 : number_for(object, may_be_unloaded);
   if (number == 0) return nullptr;
-  LoadedModule* module = std::exchange(spare, spare->next);
+  LoadedModule* module = std::exchange(state->spare, state->spare->next);
   *module = {map, {}, number, head};
   head = module;
   if (may_be_unloaded) chain_of(map)->summarize();
@@ -163,9 +167,9 @@ LoadedModule* find_or_add_loaded(const Loaded& object) {
 
 }  // namespace
 
-uint32_t module_count() { return last_number; }
+uint32_t module_count() { return state->last_number; }
 
-const Module& module_of(uint32_t number) { return modules[number]; }
+const Module& module_of(uint32_t number) { return state->modules[number]; }
 
 std::span<const std::byte> build_id_of(const Loaded& module) {
   return find_build_id(module.segments(), module.map->l_addr);
@@ -207,7 +211,7 @@ std::optional<Location> locate(uintptr_t address) {
 }
 
 Extent remove_loaded_module(const void* link_map) {
-  if (loaded.find() == nullptr) return {};
+  if (state->loaded.find() == nullptr) return {};
   Chain& chain = *chain_of(link_map);
   LoadedModule* previous = nullptr;
   LoadedModule* module = chain.head;
@@ -221,7 +225,7 @@ Extent remove_loaded_module(const void* link_map) {
     previous->next = module->next;
   }
   chain.summarize();
-  module->next = std::exchange(spare, module);
+  module->next = std::exchange(state->spare, module);
   return module->addresses;
 }
 

@@ -9,6 +9,7 @@
 #include "site/frame.h"
 #include "site/site.h"
 #include "site/stack_bounds.h"
+#include "support/moved.h"
 #include "support/published_table.h"
 
 namespace cling::site {
@@ -81,7 +82,7 @@ struct Route {
   }
 };
 
-extern constinit PublishedTable<Route> routes;
+extern constinit Moved<PublishedTable<Route>> routes;
 
 struct Destination {
   // No site if the cache does not know.
@@ -94,7 +95,7 @@ struct Destination {
 // frame's route. Both become those of the last route that is looked for.
 [[gnu::always_inline]] inline Destination follow_routes(uint64_t& key, Frame& frame, size_t size) {
   for (;;) {
-    const Route* route = routes.find(key);
+    const Route* route = routes->find(key);
     if (route == nullptr) [[unlikely]]
       return {};
     // Zero is also the size of a route that is being written, so it proves nothing.

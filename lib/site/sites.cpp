@@ -15,14 +15,14 @@
 
 namespace cling::site {
 
-constinit SiteTable sites;
-constinit PublishedTable<Route> routes;
+CLING_MOVED constinit Moved<SiteTable> sites;
+CLING_MOVED constinit Moved<PublishedTable<Route>> routes;
 
 namespace {
 
 using Kind = SiteIdentity::Kind;
 
-constinit Prefixes prefixes;
+CLING_MOVED constinit Moved<Prefixes> prefixes;
 CLING_SEALED constinit RouteWatcher route_watcher = nullptr;
 
 // Where a route leads one request: to a site, onward, or nowhere yet.
@@ -52,7 +52,7 @@ uintptr_t tame_stray(uintptr_t word) {
 // What a chain has in place of `address`, so that there is a bound on routes and pools.
 uintptr_t tame(CodeReader& code, Prefix prefix, uintptr_t address, bool is_first) {
   if (is_stand_in(address)) return kUnreadable;
-  if (routes.find(route_key(prefix, address)) != nullptr) return address;
+  if (routes->find(route_key(prefix, address)) != nullptr) return address;
   if (is_in_module(address)) {
     const bool is_sound = is_first || find_unwind_entry(address).description != nullptr ||
                           can_be_return_address(code, address);
@@ -78,10 +78,10 @@ void retire(Route& route) {
 }
 
 Site intern(const SiteIdentity& identity, size_t first_size) {
-  if (options.sites != Sites::kNone) return sites.intern(identity, first_size);
+  if (options.sites != Sites::kNone) return sites->intern(identity, first_size);
   SiteIdentity everything;
   everything.kind = Kind::kEverything;
-  return sites.intern(everything, first_size);
+  return sites->intern(everything, first_size);
 }
 
 // The identity refers to `locations`.
@@ -120,7 +120,7 @@ void lead_to(Route& route, Site site, size_t size) {
 
 Way learn(uint64_t key, Chain chain, size_t size, Verdict verdict, Site named = {}) {
   const os::Hold hold(site_lock);
-  Route* route = routes.find_or_add(key);
+  Route* route = routes->find_or_add(key);
   if (route == nullptr) return {};
   if (const Way way = way_of(route, size)) return way;
   // This is a second size, so the call is not constant after all.
@@ -139,9 +139,9 @@ Way learn(uint64_t key, Chain chain, size_t size, Verdict verdict, Site named = 
     identity->tag = chain.back();
     identity->chain = identity->chain.first(chain.size() - 1);
   }
-  if (prefixes.count() >= verdict.most_prefixes) verdict.rule = {};
+  if (prefixes->count() >= verdict.most_prefixes) verdict.rule = {};
   if (verdict.rule) {
-    if (const Prefix prefix = prefixes.add(key); prefix != kEmptyPrefix) {
+    if (const Prefix prefix = prefixes->add(key); prefix != kEmptyPrefix) {
       // This retires the pool of a call that seemed constant.
       retire(*route);
       route->step = Step(prefix, verdict.rule);
@@ -150,24 +150,24 @@ Way learn(uint64_t key, Chain chain, size_t size, Verdict verdict, Site named = 
   }
   // A module that comes back may start with another size, which its old pool must not get.
   if (verdict.kind == Kind::kConstant) identity->tag = size;
-  const Site site = verdict.rule ? sites.intern_overflow(*identity) : intern(*identity, size);
+  const Site site = verdict.rule ? sites->intern_overflow(*identity) : intern(*identity, size);
   if (site) lead_to(*route, site, size);
   return {site, Step()};
 }
 
 void forget_routes(Extent code) {
-  for (Route& route : routes.entries()) {
-    if (!route.is_set() || !prefixes.passes_through(route.key, code)) continue;
+  for (Route& route : routes->entries()) {
+    if (!route.is_set() || !prefixes->passes_through(route.key, code)) continue;
     const Step step = route.step;
     retire(route);
-    if (step) prefixes.remove(step.prefix());
+    if (step) prefixes->remove(step.prefix());
   }
 }
 
 // `take` gives the return address that a step leads to, or kUnreadable.
 template <class Take>
 Site walk(uintptr_t address, size_t size, SizeArgument argument, Prefix first, Take take) {
-  const Prefixes::Origin origin = prefixes.origin_of(first);
+  const Prefixes::Origin origin = prefixes->origin_of(first);
   std::array<uintptr_t, kLongestChain> addresses{};
   CodeReader code;
   Prefix prefix = first;
@@ -175,7 +175,7 @@ Site walk(uintptr_t address, size_t size, SizeArgument argument, Prefix first, T
     addresses[length - 1] = tame(code, prefix, address & kAddressMask, length == 1);
     const Chain chain(addresses.data(), length);
     const uint64_t key = route_key(prefix, chain.back());
-    Way way = way_of(routes.find(key), size);
+    Way way = way_of(routes->find(key), size);
     // A verdict of "constant" falls if the route has seen another size, so two tries are enough.
     for (const bool may_be_constant : {true, false}) {
       if (way) break;
@@ -217,14 +217,14 @@ Resolution resolve_copy(Frame caller, size_t size, SizeArgument argument, Prefix
 Prefix prefix_for(Site named, bool is_wrapper) {
   const os::Hold hold(site_lock);
   SiteRecord& record = sites[named];
-  if (record.prefix == kEmptyPrefix) record.prefix = prefixes.add_origin({named, is_wrapper});
+  if (record.prefix == kEmptyPrefix) record.prefix = prefixes->add_origin({named, is_wrapper});
   return record.prefix;
 }
 
 Site resolve_address(uintptr_t address, size_t size) {
   address &= kAddressMask;
   const uint64_t key = route_key(kExplicitPrefix, address);
-  const Way way = way_of(routes.find(key), size);
+  const Way way = way_of(routes->find(key), size);
   return way ? way.site : learn(key, {&address, 1}, size, {Kind::kChain}).site;
 }
 
@@ -255,7 +255,7 @@ Site refine(Site site, uint64_t tag, std::string_view name, size_t first_size) {
   identity.refines = site;
   identity.tag = tag;
   identity.name = name;
-  const Site refined = sites.intern(identity, first_size);
+  const Site refined = sites->intern(identity, first_size);
   // An overflow pool stands for many tags, and is looked up again each time.
   if (refined && sites[refined].identity.refines == site) {
     sites[refined].next_refinement = record.first_refinement;

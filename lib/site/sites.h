@@ -9,11 +9,12 @@
 #include "site/routes.h"
 #include "site/site.h"
 #include "site/site_table.h"
+#include "support/moved.h"
 
 namespace cling::site {
 
 // Every site so far. Reading takes no lock.
-extern constinit SiteTable sites;
+extern constinit Moved<SiteTable> sites;
 
 // The site of a request for `size` bytes from `caller`, behind any wrappers. follow_routes() gives
 // the same answer faster, once this has been asked. `first` may come from prefix_for().

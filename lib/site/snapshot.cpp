@@ -13,6 +13,7 @@
 #include "site/stack_bounds.h"
 #include "support/hash.h"
 #include "support/meta_heap.h"
+#include "support/moved.h"
 
 namespace cling::site {
 namespace {
@@ -32,7 +33,7 @@ CLING_SEALED constinit Extent program;
 CLING_SEALED constinit Extent libraries{UINTPTR_MAX, 0};
 CLING_SEALED constinit const link_map* last_permanent = nullptr;
 
-constinit std::array<std::atomic<const Snapshot*>, 128> recent{};
+CLING_MOVED constinit Moved<std::array<std::atomic<const Snapshot*>, 128>> recent;
 
 // Extent::contains() has two branches.
 bool is_in(Extent extent, uintptr_t word) { return word - extent.begin < extent.size(); }
@@ -99,7 +100,7 @@ const Snapshot* Snapshot::take(const Call& call) {
   }
 
   const std::span<const uint64_t> found(kept.data(), count);
-  std::atomic<const Snapshot*>& place = recent[hash_step(0, sum) % recent.size()];
+  std::atomic<const Snapshot*>& place = recent[hash_step(0, sum) % recent->size()];
   if (const Snapshot* same = place; same != nullptr && same->first_ == call.first &&
                                     same->argument_ == call.argument &&
                                     std::ranges::equal(same->words(), found))

@@ -1,6 +1,6 @@
-// The meta-heap: private memory for all allocator state. It has mappings of its own between guard
-// pages, so no overflow or dangling write in the heap reaches it. Nothing in it is ever freed,
-// which lets any thread follow a pointer to state without a lock.
+// The meta-heap: private memory for all allocator state. It has mappings of its own, at a random
+// place and between guard pages, so no overflow or dangling write in the heap reaches it. Nothing
+// in it is ever freed, which lets any thread follow a pointer to state without a lock.
 #pragma once
 
 #include <cstddef>

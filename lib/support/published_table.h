@@ -79,7 +79,7 @@ class alignas(os::kCacheLineSize) PublishedTable {
     const std::span<Entry> old = entries();
     size_t count = 0;
     for (const Entry& entry : old) count += entry.is_set() ? 1 : 0;
-    size_t capacity = std::max(old.size(), old.data() == &gap ? kFirstCapacity : kSecondCapacity);
+    size_t capacity = std::max(old.size(), old.data() == &kGap ? kFirstCapacity : kSecondCapacity);
     if (count > room_in(capacity) / 2) capacity *= 2;
 
     Entry* array = meta_heap::create_zeroed_array<Entry>(capacity, os::kCacheLineSize);
@@ -95,10 +95,11 @@ class alignas(os::kCacheLineSize) PublishedTable {
     return true;
   }
 
-  static inline constinit Entry gap{};
+  // Read-only: nothing is added to an array of one.
+  static constexpr Entry kGap{};
 
   std::atomic<size_t> offset_mask_ = 0;
-  std::atomic<Entry*> entries_ = &gap;
+  std::atomic<Entry*> entries_ = const_cast<Entry*>(&kGap);
   size_t used_ = 0;
 };
 

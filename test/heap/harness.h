@@ -24,7 +24,7 @@ inline const bool has_started = (threads::start(), true);
 using Objects = std::vector<void*>;
 
 inline Site new_site(size_t first_size = site::kUnknownSize) {
-  return site::resolve_name(site::sites.count(), "test", first_size);
+  return site::resolve_name(site::sites->count(), "test", first_size);
 }
 
 // Its pool is open.

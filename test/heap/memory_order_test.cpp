@@ -72,7 +72,7 @@ TEST(MemoryOrder, WalkSeesAllOfAStarterRunOrNone) {
 TEST(MemoryOrder, RouteShowsTheRecordOfItsSite) {
   constexpr size_t kSize = 48;
   for (const size_t size : {kSize, kSize + 1}) {
-    const uintptr_t address = 0x10'0000 + site::sites.count();
+    const uintptr_t address = 0x10'0000 + site::sites->count();
     uint64_t key = site::route_key(site::kExplicitPrefix, address);
     Frame unread{};
     run_unordered([&] { site::resolve_address(address, kSize); },

@@ -201,7 +201,7 @@ TEST(RouteCache, RouteThatIsHalfWrittenMakesNoSlotsTooSmall) {
   const Call call{0x1000 + site.id()};
   in_thread([&] {
     this_thread.allocating = threads::own_heap();
-    site::Route& route = *site::routes.find_or_add(call.address);
+    site::Route& route = *site::routes->find_or_add(call.address);
     route.exact_site = site;
     route.site = site;
     // What a reader sees that loads the size just before another thread stores all three.
@@ -219,7 +219,7 @@ TEST(RouteCache, RouteThatIsHalfWrittenMakesNoSlotsTooSmall) {
 TEST(RouteCache, ForgottenRouteLeavesEveryThread) {
   const Site site = new_site();
   const Call call{0x1000 + site.id()};
-  site::routes.find_or_add(call.address)->site = site;
+  site::routes->find_or_add(call.address)->site = site;
   const auto count_copies = [call] {
     size_t count = 0;
     threads::for_each_heap([&](ThreadHeap& heap) {

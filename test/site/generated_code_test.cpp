@@ -74,7 +74,7 @@ TEST(GeneratedCode, FirstAddressesHavePoolsOfTheirOwn) {
 TEST(GeneratedCode, LaterAddressesShareMarkedAndCountedPools) {
   const std::set<void*> pools = late_pools_of(allocate);
   EXPECT_EQ(pools.size(), kSharedDirectPools);
-  EXPECT_GE(sites.overflow_count(), kSharedDirectPools);
+  EXPECT_GE(sites->overflow_count(), kSharedDirectPools);
   for (void* pool : pools) {
     EXPECT_EQ(identity_of(pool).kind, Kind::kOverflow);
     EXPECT_EQ(identity_of(pool).name, "generated code");
@@ -89,7 +89,7 @@ TEST(GeneratedCode, LaterAddressesTakeNoMemory) {
   const auto call = [&](size_t first, size_t end) {
     for (const Allocator allocator : {&allocate, &wrapper<0>, +capture})
       pools_of(allocator, first, end);
-    return std::pair(sites.count(), meta_heap::used_bytes());
+    return std::pair(sites->count(), meta_heap::used_bytes());
   };
   const auto early = call(0, 2 * kGeneratedWithOwnPools);
   EXPECT_EQ(call(2 * kGeneratedWithOwnPools, kCallers), early);

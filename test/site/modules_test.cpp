@@ -89,7 +89,7 @@ TEST(Modules, ReleaseOfAnyOtherObjectForgetsNothing) {
   void* site = loaded.site();
   const uint64_t key = loaded.bias() + identity_of(site).chain[0].offset;
   for (uintptr_t address = 16; address < 1 << 20; address += 16) note_release(pointer_to(address));
-  EXPECT_TRUE(routes.find(key)->is_set());
+  EXPECT_TRUE(routes->find(key)->is_set());
 }
 
 }  // namespace

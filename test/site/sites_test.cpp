@@ -113,10 +113,10 @@ TEST(Sites, RecursionMakesFewPools) {
 TEST(Sites, LongChainsLeaveRoomForShortOnes) {
   // In a process of its own, since it uses up the room for long chains.
   const auto exhaust = [] {
-    const uint32_t shared = sites.overflow_count();
+    const uint32_t shared = sites->overflow_count();
     pools_of_random_descents(descend<4>, 200'000);
     const bool are_apart = from<8>(wrapper<3>) != from<9>(wrapper<3>);
-    _exit(are_apart && sites.overflow_count() == shared ? EXIT_SUCCESS : EXIT_FAILURE);
+    _exit(are_apart && sites->overflow_count() == shared ? EXIT_SUCCESS : EXIT_FAILURE);
   };
   EXPECT_EXIT(exhaust(), testing::ExitedWithCode(EXIT_SUCCESS), "");
 }

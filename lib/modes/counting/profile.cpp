@@ -143,7 +143,7 @@ void write_document(Text& out, string_view mode) {
   write_usage(out << "],\n\"totals\":{", totals());
   out << "},\n\"pools\":[";
   comma = {};
-  for (uint32_t id = 1, count = site::sites.count(); id <= count; ++id)
+  for (uint32_t id = 1, count = site::sites->count(); id <= count; ++id)
     if (const PoolCounts* counts = counts_of(Site(id)))
       write_pool(out << comma() << '\n', Site(id), *counts);
 

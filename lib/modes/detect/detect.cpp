@@ -9,6 +9,7 @@
 #include "modes/detect/fork_copy.h"
 #include "modes/detect/own_pages.h"
 #include "modes/detect/reclaimer.h"
+#include "os/sealed.h"
 #include "scan/scanner.h"
 
 namespace cling::detect {
@@ -18,10 +19,22 @@ using guard::StackId;
 using guard::stored_stacks;
 using guard::Tracked;
 
+// What changes, and so cannot be sealed with the mode. It lies in the meta-heap.
+struct State {
+  Aliases aliases;
+  OwnPages own_pages;
+  Reclaimer reclaimer{aliases, own_pages};
+  std::atomic<bool> has_spoken = false;
+};
+
 // An object gets an alias, or else pages of its own, or else a plain slot of its site's pool.
 class Detect final : public Mode {
  public:
-  Detect() {
+  explicit Detect(State& state)
+      : aliases_(state.aliases),
+        own_pages_(state.own_pages),
+        reclaimer_(state.reclaimer),
+        has_spoken_(state.has_spoken) {
     if (!aliases_.is_usable())
       say_what_is_covered("no guard regions on shared memory (Linux 6.15)");
   }
@@ -169,24 +182,25 @@ class Detect final : public Mode {
            << " live small ones; the rest have the protection of mode=pool.\n";
   }
 
-  Aliases aliases_;
-  OwnPages own_pages_;
-  Reclaimer reclaimer_{aliases_, own_pages_};
-  std::atomic<bool> has_spoken_ = false;
+  Aliases& aliases_;
+  OwnPages& own_pages_;
+  Reclaimer& reclaimer_;
+  std::atomic<bool>& has_spoken_;
 };
 
-// Written once, at start-up.
-constinit Detect* detect = nullptr;
+CLING_SEALED constinit std::optional<Detect> detect;
 
 }  // namespace
 
 Mode& start() {
   scan::prepare();
-  detect = meta_heap::create<Detect>();
-  if (detect == nullptr) {
+  heap::block_map.seal_root();
+  auto* state = meta_heap::create<State>();
+  if (state == nullptr) {
     Text() << "cling: there is no memory to start mode=detect\n";
     os::exit(1);
   }
+  detect.emplace(*state);
   guard::watch_faults([](const Access& access) { return detect->handle_fault(access); });
   return *detect;
 }

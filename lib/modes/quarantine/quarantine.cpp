@@ -7,8 +7,10 @@
 #include "heap/reclaim.h"
 #include "modes/quarantine/dead_buckets.h"
 #include "modes/retiring_mode.h"
+#include "os/sealed.h"
 #include "report/bad_access.h"
 #include "scan/scanner.h"
+#include "support/moved.h"
 
 namespace cling::quarantine {
 namespace {
@@ -16,19 +18,21 @@ namespace {
 constexpr size_t kWorkPerBucket = kKiB;
 constexpr size_t kSmallestThreshold = 2 * kMiB;
 
+CLING_MOVED constinit Moved<DeadBuckets> dead;
+// The most that a scan has read lately. Guarded by scan::lock().
+constinit size_t recent_peak = 0;
+
 class Quarantine final : public RetiringMode {
  public:
-  constexpr Quarantine() : RetiringMode(kSmallestThreshold) {}
-
   static void start() {
-    RetiringMode::start();
+    RetiringMode::start(kSmallestThreshold);
     // Each revoked bucket would split its huge page.
     heap::central::forgo_huge_pages();
     guard::watch_faults(report_fault);
   }
 
   void release(void* object) override {
-    charge(dead_.retire(heap::live_slot(object, Operation::kFree)));
+    charge(dead->retire(heap::live_slot(object, Operation::kFree)));
   }
 
   void* reallocate(void* object, size_t size) override {
@@ -49,17 +53,17 @@ class Quarantine final : public RetiringMode {
   bool trim() override {
     const os::Hold hold(scan::lock());
     scan_now();
-    const bool has_revoked = dead_.revoke_all();
+    const bool has_revoked = dead->revoke_all();
     return Mode::trim() || has_revoked;
   }
 
   void prepare_fork() override {
     scan::lock().lock_for_fork();
-    dead_.lock().lock_for_fork();
+    dead->lock().lock_for_fork();
   }
 
   void finish_fork(bool /*is_child*/) override {
-    dead_.lock().unlock_after_fork();
+    dead->lock().unlock_after_fork();
     scan::lock().unlock_after_fork();
   }
 
@@ -76,26 +80,22 @@ class Quarantine final : public RetiringMode {
 
   // How much may be freed before the next scan: two fifths of what recent ones read, so that
   // scanning costs a fixed amount for each byte freed, and less while the heap shrinks.
-  size_t allowance_after(size_t work) {
-    recent_peak_ = std::max(work, recent_peak_ - recent_peak_ / 16);
-    return recent_peak_ * 2 / 5;
+  static size_t allowance_after(size_t work) {
+    recent_peak = std::max(work, recent_peak - recent_peak / 16);
+    return recent_peak * 2 / 5;
   }
 
-  size_t scan_now() {
+  static size_t scan_now() {
     pace().restart();
-    const scan::Outcome outcome = scan::collect(dead_);
-    const size_t work = outcome.work + dead_.condemned_buckets() * kWorkPerBucket;
+    const scan::Outcome outcome = scan::collect(*dead);
+    const size_t work = outcome.work + dead->condemned_buckets() * kWorkPerBucket;
     pace().set_threshold(allowance_after(work), !outcome.complete);
     heap::reclaim::tick();
     return outcome.swept.reclaimed_bytes;
   }
-
-  DeadBuckets dead_;
-  // The most that a scan has read lately. Guarded by scan::lock().
-  size_t recent_peak_ = 0;
 };
 
-constinit Quarantine quarantine;
+CLING_SEALED constinit Quarantine quarantine;
 
 }  // namespace
 

@@ -10,7 +10,9 @@
 #include "modes/refcount/freed_objects.h"
 #include "modes/retiring_mode.h"
 #include "os/pages.h"
+#include "os/sealed.h"
 #include "report/bad_access.h"
+#include "support/moved.h"
 #include "support/options.h"
 
 namespace cling::refcount {
@@ -29,12 +31,15 @@ constexpr size_t kSmallestLeak = kMiB;
 // An object this large loses its pages when it is freed, which spares searching it for pointers.
 constexpr size_t kSmallestDiscard = 4 * kMiB;
 
+CLING_MOVED constinit Moved<FreedObjects> freed;
+// These two are guarded by scan::lock(). The first is since the last scan.
+constinit size_t least_pinned = 0;
+constinit size_t leak_allowance = kSmallestLeak;
+
 class Refcount final : public RetiringMode {
  public:
-  constexpr Refcount() : RetiringMode(kSmallestBatch) {}
-
   static void start() {
-    RetiringMode::start();
+    RetiringMode::start(kSmallestBatch);
     cards::start();
   }
 
@@ -47,7 +52,7 @@ class Refcount final : public RetiringMode {
     // With no memory to remember it by, the object is never used again.
     if (slots == nullptr) [[unlikely]]
       return;
-    if (!freed_.add(*slots, slot.index)) report::double_free(Operation::kFree, unpadded(slot));
+    if (!freed->add(*slots, slot.index)) report::double_free(Operation::kFree, unpadded(slot));
     charge(size);
   }
 
@@ -74,7 +79,7 @@ class Refcount final : public RetiringMode {
     scan::wipe_dead_frames();
     const os::Hold hold(scan::lock());
     pace().restart();
-    const std::optional<FreedObjects::Batch> batch = freed_.release_unreferenced();
+    const std::optional<FreedObjects::Batch> batch = freed->release_unreferenced();
     return (batch ? batch->swept.reclaimed_bytes : 0) + scan_now();
   }
 
@@ -89,7 +94,7 @@ class Refcount final : public RetiringMode {
   void at_exit() override {
     if (!options.report_dangling) return;
     const os::Hold hold(scan::lock());
-    report_dangling(freed_);
+    report_dangling(*freed);
   }
 
  private:
@@ -114,38 +119,33 @@ class Refcount final : public RetiringMode {
 
   void reclaim() override {
     pace().restart();
-    const std::optional<FreedObjects::Batch> batch = freed_.release_unreferenced();
+    const std::optional<FreedObjects::Batch> batch = freed->release_unreferenced();
     if (!batch) {
       // Until a batch works again, every release takes a scan.
       scan_now();
-      return pace().set_threshold(leak_allowance_);
+      return pace().set_threshold(leak_allowance);
     }
     const size_t pinned = batch->swept.pinned_bytes;
     // One batch that follows a long run of stores says little about the next.
     const size_t work = std::min(batch->work / 2, 2 * pace().threshold());
     pace().set_threshold(std::max(
         {work, pinned / kPinnedPerFreedByte, heap::central::reserved_bytes() / kHeapPerFreedByte}));
-    least_pinned_ = std::min(least_pinned_, pinned);
-    if (pinned >= least_pinned_ + leak_allowance_) scan_now();
+    least_pinned = std::min(least_pinned, pinned);
+    if (pinned >= least_pinned + leak_allowance) scan_now();
     heap::reclaim::tick();
   }
 
-  size_t scan_now() {
+  static size_t scan_now() {
     scan::wipe_dead_frames();
-    const scan::Outcome outcome = freed_.release_by_scan();
-    least_pinned_ = outcome.swept.pinned_bytes;
-    leak_allowance_ = outcome.complete ? std::max(kSmallestLeak, outcome.work / kWorkPerLeakedByte)
-                                       : std::min(2 * leak_allowance_, kLargestBackOff);
+    const scan::Outcome outcome = freed->release_by_scan();
+    least_pinned = outcome.swept.pinned_bytes;
+    leak_allowance = outcome.complete ? std::max(kSmallestLeak, outcome.work / kWorkPerLeakedByte)
+                                      : std::min(2 * leak_allowance, kLargestBackOff);
     return outcome.swept.reclaimed_bytes;
   }
-
-  FreedObjects freed_;
-  // These two are guarded by scan::lock(). The first is since the last scan.
-  size_t least_pinned_ = 0;
-  size_t leak_allowance_ = kSmallestLeak;
 };
 
-constinit Refcount refcount;
+CLING_SEALED constinit Refcount refcount;
 
 }  // namespace
 

@@ -2,6 +2,7 @@
 
 #include "os/pages.h"
 #include "support/meta_heap.h"
+#include "support/random_place.h"
 
 namespace cling::refcount {
 namespace {
@@ -25,7 +26,7 @@ Region* Shadow::add(uintptr_t address) {
   // A program can ask the kernel for higher addresses than the table has.
   if (number >= region_count_) has_failed_ = true;
   if (has_failed_) return nullptr;
-  const Extent pages = os::reserve(mapping_size());
+  const Extent pages = reserve_at_random_place(mapping_size());
   if (pages.empty() || !os::open(pages)) {
     if (!pages.empty()) os::cancel_reservation(pages);
     has_failed_ = true;

@@ -6,6 +6,7 @@
 #include "guard/faults.h"
 #include "modes/sample/slots.h"
 #include "os/pages.h"
+#include "os/sealed.h"
 #include "os/threads.h"
 #include "report/bad_access.h"
 #include "scan/scanner.h"
@@ -23,8 +24,9 @@ constinit thread_local bool has_countdown = false;
 // address does so here too, and under the hardened mode it has a canary.
 class Sampling final : public Layer {
  public:
-  Sampling(Mode& inner, ModeName name, Extent area)
-      : Layer(inner), slots_(area, name == ModeName::kQuarantine || name == ModeName::kRefcount) {
+  // What changes lies in the meta-heap, so that the layer can be sealed.
+  Sampling(Mode& inner, ModeName name, Slots& slots, Random& random)
+      : Layer(inner), slots_(slots), random_(random) {
     random_.seed();
     if (name == ModeName::kHardened) canary_ = random_.next<uint64_t>() | 1;
   }
@@ -142,26 +144,28 @@ class Sampling final : public Layer {
     if (at != expected.end()) report::damaged_canary(address_of(damaged), object.object());
   }
 
-  Slots slots_;
+  Slots& slots_;
   // Guarded by the lock of the slots.
-  Random random_;
+  Random& random_;
   // Zero for none.
   uint64_t canary_ = 0;
 };
 
-// Written once, at start-up.
-constinit Sampling* layer = nullptr;
+CLING_SEALED constinit std::optional<Sampling> layer;
 
 }  // namespace
 
 Mode& start(Mode& inner, ModeName name) {
   const Extent area = os::reserve(Slots::kAddressPages * os::page_size());
-  layer = area.empty() ? nullptr : meta_heap::create<Sampling>(inner, name, area);
-  if (layer == nullptr) {
+  const bool needs_scan = name == ModeName::kQuarantine || name == ModeName::kRefcount;
+  Slots* slots = area.empty() ? nullptr : meta_heap::create<Slots>(area, needs_scan);
+  auto* random = meta_heap::create<Random>();
+  if (slots == nullptr || random == nullptr) {
     Text() << "cling: there is no address space for sample=" << options.sample << '\n';
     os::exit(1);
   }
   os::forbid_huge_pages(area);
+  layer.emplace(inner, name, *slots, *random);
   guard::watch_faults([](const Access& access) { return layer->handle_fault(access); });
   return *layer;
 }
