@@ -5,11 +5,10 @@
 
 #include "site/stack.h"
 #include "support/hash.h"
-#include "support/sparse.h"
 
 namespace cling::guard {
 
-CLING_SPARSE constinit StoredStacks stored_stacks;
+constinit StoredStacks stored_stacks;
 
 StackId StoredStacks::add_current(Site site) {
   Frames frames{};

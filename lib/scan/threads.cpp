@@ -11,7 +11,6 @@
 #include "os/processor.h"
 #include "os/stop_signal.h"
 #include "os/threads.h"
-#include "support/sparse.h"
 #include "support/sparse_array.h"
 
 namespace cling::scan {
@@ -54,7 +53,7 @@ constinit std::atomic<uint32_t> unanswered = 0;
 
 // Guarded by `scan_lock`. The list outlives a stop, so that the next one need not open /proc while
 // the program runs, when a descriptor could get in its way.
-CLING_SPARSE constinit SparseArray<Thread, kMostThreads, 256> threads;
+constinit SparseArray<Thread, kMostThreads, 256> threads;
 constinit size_t capacity = 0;
 constinit size_t count = 0;
 constinit int last_deaf_thread = 0;

@@ -14,7 +14,7 @@ namespace {
 constexpr size_t kSmallestMapping = 256 * kKiB;
 constexpr size_t kLargestMapping = 64 * kMiB;
 // It also has room for the block map's first leaf, which any heap needs.
-constexpr size_t kFirstMapping = 772 * kKiB;
+constexpr size_t kFirstMapping = 796 * kKiB;
 // What start-up and the first allocation are sure to touch.
 constexpr size_t kFirstPages = 20 * kKiB;
 

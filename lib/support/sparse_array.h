@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstddef>
 
+#include "support/lazy.h"
 #include "support/meta_heap.h"
 
 namespace cling {
@@ -15,24 +16,26 @@ class SparseArray {
  public:
   // Null if the meta-heap is exhausted.
   T* make(size_t index) {
-    std::atomic<T*>& chunk = chunks_[index / kChunkLength];
+    if (chunks_.make() == nullptr) return nullptr;
+    std::atomic<T*>& chunk = (*chunks_.find())[index / kChunkLength];
     if (chunk == nullptr) chunk = meta_heap::create_zeroed_array<T>(kChunkLength);
     return find(index);
   }
 
   // Null if no element near this one was made.
   T* find(size_t index) const {
-    T* chunk = chunks_[index / kChunkLength];
+    const auto* chunks = chunks_.find();
+    T* chunk = chunks == nullptr ? nullptr : (*chunks)[index / kChunkLength].load();
     return chunk == nullptr ? nullptr : chunk + index % kChunkLength;
   }
 
   // For an element that was made.
   T& operator[](size_t index) const {
-    return chunks_[index / kChunkLength].load()[index % kChunkLength];
+    return (*chunks_.find())[index / kChunkLength].load()[index % kChunkLength];
   }
 
  private:
-  std::array<std::atomic<T*>, (kCapacity + kChunkLength - 1) / kChunkLength> chunks_{};
+  Lazy<std::array<std::atomic<T*>, (kCapacity + kChunkLength - 1) / kChunkLength>> chunks_;
 };
 
 }  // namespace cling

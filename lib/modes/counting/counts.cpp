@@ -2,7 +2,6 @@
 
 #include "site/facts.h"
 #include "site/site_table.h"
-#include "support/sparse.h"
 #include "support/sparse_array.h"
 
 namespace cling::counting {
@@ -10,7 +9,7 @@ namespace {
 
 alignas(os::kCacheLineSize) constinit Usage all{};
 // It grows under the site lock, which fork already takes.
-CLING_SPARSE constinit SparseArray<PoolCounts, site::kSiteCapacity + 1> pools;
+constinit SparseArray<PoolCounts, site::kSiteCapacity + 1> pools;
 
 void raise_to(std::atomic<uint64_t>& highest, uint64_t value) {
   uint64_t seen = highest;

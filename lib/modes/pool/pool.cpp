@@ -9,9 +9,10 @@
 #include "heap/threads.h"
 #include "os/sealed.h"
 #include "support/hash.h"
+#include "support/lazy.h"
+#include "support/moved.h"
 #include "support/options.h"
 #include "support/relaxed.h"
-#include "support/sparse.h"
 
 namespace cling::pool {
 namespace {
@@ -27,10 +28,12 @@ constexpr size_t kBytesPerUnit = 1024;
 
 // By a hash of the first route that is not known, or for a realloc of the snapshot. A collision or
 // a lost update only moves the moment of learning.
-CLING_SPARSE constinit std::array<Relaxed<uint8_t>, 16384> costs{};
+CLING_MOVED constinit Moved<Lazy<std::array<Relaxed<uint8_t>, 16384>>> costs;
 
 bool is_worth_one_more(uint64_t key, size_t size, size_t alignment) {
-  Relaxed<uint8_t>& tally = costs[(hash_step(0, key) >> 32) % costs.size()];
+  auto* tallies = costs->make();
+  if (tallies == nullptr) return false;
+  Relaxed<uint8_t>& tally = (*tallies)[(hash_step(0, key) >> 32) % tallies->size()];
   if (!one_time::could_serve(size, alignment) || tally == kBusy) return false;
   const size_t unit = one_time::scarcity();
   const size_t cost = unit + unit * size / kBytesPerUnit;
