@@ -14,7 +14,8 @@ extern "C" {
  * any constructor, and must not allocate. */
 const char* cling_default_options(void);
 
-/* The name of the running mode: "pool", "hardened", "quarantine", "detect" or "refcount". */
+/* The name of the running mode: "pool", "hardened", "quarantine", "hardened+quarantine", "detect"
+ * or "refcount". */
 const char* cling_mode(void);
 
 /* Non-zero if the process's malloc is Cling's. It is not when the library was loaded late, or when
@@ -54,6 +55,10 @@ void* cling_malloc_for(const void* caller, size_t size);
  * For one of a call's first objects it may have to make that pool, and so, like malloc, it is not
  * for signal handlers. */
 uint32_t cling_pool_id(const void* pointer);
+
+/* The bytes from this address to the end of the live object that holds it, as malloc_usable_size
+ * counts them. SIZE_MAX for an address that is not in one of Cling's objects, and 0 for null. */
+size_t malloc_object_size(const void* pointer);
 
 /* The state of the heap. An object's bytes are those that malloc_usable_size gives. */
 typedef struct cling_stats { /* NOLINT(modernize-use-using) */

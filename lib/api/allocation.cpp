@@ -6,6 +6,7 @@
 #include "api/bypass.h"
 #include "api/deepbind.h"
 #include "api/new_failure.h"
+#include "modes/hardened/slots.h"
 #include "site/sites.h"
 #include "support/options.h"
 
@@ -13,13 +14,14 @@ namespace cling {
 namespace {
 
 // Opens those that the mode allows. False if this thread has no heap, or malloc may not be ours.
-bool open_fast_paths(const Mode& running) {
+bool open_fast_paths(Mode& running) {
   heap::ThreadState& thread = heap::this_thread;
   if (thread.is_settled) [[likely]]
     return true;
   if (thread.own == &heap::no_heap || !is_known_to_be_process_malloc()) return false;
   if (running.allows_fast_allocation()) thread.allocating = thread.own;
   if (running.allows_fast_release()) thread.freeing = thread.own;
+  thread.mode_state = running.state_for_fast_paths();
   if (options.sample == 0) thread.until_sample = INT64_MAX;
   thread.is_settled = true;
   return true;
@@ -87,6 +89,19 @@ void* allocate_slowly(Order order, SiteSource source, heap::CachedRoute* route, 
       return object;
   } while (handle_failure(order.policy.on_failure, caller.return_address()));
   return fail_with(ENOMEM);
+}
+
+void* allocate_otherwise(Order order, SiteSource source, heap::CachedRoute* route, Frame caller) {
+  auto* thread = static_cast<hardened::ThreadState*>(heap::this_thread.mode_state);
+  if (thread != nullptr && !order.is_aligned() && (route != nullptr || source.is_given())) {
+    const site::Destination destination =
+        route != nullptr ? site::Destination{route->site(), order.size == route->exact_size}
+                         : source.destination(order.size);
+    if (void* object = hardened::slots::allocate_fast(
+            *thread, destination.site, destination.is_first_size, order.size, order.is_zeroed))
+      return object;
+  }
+  return allocate_slowly(order, source, route, caller);
 }
 
 }  // namespace cling

@@ -13,6 +13,9 @@ namespace cling {
 // Finds the site, asks the running mode, and handles failure, with errno set. `route` may be null.
 void* allocate_slowly(Order order, SiteSource source, heap::CachedRoute* route, Frame caller);
 
+// The same, after a try of the hardened mode's own fast path, if that is running.
+void* allocate_otherwise(Order order, SiteSource source, heap::CachedRoute* route, Frame caller);
+
 // It has no slot if this thread has none, if the order takes a range, or if the fast path is off.
 [[gnu::always_inline]] inline heap::Bin& find_bin(site::Destination destination, Order order) {
   const heap::ThreadHeap& heap = *heap::this_thread.allocating;
@@ -48,7 +51,7 @@ void* allocate_slowly(Order order, SiteSource source, heap::CachedRoute* route, 
   const uint64_t slots = os::count_down(thread.until_sample) ? 0 : bin->find_slots();
   if (slots == 0) [[unlikely]] {
     ++thread.until_sample;
-    return allocate_slowly(order, source, route, CLING_CALLER_AGAIN());
+    return allocate_otherwise(order, source, route, CLING_CALLER_AGAIN());
   }
   void* object = bin->take_slot(slots);
   return order.is_zeroed ? __builtin_memset(object, 0, order.size) : object;

@@ -10,6 +10,7 @@
 #include "api/export.h"
 #include "api/objects.h"
 #include "api/own_functions.h"
+#include "api/sized_release.h"
 #include "os/pages.h"
 
 using cling::allocate;
@@ -56,10 +57,13 @@ CLING_EXPORT void* pvalloc(size_t size) {
   return allocate(Order{cling::size_of_pages(size)}.aligned(cling::os::page_size()));
 }
 
-// The size and alignment are known from the address, and a wrong one does no harm.
-CLING_EXPORT void free_sized(void* object, size_t /*size*/) { cling::release(object); }
+CLING_EXPORT void free_sized(void* object, size_t size) {
+  if (cling::checks_sizes) cling::check_size(object, size, 1);
+  cling::release(object);
+}
 
-CLING_EXPORT void free_aligned_sized(void* object, size_t /*alignment*/, size_t /*size*/) {
+CLING_EXPORT void free_aligned_sized(void* object, size_t alignment, size_t size) {
+  if (cling::checks_sizes) cling::check_size(object, size, alignment);
   cling::release(object);
 }
 

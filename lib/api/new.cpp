@@ -10,6 +10,7 @@
 #include "api/export.h"
 #include "api/new_failure.h"
 #include "api/objects.h"
+#include "api/sized_release.h"
 
 using std::align_val_t;
 using std::nothrow_t;
@@ -87,6 +88,25 @@ bool has_own_aligned_array() {
          is_same<size_t, align_val_t>(own_aligned_array, operator new[]);
 }
 
+// A program's own operator new may ask for any size, and hand out any part of that.
+[[gnu::noinline]] void delete_checked(void* object, size_t size) noexcept {
+  if (has_own_single_new()) check_size(object, size, 1);
+  operator delete(object);
+}
+[[gnu::noinline]] void delete_array_checked(void* object, size_t size) noexcept {
+  if (has_own_array()) check_size(object, size, 1);
+  operator delete[](object);
+}
+[[gnu::noinline]] void delete_checked(void* object, size_t size, align_val_t alignment) noexcept {
+  if (has_own_aligned_single()) check_size(object, size, static_cast<size_t>(alignment));
+  operator delete(object, alignment);
+}
+[[gnu::noinline]] void delete_array_checked(void* object, size_t size,
+                                            align_val_t alignment) noexcept {
+  if (has_own_aligned_array()) check_size(object, size, static_cast<size_t>(alignment));
+  operator delete[](object, alignment);
+}
+
 }  // namespace
 
 bool is_own_new(const void* function) {
@@ -150,18 +170,26 @@ CLING_REPLACEABLE void operator delete(void* object, align_val_t /*alignment*/) 
 }
 
 // NOLINTBEGIN(readability-named-parameter)
-CLING_REPLACEABLE void operator delete(void* object, size_t) noexcept { operator delete(object); }
+CLING_REPLACEABLE void operator delete(void* object, size_t size) noexcept {
+  if (cling::checks_sizes) [[unlikely]]
+    return cling::delete_checked(object, size);
+  operator delete(object);
+}
 CLING_REPLACEABLE void operator delete(void* object, const nothrow_t&) noexcept {
   operator delete(object);
 }
 CLING_REPLACEABLE void operator delete[](void* object) noexcept { operator delete(object); }
-CLING_REPLACEABLE void operator delete[](void* object, size_t) noexcept {
+CLING_REPLACEABLE void operator delete[](void* object, size_t size) noexcept {
+  if (cling::checks_sizes) [[unlikely]]
+    return cling::delete_array_checked(object, size);
   operator delete[](object);
 }
 CLING_REPLACEABLE void operator delete[](void* object, const nothrow_t&) noexcept {
   operator delete[](object);
 }
-CLING_REPLACEABLE void operator delete(void* object, size_t, align_val_t alignment) noexcept {
+CLING_REPLACEABLE void operator delete(void* object, size_t size, align_val_t alignment) noexcept {
+  if (cling::checks_sizes) [[unlikely]]
+    return cling::delete_checked(object, size, alignment);
   operator delete(object, alignment);
 }
 CLING_REPLACEABLE void operator delete(void* object, align_val_t alignment,
@@ -171,7 +199,10 @@ CLING_REPLACEABLE void operator delete(void* object, align_val_t alignment,
 CLING_REPLACEABLE void operator delete[](void* object, align_val_t alignment) noexcept {
   operator delete(object, alignment);
 }
-CLING_REPLACEABLE void operator delete[](void* object, size_t, align_val_t alignment) noexcept {
+CLING_REPLACEABLE void operator delete[](void* object, size_t size,
+                                         align_val_t alignment) noexcept {
+  if (cling::checks_sizes) [[unlikely]]
+    return cling::delete_array_checked(object, size, alignment);
   operator delete[](object, alignment);
 }
 CLING_REPLACEABLE void operator delete[](void* object, align_val_t alignment,

@@ -9,6 +9,7 @@
 #include "api/fork.h"
 #include "api/own_functions.h"
 #include "api/runtime.h"
+#include "modes/hardened/hardened.h"
 #include "site/sites.h"
 
 namespace cling {
@@ -51,7 +52,11 @@ namespace {
 void release_slowly(void* object) {
   // The bucket of a module's link_map is watched.
   heap::Bucket* bucket = heap::block_map.find(address_of(object));
-  if (bucket == nullptr || bucket->is_watched || !is_known_to_be_process_malloc()) [[unlikely]]
+  if (bucket == nullptr || bucket->is_watched) [[unlikely]]
+    return release_with_care(object);
+  if (auto* thread = static_cast<hardened::ThreadState*>(heap::this_thread.mode_state))
+    return hardened::release(object, *bucket, thread);
+  if (!is_known_to_be_process_malloc()) [[unlikely]]
     return release_with_care(object);
   detail::is_release_plain ? heap::release_remotely(object, *bucket)
                            : detail::started_mode.load()->release(object);

@@ -8,6 +8,7 @@
 #include "api/fork.h"
 #include "api/marker.h"
 #include "api/own_functions.h"
+#include "api/sized_release.h"
 #include "api/statistics.h"
 #include "modes/registry.h"
 #include "os/mangled.h"
@@ -101,6 +102,7 @@ Mode& detail::start() {
   site::note_first_thread();
   heap::threads::start();
   Mode& started = start_mode(*options.mode);
+  checks_sizes = options.check_sizes && is_hardened(*options.mode);
   is_release_plain = started.allows_fast_release();
   started_mode = &started;
   register_fork_handlers();

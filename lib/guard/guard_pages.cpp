@@ -9,8 +9,8 @@
 namespace cling::guard {
 namespace {
 
-// A guard region needs page tables even where there were no pages: 2 MiB for each GiB.
-constexpr size_t kLargestCheapRegion = 64 * kMiB;
+// A guard region needs page tables even where there were no pages, and those keep huge pages out.
+constexpr size_t kLargestCheapRegion = 2 * kMiB;
 
 enum class Support : uint8_t { kUnknown, kPresent, kAbsent };
 
@@ -28,7 +28,8 @@ bool has_regions(os::Sharing sharing) {
 
 Guard GuardPages::install(Extent pages) {
   CLING_ASSERT(pages == pages.outer(os::page_size()));
-  Guard guard = pages.size() > kLargestCheapRegion ? install_protection(pages) : Guard::kNone;
+  const bool prefers_protection = spent_ < preferred_ || pages.size() >= kLargestCheapRegion;
+  Guard guard = prefers_protection ? install_protection(pages) : Guard::kNone;
   if (guard == Guard::kNone) guard = install_region(pages);
   return guard == Guard::kNone ? install_protection(pages) : guard;
 }

@@ -36,7 +36,8 @@ bool BinTable::grow() {
 }
 
 void BinTable::keep_unused(Bin& bin) {
-  bin = Bin();
+  const Attachments kept = std::exchange(bin, Bin()).attachments;
+  bin.attachments = kept;
   bin.word_base = address_of(std::exchange(unused_, &bin));
 }
 

@@ -29,7 +29,8 @@ class BinTable {
   // What the next add() would take from the meta-heap.
   size_t cost_of_adding() const;
 
-  // `should_go` must not look bins up. A bin that goes has no key until it is used again.
+  // `should_go` must not look bins up. A bin that goes has no key until it is used again, and
+  // keeps its attachments.
   void remove_if(Callback<bool(Bin&)> should_go);
 
   void for_each(Callback<void(Bin&)> visit) const;

@@ -42,7 +42,14 @@ class alignas(CLING_LARGEST_PAGE_SIZE) BlockMap {
     return look_up<std::memory_order_acquire>(address);
   }
 
-  // The same, or null unless the bucket's fast_owner is `heap`, which is the caller's.
+  // For an address that is known to be in a bucket.
+  Bucket& at(uintptr_t address) const {
+    Bucket* bucket = find(address);
+    if (bucket == nullptr) __builtin_unreachable();
+    return *bucket;
+  }
+
+  // As find(), but null unless the bucket's fast_owner is `heap`, which is the caller's.
   [[gnu::always_inline]] Bucket* find_owned(uintptr_t address,
                                             const ThreadHeap* const& heap) const {
     // Relaxed: leaves and descriptors start as zeroes, and only a holder of that heap's lock names
@@ -66,9 +73,10 @@ class alignas(CLING_LARGEST_PAGE_SIZE) BlockMap {
   void assign(Extent blocks, Bucket* bucket);
   void assign_starters(uintptr_t block, unsigned run_shift, void* descriptors);
   void clear(Extent blocks);
-  // A claimed block has no bucket yet, and is not clear either.
+  // A claimed block has no bucket and no data, and is not clear either.
   void claim(Extent blocks);
   bool is_clear(uintptr_t block) const { return entry_for(block) == 0; }
+  bool is_claimed(uintptr_t block) const { return entry_for(block) == kNoBucket; }
 
   // For the frame that holds `address`. Each returns whether it had the mark, and an address that
   // is not covered never has.

@@ -1,7 +1,6 @@
 #include "heap/borrower.h"
 
 #include "heap/block_map.h"
-#include "os/sealed.h"
 #include "support/hash.h"
 
 namespace cling::heap {
@@ -23,8 +22,6 @@ constexpr size_t kFlatFee = 2 * kKiB;
 constexpr size_t kUnsettledBytes = 256 * kKiB;
 constexpr size_t kRequestsPerReviewStep = 32;
 
-CLING_SEALED constinit bool keeps_all_bins = false;
-
 }  // namespace
 
 bool Contention::is_high_after(bool has_waited) {
@@ -34,12 +31,9 @@ bool Contention::is_high_after(bool has_waited) {
   return true;
 }
 
-void Borrower::keep_all_bins() { keeps_all_bins = true; }
-
 bool Borrower::gets_for_nothing(BinKey key) const {
   const SizeClass size_class = key.size_class();
-  return keeps_all_bins ||
-         (is_first_ && (size_class == SizeClass::exact() || size_class.is_range()));
+  return is_first_ && (size_class == SizeClass::exact() || size_class.is_range());
 }
 
 Borrower::Verdict Borrower::note_shared(BinKey key, bool has_waited, size_t heap_count) {
@@ -70,7 +64,7 @@ size_t Borrower::fee_for(const Bucket& bucket) const {
 }
 
 bool Borrower::pay(Budget& budget, size_t& total, size_t bytes) {
-  if (bytes != 0 && !keeps_all_bins && !budget.covers(total + bytes)) {
+  if (bytes != 0 && !budget.covers(total + bytes)) {
     was_refused_ = true;
     return false;
   }

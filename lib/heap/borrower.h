@@ -25,10 +25,6 @@ class Borrower {
   // The process's first heap pays for little, since most programs have one busy thread or none.
   constexpr explicit Borrower(bool is_first) : is_first_(is_first) {}
 
-  // For a mode that attaches state to bins: no thread pays for any, or gives one up. Call it before
-  // the first allocation.
-  static void keep_all_bins();
-
   // Such a bin is never given up.
   bool gets_for_nothing(BinKey key) const;
 

@@ -105,12 +105,14 @@ void Bucket::merge(const ThreadHeap* owner) {
 }
 
 // A slot with a remote bit comes first: it was freed lately, so it has its page.
-void* Bucket::take_one_slot(bool may_write_own_bits) {
+void* Bucket::take_one_slot(bool may_write_own_bits, unsigned skips) {
   for (size_t word = 0; word < word_count(); ++word) {
     const uint64_t remote = remote_words()[word];
     const uint64_t own = own_words()[word];
     if (remote == 0 && (own == 0 || !may_write_own_bits)) continue;
-    const size_t index = word * kSlotsPerWord + std::countr_zero(remote != 0 ? remote : own);
+    uint64_t slots = remote != 0 ? remote : own;
+    for (; skips > 0 && !std::has_single_bit(slots); --skips) slots &= slots - 1;
+    const size_t index = word * kSlotsPerWord + std::countr_zero(slots);
     if (remote == 0) {
       // Relaxed: handing the object to another thread orders this before its free.
       own_words()[word].store(own & ~bit_of(index), std::memory_order_relaxed);

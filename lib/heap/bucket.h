@@ -145,8 +145,9 @@ struct Bucket {
   // bucket is shared. Under the lock, while the owner is not in a fast path.
   void merge(const ThreadHeap* owner);
 
-  // Hands out one slot without a merge, or gives null. Under the lock.
-  void* take_one_slot(bool may_write_own_bits);
+  // Hands out one slot without a merge, or gives null. It passes over `skips` free ones, as far as
+  // their word has others. Under the lock.
+  void* take_one_slot(bool may_write_own_bits, unsigned skips = 0);
 
   // Frees a slot from any thread, or reports a double free. True if the bucket should be refiled.
   [[nodiscard, gnu::always_inline]] bool free_remotely(size_t index) {

@@ -18,6 +18,11 @@ constexpr size_t kBlocksThatProveDensity = 2;
 
 size_t blocks_for(size_t bytes) { return (bytes + kBlockSize - 1) / kBlockSize; }
 
+// The blocks of the largest bucket that the layout allows.
+size_t most_blocks(size_t slot_size) {
+  return blocks_for(central::layout().largest_bucket / slot_size * slot_size);
+}
+
 size_t plan_blocks(size_t slot_size, size_t blocks_taken) {
   const size_t scale = slot_size > kLargestDenseSlot ? 2 : 1;
   const size_t wanted = std::min(
@@ -29,7 +34,7 @@ size_t plan_blocks(size_t slot_size, size_t blocks_taken) {
   if (blocks_taken < kBlocksThatProveDensity) return blocks;
   // Less than one slot is left over, so a few more blocks always bring the waste down.
   while (blocks * kBlockSize % slot_size > blocks * kBlockSize / 32) ++blocks;
-  return blocks;
+  return std::min(blocks, most_blocks(slot_size));
 }
 
 // The object may be live, and may even be protected, so the kernel does the reading.
@@ -75,7 +80,8 @@ void Plan::note_taken(const Bucket& bucket) {
 
 void Plan::note_filled(const Bucket& bucket) {
   // Only a bin that is growing large is worth the system calls.
-  if (bucket.slot_size() > kLargestDenseSlot && bucket.blocks >= kMostBlocks && is_latest_new_)
+  if (bucket.slot_size() > kLargestDenseSlot && is_latest_new_ &&
+      bucket.blocks >= std::min(kMostBlocks, most_blocks(bucket.slot_size())))
     fills_large_slots_ = has_data_near_end(Extent::at(bucket.base, bucket.slot_size()));
   is_latest_new_ = false;
 }

@@ -21,8 +21,8 @@ constinit os::Lock central_lock;
 
 // The central lock guards all of these.
 struct State {
-  // What is left of the newest block of each size of starter run.
-  std::array<Extent, kLargestRunShift - kSmallestRunShift + 1> uncarved{};
+  // What is left of the newest block of each size of starter run, and of a closed class's.
+  std::array<std::array<Extent, 2>, kLargestRunShift - kSmallestRunShift + 1> uncarved{};
   // Descriptors for starter runs whose block could not be had, so that failing requests leak
   // nothing.
   std::span<std::byte> spare_descriptors;
@@ -37,17 +37,10 @@ CLING_MOVED constinit Moved<State> state;
 
 constinit std::atomic<size_t> largest = 0;
 
-// Written once, at start-up.
-CLING_SEALED constinit Gaps gaps{[](size_t) { return size_t{0}; }, nullptr};
+CLING_SEALED constinit Layout chosen_layout;
 
-void guard_gap(Extent gap) {
-  if (!gap.empty()) gaps.guard(gap);
-}
-
-// Splits off and returns the first `size` bytes.
-Extent take_front(Extent& extent, size_t size) {
-  extent.begin += size;
-  return Extent::at(extent.begin - size, size);
+Extent place(const Plot& plot) {
+  return chosen_layout.place != nullptr ? chosen_layout.place(plot) : place_plainly(plot);
 }
 
 Bucket* take_descriptor(size_t slots) {
@@ -71,23 +64,18 @@ void keep_descriptor(Bucket& bucket, size_t slots) {
   state->unused_sizes = state->unused_sizes | 1U << words;
 }
 
-bool add_starter_block(unsigned run_shift) {
+Extent make_starter_block(BinKey key, unsigned run_shift) {
   const size_t size = (kBlockSize >> run_shift) * kStarterStride;
   if (state->spare_descriptors.size() < size) {
     auto* memory = meta_heap::create_zeroed_array<std::byte>(size, os::kCacheLineSize);
-    if (memory == nullptr) return false;
+    if (memory == nullptr) return {};
     state->spare_descriptors = {memory, size};
   }
-  const size_t gap_size = gaps.plan(kBlockSize);
-  const size_t alignment = gap_size == 0 ? kBlockSize : page_block_size();
-  Extent block =
-      state->address_space.take(gap_size + kBlockSize, alignment, Density::kSparse).blocks;
-  if (block.empty()) return false;
-  guard_gap(take_front(block, gap_size));
-  block_map.assign_starters(block.begin, run_shift,
-                            std::exchange(state->spare_descriptors, {}).data());
-  state->uncarved[run_shift - kSmallestRunShift] = block;
-  return true;
+  const Extent block = place({key, kBlockSize, kBlockSize, Density::kSparse, kBlockSize});
+  if (!block.empty())
+    block_map.assign_starters(block.begin, run_shift,
+                              std::exchange(state->spare_descriptors, {}).data());
+  return block;
 }
 
 bool are_all_shelved(Extent addresses) {
@@ -115,17 +103,24 @@ size_t idle_bytes_of(const Bucket& bucket) {
 
 }  // namespace
 
-void leave_gaps(Gaps wanted) {
-  gaps = wanted;
-  forgo_huge_pages();
+Extent place_plainly(const Plot& plot) {
+  const AddressSpace::Grant grant =
+      state->address_space.take(plot.size, plot.alignment, plot.density);
+  fetch_pages(grant.ahead);
+  if (plot.density == Density::kDense && !grant.blocks.empty()) fetch_again_if_split(grant.blocks);
+  return grant.blocks;
 }
+
+const Layout& layout() { return chosen_layout; }
+void set_layout(const Layout& wanted) { chosen_layout = wanted; }
 
 void forgo_huge_pages() { state->address_space.forgo_huge_pages(); }
 
 Bucket* make_starter(BinKey key, size_t slot_size, unsigned run_shift) {
   const os::Hold hold(central_lock);
-  Extent& rest = state->uncarved[run_shift - kSmallestRunShift];
-  if (rest.empty() && !add_starter_block(run_shift)) return nullptr;
+  const bool is_closed = key.size_class() == chosen_layout.closed_class;
+  Extent& rest = state->uncarved[run_shift - kSmallestRunShift][is_closed ? 1 : 0];
+  if (rest.empty() && (rest = make_starter_block(key, run_shift)).empty()) return nullptr;
   const Extent run = Extent::at(rest.begin, size_t{1} << run_shift);
   CLING_ASSERT(run.size() / slot_size <= kSlotsPerWord);
   rest.begin = run.end;
@@ -139,23 +134,16 @@ Bucket* make_bucket(BinKey key, size_t slot_size, size_t size, size_t alignment,
   const size_t slots = slot_size == 0 ? 1 : size / slot_size;
   Bucket* bucket = take_descriptor(slots);
   if (bucket == nullptr) return nullptr;
-  const size_t gap_size = alignment > page_block_size() ? 0 : gaps.plan(size);
-  if (gap_size != 0) alignment = page_block_size();
-  AddressSpace::Grant grant = state->address_space.take(gap_size + size, alignment, density);
-  if (grant.blocks.empty()) {
+  const Extent blocks = place({key, size, alignment, density, slots * slot_size});
+  if (blocks.empty()) {
     const os::Hold hold(central_lock);
     keep_descriptor(*bucket, slots);
     return nullptr;
   }
   const size_t request = std::max(size, alignment);
   for (size_t seen = largest; seen < request;) largest.compare_exchange_weak(seen, request);
-  const Extent gap = take_front(grant.blocks, gap_size);
-  bucket->describe(key, grant.blocks, slot_size);
-  block_map.assign(grant.blocks, bucket);
-  fetch_pages(grant.ahead);
-  // Only now, because fetching stops at a guard.
-  guard_gap(gap);
-  if (density == Density::kDense) fetch_again_if_split(grant.blocks);
+  bucket->describe(key, blocks, slot_size);
+  block_map.assign(blocks, bucket);
   return bucket;
 }
 

@@ -2,6 +2,8 @@
 // central lock itself if it needs it; making a bucket of whole blocks does not.
 #pragma once
 
+#include <optional>
+
 #include "heap/address_space.h"
 #include "heap/bucket.h"
 #include "os/lock.h"
@@ -12,15 +14,31 @@ namespace cling::heap::central {
 inline constexpr unsigned kSmallestRunShift = 8;
 inline constexpr unsigned kLargestRunShift = 11;
 
-// How a stronger mode leaves unused blocks before new buckets. Both may run under any heap lock.
-struct Gaps {
-  // The size of the gap before a bucket of this size: a multiple of the block size, or zero.
-  size_t (*plan)(size_t size);
-  void (*guard)(Extent gap);
+// The addresses that a new bucket needs, or a new block of starter runs.
+struct Plot {
+  BinKey key;
+  size_t size;
+  size_t alignment;
+  Density density;
+  // As far as its slots reach.
+  size_t used;
 };
-// Call it before the first bucket is made.
-void leave_gaps(Gaps gaps);
-// The same, for a mode that would split each huge page of dense buckets soon. Gaps imply it.
+// The next addresses, with their pages if they are dense. Empty if there are none.
+Extent place_plainly(const Plot& plot);
+
+// How a stronger mode has buckets laid out.
+struct Layout {
+  // It may run under any heap lock.
+  Extent (*place)(const Plot& plot) = nullptr;
+  // The starter runs of this class share no block with others.
+  std::optional<SizeClass> closed_class;
+  // For slots.
+  size_t largest_bucket = kLargestObject;
+};
+const Layout& layout();
+// Call these before the first bucket is made.
+void set_layout(const Layout& wanted);
+// For a mode that would split each huge page of dense buckets soon.
 void forgo_huge_pages();
 
 // A new bucket is on no list, and its maker says who holds it.

@@ -70,11 +70,11 @@ Loan lend_from(SharedPool& pool, Bucket* bucket, ThreadHeap& borrower, const os:
 
 }  // namespace
 
-SharedSlot take_slot(BinKey key, size_t slot_size) {
+SharedSlot take_slot(BinKey key, size_t slot_size, unsigned skips) {
   const os::Hold hold(stripe_of(key).lock);
-  const auto take = [&hold](SharedPool* pool, size_t size, bool may_grow) -> SharedSlot {
+  const auto take = [&](SharedPool* pool, size_t size, bool may_grow) -> SharedSlot {
     if (pool == nullptr) return {};
-    return {pool->take_slot(size, may_grow), hold.has_waited()};
+    return {pool->take_slot(size, may_grow, skips), hold.has_waited()};
   };
   const BinKey coarse(key.site(), key.size_class().coarse());
   const size_t coarse_size = coarse.size_class().size();
@@ -85,6 +85,11 @@ SharedSlot take_slot(BinKey key, size_t slot_size) {
   }
   const SharedSlot slot = take(pool_of(key), slot_size, true);
   return slot.object != nullptr ? slot : take(find_pool(coarse), coarse_size, false);
+}
+
+Attachments* attachments_of(BinKey key) {
+  SharedPool* pool = pool_of(key);
+  return pool == nullptr ? nullptr : &pool->attachments;
 }
 
 Loan lend(BinKey key, bool wants_starter, ThreadHeap& borrower) {

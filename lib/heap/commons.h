@@ -16,7 +16,11 @@ struct SharedSlot {
   void* object = nullptr;
   bool has_waited = false;
 };
-SharedSlot take_slot(BinKey key, size_t slot_size);
+// It passes over `skips` free slots if it can.
+SharedSlot take_slot(BinKey key, size_t slot_size, unsigned skips = 0);
+
+// For any thread, with no lock held. Null if memory is exhausted.
+Attachments* attachments_of(BinKey key);
 
 // For the rest of this group, the caller holds the lock of the heap concerned.
 

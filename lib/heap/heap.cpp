@@ -18,18 +18,6 @@ size_t slot_size_for(const Request& request) {
                   std::max(request.alignment, kMinimumAlignment));
 }
 
-struct Shape {
-  BinKey key;
-  size_t slot_size;
-};
-
-Shape shape_of(const Request& request, size_t size) {
-  if (request.is_first_size && request.alignment <= kMinimumAlignment)
-    return {{request.site, SizeClass::exact()}, size};
-  const SizeClass size_class = SizeClass::of_slot(size);
-  return {{request.site, size_class}, size_class.size()};
-}
-
 void* allocate_range(ThreadHeap& heap, const Request& request, size_t capacity, size_t copied) {
   using enum ThreadHeap::Contents;
   const size_t size = std::max<size_t>(request.size, 1);
@@ -43,20 +31,20 @@ void* allocate_range(ThreadHeap& heap, const Request& request, size_t capacity, 
 }
 
 void* try_allocate(ThreadHeap& heap, const Request& request, size_t capacity, size_t copied) {
-  const size_t size = slot_size_for(request);
-  if (size == 0) return allocate_range(heap, request, capacity, copied);
-  const Shape shape = shape_of(request, size);
+  if (slot_size_for(request) == 0) return allocate_range(heap, request, capacity, copied);
+  const Shape shape = shape_of(request);
   void* object = heap.take_slot(shape.key, shape.slot_size);
   return object != nullptr && request.is_zeroed ? std::memset(object, 0, request.size) : object;
 }
 
 }  // namespace
 
-Bin* bin_for(ThreadHeap& heap, const Request& request) {
+Shape shape_of(const Request& request) {
   const size_t size = slot_size_for(request);
-  if (size == 0) return nullptr;
-  const Shape shape = shape_of(request, size);
-  return heap.find_or_add_bin(shape.key, shape.slot_size);
+  if (request.is_first_size && request.alignment <= kMinimumAlignment)
+    return {{request.site, SizeClass::exact()}, size};
+  const SizeClass size_class = SizeClass::of_slot(size);
+  return {{request.site, size_class}, size_class.size()};
 }
 
 [[gnu::noinline]] void* allocate_with_capacity(const Request& request, size_t capacity,

@@ -32,9 +32,12 @@ void* allocate_with_capacity(const Request& request, size_t capacity, size_t cop
 // would be in vain.
 bool could_reuse_serve(size_t size, size_t alignment);
 
-// The bin that allocate() takes a slot from, after Borrower::keep_all_bins(). Null for a range, or
-// if memory is exhausted.
-Bin* bin_for(ThreadHeap& heap, const Request& request);
+// The bin that allocate() takes a slot from, for a request that needs no range.
+struct Shape {
+  BinKey key;
+  size_t slot_size;
+};
+Shape shape_of(const Request& request);
 
 // Lets a live range use `size` bytes, which it has room for.
 void resize_range(Bucket& range, size_t size);
@@ -97,6 +100,24 @@ template <class Otherwise>
   // This comes last, and pairs with the loads in free_slots_in_word(). Another thread may discard
   // the slot's page or hand the slot out, and the program's last accesses must be over by then.
   word.store(bits, std::memory_order_release);
+}
+
+// The last steps of release_fast(), for a slot that is known to be live and this thread's to free
+// so. The orders are the same.
+[[gnu::always_inline]] inline void release_own(Bucket& bucket, size_t index) {
+  if (--bucket.countdown == 0) [[unlikely]]
+    return release_and_refile(nullptr, index, bucket);
+  BitmapWord& word = bucket.own_words()[index / kSlotsPerWord];
+  word.store(word.load(std::memory_order_relaxed) | Bucket::bit_of(index),
+             std::memory_order_release);
+}
+
+// For a slot that a mode has held back, and so knows to be live.
+[[gnu::always_inline]] inline void release_live(Bucket& bucket, size_t index) {
+  // Relaxed: as in BlockMap::find_owned().
+  if (bucket.fast_owner.load(std::memory_order_relaxed) != this_thread.own) [[unlikely]]
+    return release_remotely(pointer_to(bucket.address_of_slot(index)), bucket);
+  release_own(bucket, index);
 }
 
 // A live slot that this heap owns. No bucket for anything else.

@@ -30,17 +30,15 @@ namespace {
 }
 
 [[gnu::noinline]] void* refile_and_give(void* moved, size_t index, Bucket& bucket) {
-  release_and_refile(nullptr, index, bucket);
+  release_own(bucket, index);
   return moved;
 }
 
-// Ends a move, as release_fast() ends a free, and with the same orders.
+// Ends a move. Its only call is a tail call.
 [[gnu::always_inline]] inline void* release_and_give(void* moved, size_t index, Bucket& bucket) {
-  if (--bucket.countdown == 0) [[unlikely]]
+  if (bucket.countdown == 1) [[unlikely]]
     return refile_and_give(moved, index, bucket);
-  BitmapWord& word = bucket.own_words()[index / kSlotsPerWord];
-  word.store(word.load(std::memory_order_relaxed) | Bucket::bit_of(index),
-             std::memory_order_release);
+  release_own(bucket, index);
   return moved;
 }
 

@@ -3,6 +3,7 @@
 #include "heap/central.h"
 #include "heap/commons.h"
 #include "heap/one_time.h"
+#include "heap/page_bank.h"
 #include "heap/threads.h"
 #include "heap/validate.h"
 #include "os/process.h"
@@ -55,6 +56,7 @@ bool expire() {
 void heed_alarm() {
   if (!retention::take_alarm()) [[likely]]
     return;
+  if (retention::bytes_above_peak() > 0) page_bank::empty();
   if (const size_t bytes = retention::bytes_above_peak()) {
     Goal goal{Goal::kOthers, retention::stale_cutoff(), bytes,
               kFewestVisits + bytes / kBytesPerVisit};
@@ -78,6 +80,7 @@ void tick() {
     expiry_cutoff = retention::end_period();
     threads::end_period();
     one_time::sweep(kRangeGrain);
+    page_bank::empty();
   }
   is_expiring = !expire();
   if (is_expiring) due = now;
@@ -94,7 +97,8 @@ bool trim() {
     commons::reclaim(goal);
     returned += goal.returned;
   }
-  return one_time::sweep(1) || returned > 0;
+  const bool had_banked = page_bank::empty();
+  return one_time::sweep(1) || returned > 0 || had_banked;
 }
 
 }  // namespace cling::heap::reclaim

@@ -77,6 +77,7 @@ void grow(size_t bytes, bool is_refault, bool is_range) {
 Stamp now() { return static_cast<Stamp>(grown.load(std::memory_order_relaxed) / kRangeGrain); }
 
 void note_refault(size_t bytes) { grow(bytes, true, false); }
+void note_kept(size_t bytes) { resident += bytes; }
 void note_return(size_t bytes) { resident -= bytes; }
 
 void note_use(Bucket& bucket, size_t bytes) {

@@ -24,6 +24,8 @@ inline bool is_no_later(Stamp stamp, Stamp cutoff) {
 void note_use(Bucket& bucket, size_t bytes);
 // The same for a page of starter runs that had gone back.
 void note_refault(size_t bytes);
+// Pages that a range has given up stay in the process.
+void note_kept(size_t bytes);
 void note_return(size_t bytes);
 // For the hot buckets that no thread's budget covers.
 void add_hot(size_t bytes);

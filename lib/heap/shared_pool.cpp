@@ -20,10 +20,10 @@ void end_loan_if_over(Bucket& bucket, bool is_wholly_free) {
 
 }  // namespace
 
-void* SharedPool::take_slot(size_t slot_size, bool may_grow) {
+void* SharedPool::take_slot(size_t slot_size, bool may_grow, unsigned skips) {
   for (;;) {
     if (Bucket* bucket = current_) {
-      if (void* object = take_from(*bucket)) return object;
+      if (void* object = take_from(*bucket, skips)) return object;
       withdraw(*bucket);
       file(*bucket);
     }
@@ -34,7 +34,7 @@ void* SharedPool::take_slot(size_t slot_size, bool may_grow) {
   }
 }
 
-void* SharedPool::take_from(Bucket& current) {
+void* SharedPool::take_from(Bucket& current, unsigned skips) {
   const bool is_wholly_free = current.is_wholly_free();
   end_loan_if_over(current, is_wholly_free);
   const bool may_take_any = current.lender == nullptr;
@@ -45,7 +45,7 @@ void* SharedPool::take_from(Bucket& current) {
     spares_.add(current);
   }
   const bool is_drained = is_wholly_free && !current.is_starter();
-  void* object = current.take_one_slot(may_take_any);
+  void* object = current.take_one_slot(may_take_any, skips);
   if (object != nullptr) spares_.renew(current, is_drained ? kDrained : kCurrent);
   return object;
 }

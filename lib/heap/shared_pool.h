@@ -16,7 +16,7 @@ class SharedPool {
   SharedPool(BinKey key, Spares& spares) : key_(key), spares_(spares) {}
 
   // Null if it has no free slot and may not grow, or if memory is exhausted.
-  void* take_slot(size_t slot_size, bool may_grow);
+  void* take_slot(size_t slot_size, bool may_grow, unsigned skips);
   size_t buckets_made() const { return plan_.buckets_taken(); }
 
   // These find the bucket that a thread should borrow, or null.
@@ -40,9 +40,12 @@ class SharedPool {
   // See validate.h.
   void validate() const;
 
+  // For any thread.
+  Attachments attachments;
+
  private:
   BucketList& list_of(const Bucket& bucket);
-  void* take_from(Bucket& current);
+  void* take_from(Bucket& current, unsigned skips);
   Bucket* next_bucket(size_t slot_size, bool may_grow);
 
   const BinKey key_;

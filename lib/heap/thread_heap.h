@@ -31,15 +31,21 @@ class alignas(os::kCacheLineSize) ThreadHeap {
   constexpr explicit ThreadHeap(size_t number)
       : borrower_(number == 0), number_(number), spares_(number == 0) {}
 
+  // The watcher hears of each bin that is about to be given up, with no lock held. Call it before
+  // the first allocation.
+  static void set_bin_watcher(void (*watcher)(Bin&));
+
   // For the owner, with no lock held. Null results mean that memory is exhausted.
 
   [[gnu::always_inline]] Bin& find_bin(BinKey key) const { return bins_.find(key); }
-  // Null too if the budget does not cover a new one.
-  Bin* find_or_add_bin(BinKey key, size_t slot_size);
   // Gives the bin's cursor a free slot, unless the commons must serve it.
   [[nodiscard]] bool refill(Bin& bin);
   // From its bin or from the commons. Bins may come and go.
   void* take_slot(BinKey key, size_t slot_size);
+  // The two halves of that. There is no bin unless the thread has it, or need not earn it. The
+  // commons pass over `skips` free slots if they can.
+  Bin* bin_for(BinKey key, size_t slot_size);
+  void* take_shared_slot(BinKey key, size_t slot_size, unsigned skips);
   // A range for `size` bytes, with room to grow to `capacity`.
   Range take_range(Site site, size_t size, size_t capacity, size_t alignment);
   // Frees a slot that was live and in this heap, when the bucket's countdown has run out.
@@ -77,7 +83,8 @@ class alignas(os::kCacheLineSize) ThreadHeap {
   Attachments attachments;
 
  private:
-  // In thread_heap_bins.cpp: which bins it has.
+  // In thread_heap_bins.cpp: which bins it has. There is no new one unless the budget covers it.
+  Bin* find_or_add_bin(BinKey key, size_t slot_size);
   void note_shared(BinKey key, size_t slot_size, bool has_waited);
   void review_bins(bool keeps_used);
   // This and the rest need the lock.

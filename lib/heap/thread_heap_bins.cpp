@@ -5,8 +5,17 @@
 #include "heap/reclaim.h"
 #include "heap/thread_heap.h"
 #include "heap/threads.h"
+#include "os/sealed.h"
 
 namespace cling::heap {
+namespace {
+
+using BinWatcher = void (*)(Bin&);
+CLING_SEALED constinit BinWatcher bin_watcher = nullptr;
+
+}  // namespace
+
+void ThreadHeap::set_bin_watcher(void (*watcher)(Bin&)) { bin_watcher = watcher; }
 
 Bin* ThreadHeap::find_or_add_bin(BinKey key, size_t slot_size) {
   if (Bin& bin = bins_.find(key); &bin != &no_bin) return &bin;
@@ -20,14 +29,22 @@ Bin* ThreadHeap::find_or_add_bin(BinKey key, size_t slot_size) {
   return bin;
 }
 
-void* ThreadHeap::take_slot(BinKey key, size_t slot_size) {
+Bin* ThreadHeap::bin_for(BinKey key, size_t slot_size) {
   Bin* bin = &bins_.find(key);
   if (bin == &no_bin) bin = borrower_.is_eager_for(key) ? find_or_add_bin(key, slot_size) : nullptr;
   CLING_ASSERT(bin == nullptr || bin->slot_size == slot_size);
+  return bin;
+}
+
+void* ThreadHeap::take_slot(BinKey key, size_t slot_size) {
+  Bin* bin = bin_for(key, slot_size);
   if (bin != nullptr && (bin->free_slots() != 0 || refill(*bin)))
     return bin->take_slot(bin->free_slots());
+  return take_shared_slot(key, slot_size, 0);
+}
 
-  const commons::SharedSlot shared = commons::take_slot(key, slot_size);
+void* ThreadHeap::take_shared_slot(BinKey key, size_t slot_size, unsigned skips) {
+  const commons::SharedSlot shared = commons::take_slot(key, slot_size, skips);
   note_shared(key, slot_size, shared.has_waited);
   reclaim::heed_alarm();
   return shared.object;
@@ -53,11 +70,16 @@ void ThreadHeap::give_up_bins() { review_bins(false); }
 // The fast path leaves no trace of a bin's use. So its cursor is parked, and if that sends nobody
 // to refill() before the next review, it goes.
 void ThreadHeap::review_bins(bool keeps_used) {
+  const auto goes = [&](const Bin& bin) {
+    return !borrower_.gets_for_nothing(bin.key) && (bin.is_parked || !keeps_used);
+  };
+  if (bin_watcher != nullptr)
+    bins_.for_each([&](Bin& bin) { goes(bin) ? bin_watcher(bin) : void(); });
   const os::Hold hold(lock_);
   pass();
   bins_.remove_if([&](Bin& bin) {
+    if (goes(bin)) return give_up_bin(bin);
     if (borrower_.gets_for_nothing(bin.key)) return false;
-    if (bin.is_parked || !keeps_used) return give_up_bin(bin);
     bin.is_parked = true;
     bin.word = &no_slots;
     return false;

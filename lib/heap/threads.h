@@ -19,7 +19,9 @@ struct ThreadState {
   RouteView routes{};
   // The allocation that takes this below one leaves the fast path, for the option sample to see.
   int64_t until_sample = 0;
-  // Whether the API has set the first two.
+  // What the mode's own fast paths need, if it has any.
+  void* mode_state = nullptr;
+  // Whether the API has set that, and the first two.
   bool is_settled = false;
 };
 extern constinit thread_local ThreadState this_thread;

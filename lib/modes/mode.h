@@ -48,6 +48,8 @@ class Mode {
   // Whether the API may go straight to the pool heap, without this mode seeing the call.
   virtual bool allows_fast_allocation() const { return false; }
   virtual bool allows_fast_release() const { return false; }
+  // If it has fast paths of its own, what this thread gives them. A layer closes them.
+  virtual void* state_for_fast_paths() { return nullptr; }
 
   // Scans for pointers, and returns the bytes made reusable.
   virtual size_t collect() { return 0; }

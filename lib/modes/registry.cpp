@@ -18,7 +18,9 @@ Mode& start_base_mode(ModeName name) {
     case ModeName::kPool:
       return options.recover_addresses ? recovery::start() : pool::start();
     case ModeName::kHardened:
-      return hardened::start();
+      return hardened::start(nullptr);
+    case ModeName::kHardenedQuarantine:
+      return hardened::start(&quarantine::start());
     case ModeName::kDetect:
       return detect::start();
     case ModeName::kQuarantine:
@@ -32,10 +34,10 @@ Mode& start_base_mode(ModeName name) {
 }  // namespace
 
 Mode& start_mode(ModeName name) {
+  if (!options.zero_on_free) options.zero_on_free = is_hardened(name);
   Mode* mode = &start_base_mode(name);
   // The quarantine always wipes, but only the layer checks at reuse.
-  if (options.zero_on_free == true && name != ModeName::kHardened)
-    mode = &start_zero_on_free(*mode);
+  if (*options.zero_on_free && !is_hardened(name)) mode = &start_zero_on_free(*mode);
   if (options.sample != 0 && name != ModeName::kDetect) mode = &sample::start(*mode, name);
   // Outermost, so that it counts what the program sees.
   if (options.stats || options.profile[0] != '\0') mode = &counting::start(*mode);

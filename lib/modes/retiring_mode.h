@@ -23,6 +23,10 @@ class RetiringMode : public Mode {
   report::Object inspect(const void* object, Operation operation) override {
     return unpadded(unretired_slot(object, operation));
   }
+  std::optional<report::Object> find(uintptr_t address) override {
+    const std::optional<heap::Slot> slot = heap::find_slot(address);
+    return slot ? std::optional(unpadded(*slot)) : std::nullopt;
+  }
   heap::Census census(heap::Effort effort) override;
   bool allows_fast_allocation() const override { return true; }
 

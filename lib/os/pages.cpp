@@ -131,27 +131,39 @@ void allow_huge_pages(Extent pages) {
 void forbid_huge_pages(Extent pages) { advise(pages, MADV_NOHUGEPAGE); }
 void split_huge_page(uintptr_t page) { advise(Extent::at(page, page_size()), kCold); }
 
+bool can_move_pages(Extent source) {
+  // This advice fails on locked pages. For a whole huge page it splits none.
+  const Extent first = source.within(Extent::at(source.begin, kHugePageSize));
+  return !is_only_pretending(kCold) && advise(first, kCold) == 0;
+}
+
+Extent detach_pages(Extent source) {
+  const size_t size = source.size();
+  const long stop =
+      system_call(SYS_mremap, source.begin, size, size, MREMAP_MAYMOVE | kKeepSourceMapped);
+  return stop < 0 ? Extent{} : Extent::at(static_cast<uintptr_t>(stop), size);
+}
+
+// It fails if a sandbox refuses, or the process has too many mappings. Neither touches the target.
+bool attach_pages(uintptr_t target, Extent detached) {
+  const size_t size = detached.size();
+  return system_call(SYS_mremap, detached.begin, size, size, MREMAP_MAYMOVE | MREMAP_FIXED,
+                     target) >= 0;
+}
+
 // A move to a fixed address unmaps that first, and may fail after. So the pages stop on the way at
 // an address of the kernel's choice. That step meets every limit, and the second needs nothing
 // more.
 bool move_pages(uintptr_t target, Extent source) {
-  const size_t size = source.size();
-  // An emulator would forget that `source` stays.
-  if (is_only_pretending(kCold)) return false;
-  // Both fail on locked pages, which a move would unlock.
-  if (advise(Extent::at(target, size), MADV_DONTNEED) != 0 ||
-      advise(Extent::at(source.begin, kHugePageSize), kCold) != 0)
+  // The advice fails on locked pages.
+  if (!can_move_pages(source) || advise(Extent::at(target, source.size()), MADV_DONTNEED) != 0)
     return false;
-  const long stop =
-      system_call(SYS_mremap, source.begin, size, size, MREMAP_MAYMOVE | kKeepSourceMapped);
-  if (stop < 0) return false;
-  const Extent pages = Extent::at(static_cast<uintptr_t>(stop), size);
-  if (system_call(SYS_mremap, pages.begin, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, target) < 0) {
-    // A sandbox has refused, or the process has too many mappings. Neither touches the target.
-    std::memcpy(pointer_to(target), pointer_to(pages.begin), size);
+  const Extent pages = detach_pages(source);
+  if (!pages.empty() && !attach_pages(target, pages)) {
+    std::memcpy(pointer_to(target), pointer_to(pages.begin), pages.size());
     unmap(pages);
   }
-  return true;
+  return !pages.empty();
 }
 
 bool is_readable(uintptr_t address) {

@@ -66,6 +66,14 @@ void split_huge_page(uintptr_t page);
 // `source` is intact: it may span two mappings or be locked, or the kernel be older than 5.7.
 [[nodiscard]] bool move_pages(uintptr_t target, Extent source);
 
+// Whether such a move can work at all. It would unlock locked pages, and an emulator would forget
+// that the source stays.
+bool can_move_pages(Extent source);
+// The two halves of a move, for any whole pages. The first takes them to addresses of the kernel's
+// choice, or gives an empty extent. If the second fails, they are still there.
+Extent detach_pages(Extent source);
+[[nodiscard]] bool attach_pages(uintptr_t target, Extent detached);
+
 // Whether a load from `address` would succeed now. Execute-only pages fail.
 bool is_readable(uintptr_t address);
 // Whether the 16 bytes here can be read, and hold more than zeroes and small numbers. It is safe

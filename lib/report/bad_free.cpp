@@ -44,4 +44,19 @@ void double_free(Operation operation, const Object& object) {
   bad_pointer(operation, object.address, object);
 }
 
+void wrong_size(const Object& object, size_t stated) {
+  Report report("invalid-free");
+  report.out() << "free of the " << object << " with the size " << stated << '\n';
+  print_site(report.out(), object.site);
+  report.finish();
+}
+
+void wrong_alignment(const Object& object, size_t asked, size_t stated) {
+  Report report("invalid-free");
+  report.out() << "free of the " << object << ", which is aligned to " << asked
+               << ", with the alignment " << std::max(stated, alignof(std::max_align_t)) << '\n';
+  print_site(report.out(), object.site);
+  report.finish();
+}
+
 }  // namespace cling::report

@@ -22,5 +22,9 @@ namespace report {
 // The same for the start of an object that was freed before, or never handed out.
 [[noreturn, gnu::cold]] void double_free(Operation operation, const Object& object);
 
+// A sized delete or free that states other figures than the object was asked for with.
+[[noreturn, gnu::cold]] void wrong_size(const Object& object, size_t stated);
+[[noreturn, gnu::cold]] void wrong_alignment(const Object& object, size_t asked, size_t stated);
+
 }  // namespace report
 }  // namespace cling

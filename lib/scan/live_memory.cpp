@@ -43,7 +43,8 @@ void for_each_live_part(Extent pages, Leftovers leftovers, DeadSlots dead_slots,
     const heap::Bucket* bucket = heap::block_map.find(at);
     if (bucket == nullptr || (bucket->is_starter() && leftovers == Leftovers::kWiped)) {
       const uintptr_t end = align_up(at + 1, heap::kBlockSize);
-      parts.add({std::exchange(at, end), end});
+      if (bucket != nullptr || !heap::block_map.is_claimed(at)) parts.add({at, end});
+      at = end;
       continue;
     }
     // A starter run may be shorter than its place in the block, or not carved yet.

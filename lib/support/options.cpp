@@ -16,8 +16,8 @@ namespace {
 
 using std::string_view;
 
-constexpr std::array<string_view, 5> kModeNames{"pool", "hardened", "quarantine", "detect",
-                                                "refcount"};
+constexpr std::array<string_view, 6> kModeNames{"pool",   "hardened", "quarantine",
+                                                "detect", "refcount", "hardened+quarantine"};
 constexpr std::array<string_view, 3> kSitesNames{"unwind", "caller", "none"};
 // Each false word comes before its true one.
 constexpr std::array<string_view, 8> kBooleanNames{"0",   "1",  "false", "true",
@@ -59,6 +59,11 @@ bool set_number(Options& result, string_view value) {
   return error == std::errc() && end == value.end() && result.*kField <= kLargest;
 }
 
+bool set_mode(Options& result, string_view value) {
+  if (is_word(value, "quarantine+hardened")) value = name_of(ModeName::kHardenedQuarantine);
+  return set_word<&Options::mode, ModeName, kModeNames>(result, value);
+}
+
 bool set_profile(Options& result, string_view value) {
   // A program may overwrite its environment.
   const char* copy = value.size() < PATH_MAX ? meta_heap::copy_string(value) : nullptr;
@@ -78,8 +83,8 @@ constexpr string_view kBoolean = "1/0, true/false, on/off or yes/no";
 
 // With `auto`, because GCC 12 makes a `constexpr std::array` of deduced type writable.
 constexpr auto kTable = std::array{
-    Option{"mode", "pool", "pool, hardened, quarantine, detect or refcount",
-           "How much protection to give.", set_word<&Options::mode, ModeName, kModeNames>},
+    Option{"mode", "pool", "pool, hardened, quarantine, hardened+quarantine, detect or refcount",
+           "How much protection to give.", set_mode},
     Option{"sites", "unwind", "unwind, caller or none",
            "What tells sites apart: the callers behind wrappers, the return address, or nothing.",
            set_word<&Options::sites, Sites, kSitesNames>},
@@ -89,8 +94,13 @@ constexpr auto kTable = std::array{
            "Give one allocation in this many, at random, the checks of detect. 0 is off.",
            set_number<&Options::sample, 1'000'000'000>},
     Option{"guard_percent", "10", "a number from 0 to 50",
-           "In hardened, the share of pages that are guards.",
+           "In hardened, the least share of blocks that are guards. 0 leaves none between them.",
            set_number<&Options::guard_percent, 50>},
+    Option{"guard_empty", "1", kBoolean, "In hardened, make an object of no bytes inaccessible.",
+           set_boolean<&Options::guard_empty>},
+    Option{"check_sizes", "1", kBoolean,
+           "In hardened, report a sized delete or free with the wrong size or alignment.",
+           set_boolean<&Options::check_sizes>},
     Option{"recover_addresses", "0", kBoolean,
            "When address space runs out, scan and let free blocks change site.",
            set_boolean<&Options::recover_addresses>},

@@ -9,7 +9,21 @@
 
 namespace cling {
 
-enum class ModeName : uint8_t { kPool, kHardened, kQuarantine, kDetect, kRefcount };
+enum class ModeName : uint8_t {
+  kPool,
+  kHardened,
+  kQuarantine,
+  kDetect,
+  kRefcount,
+  kHardenedQuarantine
+};
+constexpr bool is_hardened(ModeName mode) {
+  return mode == ModeName::kHardened || mode == ModeName::kHardenedQuarantine;
+}
+constexpr bool has_quarantine(ModeName mode) {
+  return mode == ModeName::kQuarantine || mode == ModeName::kHardenedQuarantine;
+}
+
 enum class Sites : uint8_t { kUnwind, kCaller, kNone };
 
 struct Options {
@@ -20,6 +34,8 @@ struct Options {
   Sites sites = Sites::kUnwind;
   uint32_t sample = 0;
   uint32_t guard_percent = 10;
+  bool guard_empty = true;
+  bool check_sizes = true;
   bool recover_addresses = false;
   bool report_dangling = false;
   bool huge_pages = true;

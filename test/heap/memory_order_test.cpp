@@ -37,7 +37,8 @@ TEST(MemoryOrder, WhoeverSeesAFastFreeSeesTheLastWritesToItsSlot) {
         [&] {
           ThreadHeap& heap = *threads::own_heap();
           const auto take = [&](size_t size) {
-            Bin& bin = *bin_for(heap, {.site = site, .size = size});
+            const Shape shape = shape_of({.site = site, .size = size});
+            Bin& bin = *heap.bin_for(shape.key, shape.slot_size);
             EXPECT_TRUE(bin.free_slots() != 0 || heap.refill(bin));
             return bin.take_slot(bin.free_slots());
           };

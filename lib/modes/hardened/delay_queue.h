@@ -6,28 +6,26 @@
 #include <cstddef>
 
 #include "heap/heap.h"
+#include "modes/hardened/slot_records.h"
 
 namespace cling::hardened {
 
 // Freed objects on their way back to the pool heap, first in, first out. One leaves when kLength
-// more have come, or when it and the later ones exceed kBytes; the newest always stays.
+// more have come, or when it and the later ones exceed a limit in bytes; the newest always stays.
 //
 // For one thread. A fork can copy it between any two stores and give it to another thread: the
 // fences make sure that the copy at worst loses an object, and never releases one twice.
-template <size_t kLength, size_t kBytes>
+template <uint32_t kLength, class Size, size_t kLimit()>
 class DelayQueue {
   static_assert(std::has_single_bit(kLength));
 
  public:
-  [[gnu::always_inline]] void push(void* object, size_t bytes) {
-    bytes_ += bytes;
-    if (pushed_ - popped_ == kLength) [[likely]]
-      release_oldest();
-    while (bytes_ > kBytes && pushed_ != popped_) [[unlikely]]
-      release_oldest();
-    entries_[pushed_ % kLength] = {object, bytes};
-    std::atomic_signal_fence(std::memory_order_seq_cst);
-    ++pushed_;
+  [[gnu::always_inline]] void push(heap::Bucket& bucket, size_t index, size_t bytes) {
+    if (pushed_ - popped_ != kLength || bytes_ + bytes > limit_) [[unlikely]]
+      return push_slowly(bucket, index, bytes);
+    const Slot oldest = pop();
+    append(bucket, index, bytes);
+    heap::release_live(oldest.host(), oldest.index());
   }
 
   // Releases everything, unless all of it together is too little for a request of `size` bytes.
@@ -37,22 +35,42 @@ class DelayQueue {
   }
 
  private:
-  struct Entry {
-    void* object;
-    size_t bytes;
-  };
+  using Slot = SlotOf<heap::Bucket>;
 
-  [[gnu::always_inline]] void release_oldest() {
-    const Entry oldest = entries_[popped_++ % kLength];
-    std::atomic_signal_fence(std::memory_order_seq_cst);
-    bytes_ -= oldest.bytes;
-    heap::release_fast(heap::this_thread.own, oldest.object, heap::release);
+  [[gnu::noinline]] void push_slowly(heap::Bucket& bucket, size_t index, size_t bytes) {
+    if (pushed_ % kLength == 0) limit_ = kLimit();
+    while (pushed_ - popped_ == kLength || (bytes_ + bytes > limit_ && pushed_ != popped_))
+      release_oldest();
+    append(bucket, index, bytes);
   }
 
-  size_t pushed_ = 0;
-  size_t popped_ = 0;
+  [[gnu::always_inline]] void append(heap::Bucket& bucket, size_t index, size_t bytes) {
+    const uint32_t pushed = pushed_;
+    bytes_ += bytes;
+    slots_[pushed % kLength] = {bucket, index};
+    sizes_[pushed % kLength] = static_cast<Size>(bytes);
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    pushed_ = pushed + 1;
+  }
+
+  [[gnu::always_inline]] Slot pop() {
+    const uint32_t place = popped_++ % kLength;
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    bytes_ -= sizes_[place];
+    return slots_[place];
+  }
+
+  void release_oldest() {
+    const Slot oldest = pop();
+    heap::release_live(oldest.host(), oldest.index());
+  }
+
+  uint32_t pushed_ = 0;
+  uint32_t popped_ = 0;
   size_t bytes_ = 0;
-  std::array<Entry, kLength> entries_{};
+  size_t limit_ = 0;
+  std::array<Slot, kLength> slots_{};
+  std::array<Size, kLength> sizes_{};
 };
 
 }  // namespace cling::hardened

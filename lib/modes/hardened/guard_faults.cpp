@@ -3,6 +3,8 @@
 #include "heap/central.h"
 #include "modes/hardened/objects.h"
 #include "modes/hardened/ranges.h"
+#include "modes/hardened/slot_records.h"
+#include "modes/quarantine/quarantine.h"
 #include "os/pages.h"
 #include "report/bad_access.h"
 
@@ -44,7 +46,10 @@ bool report_if_guarded(const Access& access) {
   }
 
   const std::optional<heap::Slot> slot = heap::find_slot(access.address);
-  if (!slot || !slot->bucket->is_range()) return false;
+  const heap::Bucket& bucket = heap::block_map.at(access.address);
+  if (!slot) return false;
+  if (bucket.key.size_class() == kEmptyClass) report::guard_page_access(access, object_in(*slot));
+  if (quarantine::is_revoked(bucket)) report::use_after_free(access, object_in(*slot));
   const RangeRecord* record = RangeRecord::of(*slot->bucket);
   if (record == nullptr || !record->guarded().contains(access.address)) return false;
   if (record->is_live) report::guard_page_access(access, object_in(*slot));

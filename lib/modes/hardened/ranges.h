@@ -1,4 +1,4 @@
-// Objects that have blocks of their own. A big one is followed by a guard page, and becomes
+// Objects that have blocks of their own. A big one lies between two guard pages, and becomes
 // inaccessible as a whole when it is freed.
 #pragma once
 
@@ -7,6 +7,7 @@
 #include "guard/guard_pages.h"
 #include "heap/heap.h"
 #include "modes/hardened/canary.h"
+#include "modes/hardened/thread_state.h"
 #include "support/relaxed.h"
 
 namespace cling::hardened {
@@ -15,7 +16,7 @@ namespace cling::hardened {
 struct RangeRecord {
   static constexpr AttachmentKind kKind = AttachmentKind::kRangeRecord;
 
-  // Null if the range was never handed out.
+  // Null if the range was never taken from the pool heap.
   static RangeRecord* of(const heap::Bucket& bucket) {
     return bucket.attachments.find<RangeRecord>();
   }
@@ -25,7 +26,10 @@ struct RangeRecord {
   std::atomic<bool> is_live;
   // What was asked for.
   Relaxed<size_t> size;
+  Relaxed<size_t> alignment;
   Canary canary;
+  // As the pool heap gave it.
+  heap::ThreadHeap::Contents contents;
   // The pages of a freed object stay guarded in the pool heap, which never touches them.
   guard::Guard guard;
   Relaxed<uintptr_t> guard_begin;
@@ -35,12 +39,12 @@ struct RangeRecord {
 namespace ranges {
 
 // Null if memory is exhausted or the size is impossible. If addresses allow, the object can later
-// grow in place to `room` bytes.
-void* allocate(const heap::Request& request, size_t room);
+// grow in place to `room` bytes. The caller is about to write its first `copied` bytes.
+void* allocate(ThreadState& thread, const heap::Request& request, size_t room, size_t copied);
 
-// Reports anything but a live object with its canary intact.
-void release(heap::Bucket& bucket, void* object);
-// For a live object. Checks its canary, unless it has to move: then it gives false.
+// Reports anything but a live object with its canary intact. Without a thread there is no delay.
+void release(void* object, heap::Bucket& bucket, ThreadState* thread);
+// For a live object. Checks its canary, unless the range has no room: then it gives false.
 bool resize(heap::Bucket& bucket, size_t size);
 
 }  // namespace ranges

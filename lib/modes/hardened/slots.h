@@ -1,56 +1,62 @@
-// Objects under 32 KiB, which share buckets.
+// Objects of about 32 KiB at most, which share buckets.
 #pragma once
 
-#include <atomic>
-#include <cstdint>
+#include <algorithm>
 
 #include "heap/heap.h"
-#include "modes/hardened/canary.h"
+#include "modes/hardened/candidates.h"
+#include "modes/hardened/narrow_slot.h"
+#include "modes/hardened/thread_state.h"
+#include "support/options.h"
 
-namespace cling::hardened {
+namespace cling::hardened::slots {
 
-// The attachment of a bucket of slots, made before the first is handed out. Its tail has one record
-// for each slot.
-class SlotRecords {
- public:
-  static constexpr AttachmentKind kKind = AttachmentKind::kSlotRecords;
-
-  // The size that was asked for, plus kLive until the object is freed. The thread that holds the
-  // object writes it, and any may read it.
-  using Record = std::atomic<uint16_t>;
-  static constexpr unsigned kLive = 0x8000;
-  static_assert(heap::kLargestSlot <= kLive);
-
-  explicit SlotRecords(Random& random) : canary(random) {}
-
-  // Null if no slot was ever handed out.
-  static SlotRecords* of(const heap::Bucket& bucket) {
-    return bucket.attachments.find<SlotRecords>();
-  }
-  // Null if the meta-heap is exhausted.
-  static SlotRecords* attach_to(heap::Bucket& bucket, Random& random);
-
-  // There are records that are never live on both sides, so neighbours need no bounds check.
-  static constexpr ptrdiff_t kNeighboursEachSide = 2;
-  Record& operator[](size_t index) { return tail_of<Record>(*this)[kNeighboursEachSide + index]; }
-
-  Canary canary;
-};
-
-namespace slots {
-
-// There must be room for one byte of canary.
 inline bool can_serve(size_t size, size_t alignment) {
-  return size < heap::kLargestSlot && alignment <= heap::kBlockSize;
+  return size <= heap::kLargestSlot - Canary::kSize && alignment <= heap::kBlockSize;
+}
+
+// What to ask the pool heap for, so as to get any class but kEmptyClass.
+constexpr size_t with_canary(size_t size) {
+  return std::max(size + Canary::kSize, kEmptyClass.size() + 1);
+}
+
+[[noreturn, gnu::cold]] void report_write_after_free(uintptr_t slot);
+
+// The common allocation: of a narrow slot, with no alignment, from a bin that has its candidates
+// ready. It makes no call, and gives null for anything else.
+[[gnu::always_inline]] inline void* allocate_fast(ThreadState& thread, Site site,
+                                                  bool is_first_size, size_t size, bool is_zeroed) {
+  if (size == 0 || !SlotRecords::is_narrow(size) || !SlotRecords::is_narrow(size + Canary::kSize))
+    return nullptr;
+  const heap::Bin& bin = heap::this_thread.own->find_bin(
+      {site,
+       is_first_size ? heap::SizeClass::exact() : heap::SizeClass::of_slot(with_canary(size))});
+  Candidates* candidates = Candidates::ready_in(bin);
+  if (candidates == nullptr || !thread.random.has_byte_ready()) [[unlikely]]
+    return nullptr;
+
+  const size_t slot_size = bin.slot_size;
+  const Candidates::Slot slot = candidates->choose(thread.random);
+  const SlotRecords& records = slot.host();
+  const uintptr_t address = records.base + slot.index() * slot_size;
+  if (*options.zero_on_free) {
+    if (!narrow_slot::is_zero(address, slot_size)) [[unlikely]]
+      report_write_after_free(address);
+  } else if (is_zeroed) {
+    narrow_slot::wipe(address, slot_size);
+  }
+  records.canary.place(address + size);
+  records.publish<SlotRecords::Narrow>(slot.index(), size);
+  if (address == 0) __builtin_unreachable();
+  return pointer_to(address);
 }
 
 // Null if memory is exhausted. The slot has room for at least `room` bytes.
-void* allocate(const heap::Request& request, size_t room);
+void* allocate(ThreadState& thread, const heap::Request& request, size_t room);
 
-// Reports anything but a live object with its canary intact.
-void release(heap::Bucket& bucket, void* object);
-// For a live object. Checks its canary, unless it has to move: then it gives false.
-bool resize(heap::Bucket& bucket, void* object, size_t size);
+// Reports anything but a live object with its canary intact. Without a thread there is no delay.
+void release(void* object, heap::Bucket& bucket, ThreadState* thread);
+// For a live object and a size that its slot has room for. Checks its canary.
+void resize(heap::Bucket& bucket, void* object, size_t size);
 
-}  // namespace slots
-}  // namespace cling::hardened
+}  // namespace cling::hardened::slots

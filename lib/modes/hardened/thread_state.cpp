@@ -1,11 +1,20 @@
 #include "modes/hardened/thread_state.h"
 
+#include <algorithm>
+
+#include "heap/retention.h"
+
 namespace cling::hardened {
 namespace {
 
 constinit std::atomic<ThreadState*> newest = nullptr;
 
 }  // namespace
+
+size_t most_delayed_slot_bytes() {
+  const size_t reserve = kMiB + heap::retention::resident_bytes() / 32;
+  return std::clamp(reserve / heap::threads::heap_count(), 24 * kKiB, 256 * kKiB);
+}
 
 ThreadState* ThreadState::attach() {
   heap::ThreadHeap* heap = heap::threads::own_heap();

@@ -6,6 +6,12 @@
 
 namespace cling::hardened {
 
+// What one thread's freed slots may keep while they wait. Many threads share one reserve.
+size_t most_delayed_slot_bytes();
+inline size_t most_delayed_range_bytes() { return 4 * most_delayed_slot_bytes(); }
+// Big objects have no pages then, so this is a limit on addresses.
+inline size_t most_delayed_big_bytes() { return 256 * kMiB; }
+
 // What the mode adds to a thread's heap, and passes on with it to the next thread.
 struct alignas(os::kCacheLineSize) ThreadState {
   static constexpr AttachmentKind kKind = AttachmentKind::kThreadState;
@@ -25,10 +31,9 @@ struct alignas(os::kCacheLineSize) ThreadState {
 
   Random random;
   // Each kind has a queue of its own, so that frees of one cannot hurry another.
-  DelayQueue<256, 256 * kKiB> slots;
-  DelayQueue<16, kMiB> ranges;
-  // These have no pages, so the limit is on addresses.
-  DelayQueue<16, 256 * kMiB> big_ranges;
+  DelayQueue<256, uint16_t, most_delayed_slot_bytes> slots;
+  DelayQueue<16, size_t, most_delayed_range_bytes> ranges;
+  DelayQueue<16, size_t, most_delayed_big_bytes> big_ranges;
 
  private:
   static ThreadState* attach();

@@ -1,13 +1,15 @@
 #include "modes/quarantine/dead_buckets.h"
 
 #include <algorithm>
-#include <cstring>
 
-#include "heap/contents.h"
+#include "heap/central.h"
 #include "heap/huge_pages.h"
+#include "heap/page_bank.h"
+#include "modes/zero_on_free/wipe.h"
 #include "os/pages.h"
 #include "os/process.h"
 #include "report/bad_free.h"
+#include "support/options.h"
 
 namespace cling::quarantine {
 namespace {
@@ -29,71 +31,84 @@ struct Revocation {
   guard::Guard guard;
 };
 
-// Empty for most small buckets, where a page is larger than a block.
-Extent own_pages_of(const heap::Bucket& bucket) {
-  return bucket.is_starter() ? Extent{} : bucket.extent().inner(os::page_size());
+// Its pages cannot be read, and are not ours to open again.
+bool is_closed(const heap::Bucket& bucket) {
+  return bucket.key.size_class() == heap::central::layout().closed_class;
 }
 
-// Leaves pages of zeroes alone: they may never have been touched.
-void wipe_sparsely(Extent extent) {
-  while (!extent.empty()) {
-    const size_t length =
-        std::min(extent.size(), align_up(extent.begin + 1, 4 * kKiB) - extent.begin);
-    if (!heap::is_zero(Extent::at(extent.begin, length)))
-      std::memset(pointer_to(extent.begin), 0, length);
-    extent.begin += length;
+// Empty for most small buckets, where a page is larger than a block.
+Extent own_pages_of(const heap::Bucket& bucket) {
+  if (bucket.is_starter() || is_closed(bucket)) return {};
+  return bucket.extent().inner(os::page_size());
+}
+
+// Its pages may be revoked, so this comes before the wipe.
+void expect_unretired(const RetiredSlots* slots, heap::Slot slot) {
+  if (slots != nullptr && slots->contains(slot.index)) [[unlikely]]
+    report::double_free(Operation::kFree, slot.object());
+}
+
+// A write after free comes through a pointer that keeps its object from ever being reused.
+void check_pinned(const RetiredSlots& slots) {
+  const heap::Bucket& bucket = slots.bucket;
+  if (bucket.is_range() || is_closed(bucket) || DeadBuckets::is_revoked(bucket)) return;
+  for (size_t word = 0; word < bucket.word_count(); ++word) {
+    for (uint64_t pinned = slots.retired_in_word(word) & ~slots.condemned_in_word(word);
+         pinned != 0;)
+      check_wiped(bucket.object(word * heap::kSlotsPerWord + os::take_lowest_bit(pinned)));
   }
 }
 
 }  // namespace
 
-size_t DeadBuckets::retire(heap::Slot slot) {
-  const heap::Bucket& bucket = *slot.bucket;
-  const Extent object = Extent::at(bucket.address_of_slot(slot.index), bucket.slot_size());
-  RetiredSlots* slots = attach(*slot.bucket);
-  if (slots == nullptr) [[unlikely]] {
-    // With no memory to record it, the slot stays out of use for good.
-    wipe_sparsely(object);
-    return object.size();
-  }
-  if (slots->contains(slot.index)) [[unlikely]]
+// The wipe comes first, because another thread may revoke the bucket as soon as this is retired.
+[[gnu::always_inline]] inline size_t DeadBuckets::retire_wiped(RetiredSlots* slots,
+                                                               heap::Slot slot) {
+  const size_t size = slot.bucket->size_units;
+  // With no memory to record it, the slot stays out of use for good.
+  if (slots == nullptr) [[unlikely]]
+    return size;
+  if (!add(*slots, slot.index)) [[unlikely]]
     report::double_free(Operation::kFree, slot.object());
-  if (object.size() <= 8 * kKiB) [[likely]]
-    std::memset(pointer_to(object.begin), 0, object.size());
-  else if (!bucket.is_range())
-    wipe_sparsely(object);
-  if (bucket.is_range()) [[unlikely]]
-    return retire_range(*slots);
-
-  // The wipe came first, because another thread may revoke the bucket as soon as this is retired.
-  retire_wiped(*slots, slot.index);
   const size_t word = slot.index / heap::kSlotsPerWord;
-  if (slots->retired_in_word(word) == bucket.slots_in_word(word)) [[unlikely]]
+  if (slots->retired_in_word(word) == slot.bucket->slots_in_word(word)) [[unlikely]]
     revoke_if_affordable(*slots);
-  return object.size();
+  return size;
 }
 
-inline void DeadBuckets::retire_wiped(RetiredSlots& slots, size_t index) {
-  if (!add(slots, index)) [[unlikely]]
-    report::double_free(Operation::kFree, slots.bucket.object(index));
+size_t DeadBuckets::retire_wiped(heap::Slot slot) {
+  return retire_wiped(attach(*slot.bucket), slot);
 }
 
-size_t DeadBuckets::retire_range(RetiredSlots& slots) {
-  const Extent blocks = slots.bucket.extent();
+size_t DeadBuckets::retire(heap::Slot slot) {
+  heap::Bucket& bucket = *slot.bucket;
+  if (bucket.is_range()) [[unlikely]]
+    return retire_range(bucket, bucket.slot_size(), false);
+  RetiredSlots* slots = attach(bucket);
+  expect_unretired(slots, slot);
+  wipe_sparsely(Extent::at(bucket.address_of_slot(slot.index), bucket.size_units));
+  return retire_wiped(slots, slot);
+}
+
+size_t DeadBuckets::retire_range(heap::Bucket& range, size_t size, bool must_revoke) {
+  RetiredSlots* slots = attach(range);
+  expect_unretired(slots, {&range, 0});
   // It may have been larger than it is now.
-  const Extent used = Extent::at(blocks.begin, slots.bucket.resident_bytes());
-  bool revokes = used.size() >= kAlwaysRevoked;
+  const Extent used = Extent::at(range.base, range.resident_bytes());
+  bool revokes = must_revoke || used.size() >= kAlwaysRevoked;
   if (!revokes) {
     const os::Hold hold(lock_);
     revokes = can_afford(used.size());
   }
+  heap::sample_range(range);
   // An older kernel cannot discard locked pages.
-  if (!revokes || !heap::return_pages(blocks)) wipe_sparsely(used);
-  retire_wiped(slots, 0);
+  if (!revokes || !heap::page_bank::deposit(range, size)) wipe_sparsely(used);
+  if (slots == nullptr) return used.size();
+  if (!add(*slots, 0)) report::double_free(Operation::kFree, range.object(0));
   if (!revokes) return used.size();
   const os::Hold hold(lock_);
-  revoke_if_dead(slots);
-  return blocks.size() / kRevokedDiscount;
+  revoke_if_dead(*slots);
+  return range.extent().size() / kRevokedDiscount;
 }
 
 void DeadBuckets::revoke_if_affordable(RetiredSlots& slots) {
@@ -153,6 +168,7 @@ scan::Target::Swept DeadBuckets::sweep(bool complete) {
 size_t DeadBuckets::sweep_bucket(RetiredSlots& slots, bool complete) {
   const os::Hold hold(lock_);
   are_scans_failing_ = !complete;
+  if (slots.is_pinned() && is_hardened(*options.mode) && *options.zero_on_free) check_pinned(slots);
   if (slots.is_pinned() || !complete) revoke_if_dead(slots);
   // A revoked bucket comes back whole or not at all.
   if (is_revoked(slots.bucket) && !(slots.is_wholly_condemned() && restore(slots)))

@@ -22,6 +22,9 @@ class DeadBuckets final : public scan::RetiredSet {
   // Wipes a live object and retires it, or reports a double free. Returns what it weighs towards
   // the next scan, which is less than its size if it keeps no pages.
   size_t retire(heap::Slot slot);
+  // The same for a slot that reads as zero already, and for a range whose object had `size` bytes.
+  size_t retire_wiped(heap::Slot slot);
+  size_t retire_range(heap::Bucket& range, size_t size, bool must_revoke);
 
   // Takes no lock.
   static bool is_revoked(const heap::Bucket& bucket);
@@ -35,8 +38,7 @@ class DeadBuckets final : public scan::RetiredSet {
   os::Lock& lock() { return lock_; }
 
  private:
-  size_t retire_range(scan::RetiredSlots& slots);
-  void retire_wiped(scan::RetiredSlots& slots, size_t index);
+  size_t retire_wiped(scan::RetiredSlots* slots, heap::Slot slot);
   void revoke_if_affordable(scan::RetiredSlots& slots);
   size_t sweep_bucket(scan::RetiredSlots& slots, bool complete);
 

@@ -4,6 +4,7 @@
 
 #include "guard/faults.h"
 #include "heap/central.h"
+#include "heap/page_bank.h"
 #include "heap/reclaim.h"
 #include "modes/quarantine/dead_buckets.h"
 #include "modes/retiring_mode.h"
@@ -29,6 +30,17 @@ class Quarantine final : public RetiringMode {
     // Each revoked bucket would split its huge page.
     heap::central::forgo_huge_pages();
     guard::watch_faults(report_fault);
+  }
+
+  using RetiringMode::charge;
+
+  void* allocate(const Request& request) override {
+    if (request.size <= heap::kLargestSlot || request.size > heap::kLargestObject) [[likely]]
+      return RetiringMode::allocate(request);
+    heap::page_bank::Withdrawal pages(request.site, request.size + kPadding);
+    void* object = RetiringMode::allocate(request);
+    if (object != nullptr) pages.place(heap::block_map.at(address_of(object)));
+    return object;
   }
 
   void release(void* object) override {
@@ -103,5 +115,13 @@ Mode& start() {
   Quarantine::start();
   return quarantine;
 }
+
+void retire_wiped(heap::Slot slot) { quarantine.charge(dead->retire_wiped(slot)); }
+
+void retire_range(heap::Bucket& range, size_t size, bool must_revoke) {
+  quarantine.charge(dead->retire_range(range, size, must_revoke));
+}
+
+bool is_revoked(const heap::Bucket& bucket) { return DeadBuckets::is_revoked(bucket); }
 
 }  // namespace cling::quarantine

@@ -157,7 +157,7 @@ CLING_SEALED constinit std::optional<Sampling> layer;
 
 Mode& start(Mode& inner, ModeName name) {
   const Extent area = os::reserve(Slots::kAddressPages * os::page_size());
-  const bool needs_scan = name == ModeName::kQuarantine || name == ModeName::kRefcount;
+  const bool needs_scan = has_quarantine(name) || name == ModeName::kRefcount;
   Slots* slots = area.empty() ? nullptr : meta_heap::create<Slots>(area, needs_scan);
   auto* random = meta_heap::create<Random>();
   if (slots == nullptr || random == nullptr) {
