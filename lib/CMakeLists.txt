@@ -61,6 +61,10 @@ set_source_files_properties(modes/hardened/hardened.cpp modes/hardened/slots.cpp
 set_source_files_properties(api/new_failure.cpp
                             PROPERTIES COMPILE_OPTIONS -fexceptions SKIP_PRECOMPILE_HEADERS ON)
 
+# See api/layout_version.h.
+set_source_files_properties(api/publish.cpp
+                            PROPERTIES COMPILE_OPTIONS -fno-access-control SKIP_PRECOMPILE_HEADERS ON)
+
 # See api/libc_functions.cpp. What it runs must not gain calls to strlen or memset, and in a static
 # program it runs before there is a place for the stack's canary.
 set_source_files_properties(api/libc_functions.cpp support/dynamic_symbols.cpp PROPERTIES

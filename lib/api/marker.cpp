@@ -12,14 +12,18 @@ extern "C" {
 
 // The linker fills the distance in, so the note needs no relocation and stays read-only.
 // clang-format off
-asm(".pushsection .note.cling, \"a\", @note\n"
-    ".balign 4\n"
-    ".long 2f - 1f, 4, " CLING_QUOTE_VALUE(CLING_NOTE_TYPE) "\n"
-    "1: .asciz \"" CLING_NOTE_NAME "\"\n"
-    "2: .balign 4\n"
-    ".long cling_marker - .\n"
-    ".popsection");
+#define CLING_NOTE(type, variable)                 \
+  asm(".pushsection .note.cling, \"a\", @note\n"   \
+      ".balign 4\n"                                \
+      ".long 2f - 1f, 4, " CLING_QUOTE(type) "\n"  \
+      "1: .asciz \"" CLING_NOTE_NAME "\"\n"        \
+      "2: .balign 4\n"                             \
+      ".long " #variable " - .\n"                  \
+      ".popsection")
 // clang-format on
+
+CLING_NOTE(CLING_NOTE_TYPE, cling_marker);
+CLING_NOTE(CLING_LAYOUT_NOTE_TYPE, cling_layout);
 
 namespace cling {
 

@@ -12,6 +12,8 @@
 // Macros, since the note is written in assembly.
 #define CLING_NOTE_NAME "Cling"
 #define CLING_NOTE_TYPE 1
+// The same for a Layout: see support/layout.h. Version 1.0 has no such note.
+#define CLING_LAYOUT_NOTE_TYPE 2
 
 namespace cling {
 

@@ -8,6 +8,7 @@
 #include "api/fork.h"
 #include "api/marker.h"
 #include "api/own_functions.h"
+#include "api/publish.h"
 #include "api/sized_release.h"
 #include "api/statistics.h"
 #include "modes/registry.h"
@@ -66,7 +67,9 @@ void set_role(Role found) {
 
 [[gnu::constructor(101)]] void on_load() {
   mode();
-  if (!is_process_malloc()) return;
+  const bool is_ours = is_process_malloc();
+  publish_layout(&__cling_v1_refcount_module != nullptr);
+  if (!is_ours) return;
   redirect_allocator_symbols();
   prepare_statistics();
   publish_marker(name_of(*options.mode));

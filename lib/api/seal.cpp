@@ -2,6 +2,7 @@
 
 #include "os/processor.h"
 #include "os/sealed.h"
+#include "support/health.h"
 
 // The section takes this alignment for its start as well, and so has its pages to itself.
 // clang-format off
@@ -34,6 +35,7 @@ namespace {
 // The library's other constructors have priority 101 or 102.
 [[gnu::constructor(103)]] void end_start_up() {
   os::seal({address_of(__start_cling_sealed), address_of(cling_sealed_end)});
+  health.is_sealed = Health::answer(os::is_sealed());
 }
 
 }  // namespace

@@ -135,7 +135,7 @@ void write_statistics_at_exit() {
   if (options.stats) print_summary(exit_descriptor);
   const std::string_view path = options.profile;
   if (path.empty()) return;
-  const int error = counting::write_profile(path, counting::RelativeTo::kOrigin, cling_mode());
+  const int error = counting::write_profile(path, counting::RelativeTo::kOrigin, true);
   if (error == 0) return;
   const os::HarmlessWrites harmless;
   Text(exit_descriptor) << "cling: cannot write the profile " << path << ": "
@@ -152,13 +152,13 @@ void cling_get_stats(cling_stats* stats, size_t size) {
 
 int cling_write_profile(const char* path) {
   using namespace cling::counting;
-  const char* mode = cling_mode();
+  const bool is_ours = cling::is_process_malloc();
   int error = ENOTSUP;
   if (is_on() && path != nullptr) {
-    error = write_profile(path, RelativeTo::kWorkingDirectory, mode);
+    error = write_profile(path, RelativeTo::kWorkingDirectory, is_ours);
   } else if (is_on()) {
     const std::string_view option = cling::options.profile;
-    error = option.empty() ? EINVAL : write_profile(option, RelativeTo::kOrigin, mode);
+    error = option.empty() ? EINVAL : write_profile(option, RelativeTo::kOrigin, is_ours);
   }
   if (error == 0) return 0;
   errno = error;

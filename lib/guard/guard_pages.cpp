@@ -5,6 +5,7 @@
 #include "heap/huge_pages.h"
 #include "os/pages.h"
 #include "support/assert.h"
+#include "support/health.h"
 
 namespace cling::guard {
 namespace {
@@ -21,8 +22,11 @@ constinit std::array<std::atomic<Support>, 2> support{};
 
 bool has_regions(os::Sharing sharing) {
   std::atomic<Support>& known = support[static_cast<size_t>(sharing)];
-  if (known == Support::kUnknown)
+  if (known == Support::kUnknown) {
     known = os::probe_guard_regions(sharing) ? Support::kPresent : Support::kAbsent;
+    const bool lacks_any = support[0] == Support::kAbsent || support[1] == Support::kAbsent;
+    health.has_guard_regions = Health::answer(!lacks_any);
+  }
   return known == Support::kPresent;
 }
 
@@ -31,13 +35,16 @@ Guard GuardPages::install(Extent pages) {
   const bool prefers_protection = spent_ < preferred_ || pages.size() >= kLargestCheapRegion;
   Guard guard = prefers_protection ? install_protection(pages) : Guard::kNone;
   if (guard == Guard::kNone) guard = install_region(pages);
-  return guard == Guard::kNone ? install_protection(pages) : guard;
+  if (guard == Guard::kNone) guard = install_protection(pages);
+  if (guard == Guard::kNone) ++health.guards_missed;
+  return guard;
 }
 
 Guard GuardPages::install_region(Extent pages) const {
   if (!has_regions(sharing_)) return Guard::kNone;
   heap::prepare_return(pages);
   if (os::install_guard_region(pages)) return Guard::kRegion;
+  ++health.guard_regions_refused;
   os::remove_guard_region(pages);
   return Guard::kNone;
 }

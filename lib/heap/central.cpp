@@ -9,6 +9,7 @@
 #include "os/pages.h"
 #include "os/processor.h"
 #include "os/sealed.h"
+#include "support/layout.h"
 #include "support/meta_heap.h"
 #include "support/moved.h"
 
@@ -206,6 +207,11 @@ void for_each_bucket(Callback<void(Bucket&)> visit) {
 size_t reserved_bytes() { return state->address_space.reserved_bytes(); }
 
 size_t largest_request() { return largest; }
+
+void publish() {
+  cling::layout.block_map = &block_map;
+  cling::layout.address_space = &state->address_space;
+}
 
 os::Lock& lock() { return central_lock; }
 

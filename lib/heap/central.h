@@ -73,6 +73,9 @@ size_t reserved_bytes();
 // The largest size or alignment that a bucket was ever made for. Takes no lock.
 size_t largest_request();
 
+// See support/layout.h.
+void publish();
+
 // It comes after the locks of the heaps and the commons, and before the meta-heap's.
 os::Lock& lock();
 

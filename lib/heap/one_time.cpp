@@ -8,7 +8,7 @@
 #include "heap/retention.h"
 #include "os/pages.h"
 #include "os/processor.h"
-#include "support/growing_array.h"
+#include "support/layout.h"
 #include "support/moved.h"
 #include "support/relaxed.h"
 
@@ -21,7 +21,6 @@ using enum Record::State;
 constexpr size_t kFirstChunk = 128 * kKiB;
 constexpr size_t kSmallChunks = 2;
 constexpr size_t kChunks = kSmallChunks + 8;
-constexpr size_t kMostObjects = 32768;
 constexpr size_t kLargestSize = kFirstChunk;
 // A few large objects do not make a process one that has many sites to learn.
 constexpr size_t kObjectsForLargeChunks = 32;
@@ -37,7 +36,7 @@ struct Chunk {
 struct Supply {
   std::array<Chunk, kChunks> chunks{};
   std::atomic<size_t> chunk_count = 0;
-  GrowingArray<Record, kMostObjects, 32> records;
+  Records records;
   std::atomic<size_t> record_count = 0;
   Extent unused;
 };
@@ -214,6 +213,11 @@ bool sweep(size_t least_freed) {
     has_returned = true;
   }
   return has_returned;
+}
+
+void publish() {
+  layout.one_time_records = &supply->records;
+  layout.one_time_count = &supply->record_count;
 }
 
 void add_to(Census& census) {

@@ -9,6 +9,7 @@
 #include "heap/size_class.h"
 #include "os/extent.h"
 #include "site/snapshot.h"
+#include "support/growing_array.h"
 
 namespace cling::heap::one_time {
 
@@ -33,6 +34,9 @@ struct Record {
   Origin origin;
 };
 
+inline constexpr size_t kMostObjects = 32768;
+using Records = GrowingArray<Record, kMostObjects, 32>;
+
 // Whether allocate() is worth a try.
 bool could_serve(size_t size, size_t alignment);
 
@@ -55,5 +59,7 @@ Record* find(uintptr_t address);
 bool sweep(size_t least_freed);
 
 void add_to(Census& census);
+// See support/layout.h.
+void publish();
 
 }  // namespace cling::heap::one_time

@@ -56,6 +56,8 @@ uint64_t nanoseconds() { return read_clock(CLOCK_MONOTONIC); }
 
 uint64_t coarse_milliseconds() { return read_clock(CLOCK_MONOTONIC_COARSE) / 1'000'000; }
 
+uint64_t unix_seconds() { return read_clock(CLOCK_REALTIME) / 1'000'000'000; }
+
 int write_all(int descriptor, std::string_view text) {
   while (!text.empty()) {
     const long written = system_call(SYS_write, static_cast<uintptr_t>(descriptor),

@@ -20,6 +20,8 @@ std::string_view executable_path(std::span<char> buffer);
 uint64_t nanoseconds();
 // Monotonic, good to a few milliseconds, and no system call.
 uint64_t coarse_milliseconds();
+// Since 1970.
+uint64_t unix_seconds();
 
 // Returns 0, or the number of the error that stopped it.
 int write_all(int descriptor, std::string_view text);

@@ -11,6 +11,7 @@
 #include "os/threads.h"
 #include "scan/filter.h"
 #include "scan/roots.h"
+#include "support/health.h"
 #include "support/meta_heap.h"
 #include "support/moved.h"
 #include "support/relaxed.h"
@@ -34,7 +35,7 @@ CLING_MOVED constinit Moved<Workspace*> workspace;
 
 // Written under lock().
 constinit struct {
-  Relaxed<uint64_t> scans, failed_scans, total_pause, longest_pause, scanned, reclaimed, pinned;
+  Relaxed<uint64_t> total_pause, longest_pause, scanned, reclaimed, pinned;
 } totals;
 
 bool make_workspace() {
@@ -66,12 +67,13 @@ Outcome run_scan(Target& target) {
   if (!target.condemn((*workspace)->filter)) return {};
   Outcome outcome = mark(target);
   outcome.swept = target.sweep(outcome.complete);
-  totals.scans = totals.scans + 1;
+  health.scans = health.scans + 1;
+  health.consecutive_failed_scans = outcome.complete ? 0 : health.consecutive_failed_scans + 1;
   totals.reclaimed = totals.reclaimed + outcome.swept.reclaimed_bytes;
   if (outcome.complete)
     totals.pinned = outcome.swept.pinned_bytes;
   else
-    totals.failed_scans = totals.failed_scans + 1;
+    health.failed_scans = health.failed_scans + 1;
   return outcome;
 }
 
@@ -115,7 +117,7 @@ Outcome collect(Target& target) {
 }
 
 Statistics statistics() {
-  return {totals.scans,   totals.failed_scans, totals.total_pause, totals.longest_pause,
+  return {health.scans,   health.failed_scans, totals.total_pause, totals.longest_pause,
           totals.scanned, totals.reclaimed,    totals.pinned};
 }
 

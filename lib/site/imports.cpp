@@ -8,13 +8,6 @@
 #include "os/extent.h"
 #include "site/loaded.h"
 
-// What the program's calls come to, which may not be what ours do: see api/libc_functions.cpp.
-#pragma GCC visibility push(default)
-// NOLINTNEXTLINE(bugprone-reserved-identifier)
-extern "C" [[gnu::weak]] void __real_memset(), __real_memcpy(), __real_memmove(), __real_strcpy(),
-    __real_strncpy();
-#pragma GCC visibility pop
-
 namespace cling::site {
 namespace {
 
@@ -51,11 +44,7 @@ std::string_view name_of_import(uintptr_t slot) {
 }  // namespace
 
 bool returns_first_argument(uintptr_t function) {
-  const std::array known{address_of(&memset),  address_of(&__real_memset),
-                         address_of(&memcpy),  address_of(&__real_memcpy),
-                         address_of(&memmove), address_of(&__real_memmove),
-                         address_of(&strcpy),  address_of(&__real_strcpy),
-                         address_of(&strncpy), address_of(&__real_strncpy)};
+  const std::array known = functions_returning_first_argument();
   return function != 0 && std::ranges::find(known, function) != known.end();
 }
 

@@ -1,10 +1,13 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 
 namespace cling::site {
 
-// Whether this is a libc function that returns its first argument, as memcpy does.
+// The functions of libc that return their first argument, as memcpy does. Some may be zero.
+std::array<uintptr_t, 10> functions_returning_first_argument();
+// Whether this is one of those.
 bool returns_first_argument(uintptr_t function);
 
 // Whether the readable pointer at `slot`, in some module's global offset table, is or will be bound

@@ -6,16 +6,14 @@
 #include <string_view>
 
 #include "os/pages.h"
-#include "support/growing_array.h"
 #include "support/hash.h"
+#include "support/layout.h"
 #include "support/lazy.h"
 #include "support/meta_heap.h"
 #include "support/moved.h"
 
 namespace cling::site {
 namespace {
-
-constexpr size_t kModuleLimit = size_t{1} << Location::kModuleBits;
 
 using os::Segment;
 
@@ -41,7 +39,7 @@ struct Chain {
 
 // All are written under the site lock.
 struct State {
-  GrowingArray<Module, kModuleLimit, 8> modules;
+  ModuleArray modules;
   std::atomic<uint32_t> last_number = 0;
   // Those that can be unloaded.
   Lazy<std::array<Chain, 1024>> loaded;
@@ -170,6 +168,11 @@ LoadedModule* find_or_add_loaded(const Loaded& object) {
 uint32_t module_count() { return state->last_number; }
 
 const Module& module_of(uint32_t number) { return state->modules[number]; }
+
+void publish_modules() {
+  layout.modules = &state->modules;
+  layout.module_count = &state->last_number;
+}
 
 std::span<const std::byte> build_id_of(const Loaded& module) {
   return find_build_id(module.segments(), module.map->l_addr);

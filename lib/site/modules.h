@@ -10,6 +10,7 @@
 #include "os/extent.h"
 #include "os/processor.h"
 #include "site/loaded.h"
+#include "support/growing_array.h"
 
 namespace cling::site {
 
@@ -35,9 +36,14 @@ struct Location {
   bool operator==(const Location&) const = default;
 };
 
+inline constexpr size_t kModuleLimit = size_t{1} << Location::kModuleBits;
+using ModuleArray = GrowingArray<Module, kModuleLimit, 8>;
+
 // Modules are numbered from 1 to module_count(), and never change. These take no lock.
 uint32_t module_count();
 const Module& module_of(uint32_t number);
+// See support/layout.h.
+void publish_modules();
 
 // The rest of these need no site lock.
 

@@ -6,11 +6,13 @@
 #include "os/sealed.h"
 #include "site/facts.h"
 #include "site/generated_code.h"
+#include "site/imports.h"
 #include "site/prefixes.h"
 #include "site/routes.h"
 #include "site/stack_bounds.h"
 #include "site/unwind_entry.h"
 #include "site/verdict.h"
+#include "support/layout.h"
 #include "support/options.h"
 
 namespace cling::site {
@@ -262,6 +264,14 @@ Site refine(Site site, uint64_t tag, std::string_view name, size_t first_size) {
     record.first_refinement = refined;
   }
   return refined;
+}
+
+void publish() {
+  layout.sites = &*sites;
+  layout.routes = &*routes;
+  layout.prefixes = &*prefixes;
+  layout.copying_functions = functions_returning_first_argument();
+  publish_modules();
 }
 
 void set_route_watcher(RouteWatcher watcher) { route_watcher = watcher; }

@@ -46,6 +46,9 @@ Site resolve_name(uint64_t tag, std::string_view name, size_t first_size = kUnkn
 // A site that has the chain of `site` and is apart from it, one for each tag.
 Site refine(Site site, uint64_t tag, std::string_view name, size_t first_size);
 
+// See support/layout.h.
+void publish();
+
 // The watcher hears of each route that no longer holds, under the site lock.
 using RouteWatcher = void (*)(uint64_t key);
 void set_route_watcher(RouteWatcher watcher);

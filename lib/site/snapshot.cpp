@@ -18,16 +18,6 @@
 namespace cling::site {
 namespace {
 
-constexpr size_t kWord = sizeof(uintptr_t);
-// The frames of a chain's wrappers nearly always fit, and that of its site need not.
-constexpr size_t kWindow = 512;
-// The window, behind the frame pointer and the return address of the call itself.
-constexpr size_t kLength = (Frame::kRecordSize + kWindow) / kWord;
-
-// A kept word has its index above its value. One that points into the window has the offset there.
-constexpr unsigned kIndexShift = 56;
-constexpr uint64_t kIsOffset = uint64_t{1} << (kIndexShift - 1);
-
 // Written once, at start-up. Linkers put a module's code below its dynamic section.
 CLING_SEALED constinit Extent program;
 CLING_SEALED constinit Extent libraries{UINTPTR_MAX, 0};
@@ -115,13 +105,9 @@ const Snapshot* Snapshot::take(const Call& call) {
 
 Site Snapshot::resolve(size_t size, uint16_t number) const {
   std::array<uintptr_t, kLength> stack{};
-  const Extent window = Extent::at(address_of(stack.data()) + Frame::kRecordSize, kWindow);
-  for (const uint64_t word : words()) {
-    const uintptr_t value = word & (kIsOffset - 1);
-    stack[word >> kIndexShift] = (word & kIsOffset) != 0 ? window.begin + value : value;
-  }
-  const auto [site, is_whole] = resolve_copy(Frame::above(stack.data()), size, argument_, first_,
-                                             {address_of(stack.data()), window.end});
+  const Extent copy = unpack(stack);
+  const auto [site, is_whole] =
+      resolve_copy(Frame::above(stack.data()), size, argument_, first_, copy);
   if (!site || is_whole) return site;
   const uint64_t tag = uint64_t{number} << os::kAddressBits | address_of(this);
   return refine(site, tag, sites[site].identity.name, size);

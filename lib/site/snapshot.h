@@ -40,9 +40,31 @@ class alignas(uint64_t) Snapshot {
   Site resolve(size_t size, uint16_t number) const;
 
  private:
+  static constexpr size_t kWord = sizeof(uintptr_t);
+  // The frames of a chain's wrappers nearly always fit, and that of its site need not.
+  static constexpr size_t kWindow = 512;
+  // The window, behind the frame pointer and the return address of the call itself.
+  static constexpr size_t kLength = (Frame::kRecordSize + kWindow) / kWord;
+
+  // A kept word has its index above its value. One that points into the window has the offset
+  // there.
+  static constexpr unsigned kIndexShift = 56;
+  static constexpr uint64_t kIsOffset = uint64_t{1} << (kIndexShift - 1);
+
   Snapshot(const Call& call, size_t count);
   std::span<const uint64_t> words() const {
     return {reinterpret_cast<const uint64_t*>(this + 1), count_};
+  }
+
+  // Puts the words back in their places in `stack`, which is zeroed, and gives the part that they
+  // come from.
+  Extent unpack(std::span<uintptr_t> stack) const {
+    const Extent window = Extent::at(address_of(stack.data()) + Frame::kRecordSize, kWindow);
+    for (const uint64_t word : words()) {
+      const uintptr_t value = word & (kIsOffset - 1);
+      stack[word >> kIndexShift] = (word & kIsOffset) != 0 ? window.begin + value : value;
+    }
+    return {address_of(stack.data()), window.end};
   }
 
   const Prefix first_;

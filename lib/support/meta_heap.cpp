@@ -4,6 +4,7 @@
 #include <atomic>
 
 #include "os/pages.h"
+#include "support/layout.h"
 #include "support/moved.h"
 #include "support/random_place.h"
 
@@ -17,13 +18,6 @@ constexpr size_t kLargestMapping = 64 * kMiB;
 constexpr size_t kFirstMapping = 796 * kKiB;
 // What start-up and the first allocation are sure to touch.
 constexpr size_t kFirstPages = 20 * kKiB;
-
-// Stands at the start of each mapping.
-struct Mapping {
-  Extent extent;
-  const Mapping* older;
-  std::atomic<uintptr_t> next;
-};
 
 constinit os::Lock mapping_lock;
 struct State {
@@ -97,6 +91,8 @@ size_t used_bytes() {
 void for_each_mapping(Callback<void(Extent)> visit) {
   for (const Mapping* it = state->newest; it != nullptr; it = it->older) visit(it->extent);
 }
+
+void publish() { layout.newest_meta_mapping = &state->newest; }
 
 os::Lock& lock() { return mapping_lock; }
 

@@ -3,6 +3,7 @@
 // in it is ever freed, which lets any thread follow a pointer to state without a lock.
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <new>
 #include <string_view>
@@ -13,6 +14,13 @@
 #include "support/callback.h"
 
 namespace cling::meta_heap {
+
+// Stands at the start of each mapping.
+struct Mapping {
+  Extent extent;
+  const Mapping* older;
+  std::atomic<uintptr_t> next;
+};
 
 // Zeroed memory, or null. Any number of threads may call it at once. It takes lock() only when it
 // needs another mapping.
@@ -41,6 +49,9 @@ size_t used_bytes();
 
 // Takes no lock.
 void for_each_mapping(Callback<void(Extent)> visit);
+
+// See support/layout.h.
+void publish();
 
 // The lock for mapping more memory, which the heap's address space takes too: the kernel makes such
 // calls take turns anyway. It is the innermost lock of all.

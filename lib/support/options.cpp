@@ -64,61 +64,105 @@ bool set_mode(Options& result, string_view value) {
   return set_word<&Options::mode, ModeName, kModeNames>(result, value);
 }
 
-bool set_profile(Options& result, string_view value) {
+template <auto kField>
+bool set_path(Options& result, string_view value) {
   // A program may overwrite its environment.
   const char* copy = value.size() < PATH_MAX ? meta_heap::copy_string(value) : nullptr;
-  if (copy != nullptr) result.profile = copy;
+  if (copy != nullptr) result.*kField = copy;
   return copy != nullptr;
 }
+
+// Room for a number as text.
+using Digits = std::array<char, 10>;
+
+string_view text_of(bool value, Digits& /*room*/) { return kBooleanNames[value ? 1 : 0]; }
+string_view text_of(ModeName value, Digits& /*room*/) { return name_of(value); }
+string_view text_of(const char* value, Digits& /*room*/) { return value; }
+string_view text_of(uint32_t value, Digits& room) {
+  return {room.data(), std::to_chars(room.begin(), room.end(), value).ptr};
+}
+template <class T>
+string_view text_of(std::optional<T> value, Digits& room) {
+  return text_of(value.value_or(T()), room);
+}
+
+template <auto kField>
+string_view show(const Options& from, Digits& room) {
+  return text_of(from.*kField, room);
+}
+
+template <auto kField, const auto& kWords>
+string_view show_word(const Options& from, Digits& /*room*/) {
+  return kWords[static_cast<size_t>(from.*kField)];
+}
+
+// From an option's text to its field, and back.
+struct Field {
+  bool (*set)(Options&, string_view value);
+  string_view (*show)(const Options&, Digits&);
+};
+
+template <auto kField>
+constexpr Field kBooleanField{set_boolean<kField>, show<kField>};
+template <auto kField, class Enumeration, const auto& kWords>
+constexpr Field kWordField{set_word<kField, Enumeration, kWords>, show_word<kField, kWords>};
+template <auto kField, uint32_t kLargest>
+constexpr Field kNumberField{set_number<kField, kLargest>, show<kField>};
+template <auto kField>
+constexpr Field kPathField{set_path<kField>, show<kField>};
 
 struct Option {
   string_view name;
   string_view default_value;
   string_view values;
   string_view meaning;
-  bool (*set)(Options&, string_view value);
+  Field field;
 };
 
 constexpr string_view kBoolean = "1/0, true/false, on/off or yes/no";
 
 // With `auto`, because GCC 12 makes a `constexpr std::array` of deduced type writable.
 constexpr auto kTable = std::array{
-    Option{"mode", "pool", "pool, hardened, quarantine, hardened+quarantine, detect or refcount",
-           "How much protection to give.", set_mode},
+    Option{"mode",
+           "pool",
+           "pool, hardened, quarantine, hardened+quarantine, detect or refcount",
+           "How much protection to give.",
+           {set_mode, show<&Options::mode>}},
     Option{"sites", "unwind", "unwind, caller or none",
            "What tells sites apart: the callers behind wrappers, the return address, or nothing.",
-           set_word<&Options::sites, Sites, kSitesNames>},
+           kWordField<&Options::sites, Sites, kSitesNames>},
     Option{"zero_on_free", "by mode", kBoolean, "Wipe an object when it is freed.",
-           set_boolean<&Options::zero_on_free>},
+           kBooleanField<&Options::zero_on_free>},
     Option{"sample", "0", "a number from 0 to 1000000000",
            "Give one allocation in this many, at random, the checks of detect. 0 is off.",
-           set_number<&Options::sample, 1'000'000'000>},
+           kNumberField<&Options::sample, 1'000'000'000>},
     Option{"guard_percent", "10", "a number from 0 to 50",
            "In hardened, the least share of blocks that are guards. 0 leaves none between them.",
-           set_number<&Options::guard_percent, 50>},
+           kNumberField<&Options::guard_percent, 50>},
     Option{"guard_empty", "1", kBoolean, "In hardened, make an object of no bytes inaccessible.",
-           set_boolean<&Options::guard_empty>},
+           kBooleanField<&Options::guard_empty>},
     Option{"check_sizes", "1", kBoolean,
            "In hardened, report a sized delete or free with the wrong size or alignment.",
-           set_boolean<&Options::check_sizes>},
+           kBooleanField<&Options::check_sizes>},
     Option{"recover_addresses", "0", kBoolean,
            "When address space runs out, scan and let free blocks change site.",
-           set_boolean<&Options::recover_addresses>},
+           kBooleanField<&Options::recover_addresses>},
     Option{"report_dangling", "0", kBoolean,
            "In refcount, list at exit the freed objects that are still referenced.",
-           set_boolean<&Options::report_dangling>},
+           kBooleanField<&Options::report_dangling>},
     Option{"huge_pages", "1", kBoolean,
            "Ask for transparent huge pages for memory that has proved dense; 0 keeps calls short.",
-           set_boolean<&Options::huge_pages>},
+           kBooleanField<&Options::huge_pages>},
     Option{"defer_learning", "1", kBoolean,
            "In pool, serve a call's first objects from addresses that are never reused.",
-           set_boolean<&Options::defer_learning>},
+           kBooleanField<&Options::defer_learning>},
     Option{"stats", "0", kBoolean, "Print a summary on stderr at exit.",
-           set_boolean<&Options::stats>},
+           kBooleanField<&Options::stats>},
     Option{"profile", "none", "a path of at most 4095 bytes",
-           "Write the pool table as JSON to this path at exit. %p is the process ID.", set_profile},
+           "Write the pool table as JSON to this path at exit. %p is the process ID.",
+           kPathField<&Options::profile>},
     Option{"help", "0", kBoolean, "List the options on stderr, then run the program.",
-           set_boolean<&Options::help>},
+           kBooleanField<&Options::help>},
 };
 
 // Removes the first `length` characters, or all if there are fewer, and returns them.
@@ -191,12 +235,17 @@ bool parse_options(string_view text, string_view source, Options& result, Text& 
       complain() << "the value of " << option->name << " has no closing quote\n";
       return false;
     }
-    if (!option->set(result, *value)) {
+    if (!option->field.set(result, *value)) {
       complain() << "bad value " << Quoted{*value} << " for " << option->name << "; it takes "
                  << option->values << '\n';
       return false;
     }
   }
+}
+
+void for_each_option(const Options& from, Callback<void(string_view, string_view)> visit) {
+  Digits room{};
+  for (const Option& option : kTable) visit(option.name, option.field.show(from, room));
 }
 
 void print_option_help(Text& out) {

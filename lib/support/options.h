@@ -5,6 +5,7 @@
 #include <optional>
 #include <string_view>
 
+#include "support/callback.h"
 #include "support/text.h"
 
 namespace cling {
@@ -56,6 +57,9 @@ std::string_view name_of(ModeName mode);
 // `errors`, and returns false.
 [[nodiscard]] bool parse_options(std::string_view text, std::string_view source, Options& result,
                                  Text& errors);
+
+// Gives each option's name, and its value as a user would type it.
+void for_each_option(const Options& from, Callback<void(std::string_view, std::string_view)> visit);
 
 void print_option_help(Text& out);
 

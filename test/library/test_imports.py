@@ -44,7 +44,7 @@ def users_by_import(run, lib):
             users[use[1]].add(function)
     # These compare the address of memcpy and its like with a call's, and call none.
     for functions in users.values():
-        functions -= {name for name in functions if "returns_first_argument" in name}
+        functions -= {name for name in functions if "returning_first_argument" in name}
     return {name: users[name] for name in re.findall(r" [Uwv] (\w+)", listing)}
 
 

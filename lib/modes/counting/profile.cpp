@@ -9,10 +9,15 @@
 
 #include "modes/counting/counts.h"
 #include "modes/counting/json.h"
+#include "modes/counting/vocabulary.h"
 #include "os/output.h"
+#include "os/proc_file.h"
+#include "os/sealed.h"
 #include "os/threads.h"
 #include "site/sites.h"
-#include "support/sparse.h"
+#include "support/layout.h"
+#include "support/meta_heap.h"
+#include "support/options.h"
 
 namespace cling::counting {
 namespace {
@@ -20,19 +25,9 @@ namespace {
 using std::string_view;
 using Path = std::array<char, PATH_MAX>;
 
-// These turn a program's own allocator off. No other variable goes into a profile, since the
-// environment holds secrets.
-struct Setting {
-  string_view name;
-  string_view value;
-};
-constexpr std::array<Setting, 2> kSettings{{{"PYTHONMALLOC", "malloc"}, {"USE_ZEND_ALLOC", "0"}}};
-
 // Written once, at start-up.
-CLING_SPARSE constinit struct {
-  Path program_buffer, folder_buffer;
+CLING_SEALED constinit struct {
   string_view program, folder;
-  std::array<bool, kSettings.size()> has_setting;
 } origin{};
 
 // Gives nothing the first time that it is called, and a comma after that.
@@ -65,25 +60,6 @@ bool expand(string_view pattern, RelativeTo base, Path& path) {
   if (end == path.end()) return false;
   *end = '\0';
   return true;
-}
-
-string_view name_of(site::SiteIdentity::Kind kind) {
-  using enum site::SiteIdentity::Kind;
-  switch (kind) {
-    case kChain:
-      return "chain";
-    case kConstant:
-      return "constant";
-    case kUnresolved:
-      return "unresolved";
-    case kNamed:
-      return "named";
-    case kOverflow:
-      return "overflow";
-    case kEverything:
-      return "everything";
-  }
-  return "";
 }
 
 void write_usage(Text& out, const Usage& usage) {
@@ -131,18 +107,55 @@ void write_module(Text& out, const site::Module& module) {
   out << R"("})";
 }
 
-void write_document(Text& out, string_view mode) {
-  out << R"({"format":"cling-profile","version":1,"program":")" << Escaped{origin.program}
-      << R"(","pid":)" << static_cast<unsigned>(os::process_id()) << R"(,"mode":")" << mode
-      << R"(","environment":[)";
-  Comma comma;
-  for (size_t index = 0; index < kSettings.size(); ++index)
-    if (origin.has_setting[index])
-      out << comma() << '"' << kSettings[index].name << '=' << kSettings[index].value << '"';
+// Those in which no site lies. The loader's own list has a lock that a fork can leave held.
+void write_other_modules(Text& out, Comma comma, uint32_t known) {
+  std::array<char, 1024> buffer{};
+  os::LineReader lines("/proc/thread-self/maps", buffer);
+  uintptr_t header = 0;
+  while (std::optional<string_view> line = lines.next()) {
+    const uintptr_t begin = os::take_number(*line, 16, '-');
+    os::take_field(*line);
+    const bool is_code = os::take_field(*line).find('x') != string_view::npos;
+    if (os::take_number(*line, 16) == 0) header = begin;
+    os::take_field(*line);  // The device.
+    os::take_field(*line);  // The inode.
+    if (!is_code || header == 0 || !line->starts_with('/') || *line == origin.program) continue;
+    uint32_t number = 1;
+    while (number <= known && site::module_of(number).load_bias != header) ++number;
+    if (number > known)
+      out << comma() << '\n' << R"({"path":")" << Escaped{*line} << R"(","build_id":""})";
+    header = 0;
+  }
+}
 
-  write_usage(out << "],\n\"totals\":{", totals());
-  out << "},\n\"pools\":[";
+void write_settings(Text& out, bool is_process_malloc) {
+  out << R"("environment":[)";
+  Comma comma;
+  for_each_setting(layout.allocator_settings, [&](string_view name, string_view value) {
+    out << comma() << '"' << name << '=' << value << '"';
+  });
+  out << "],\n\"options\":{";
   comma = {};
+  for_each_option(options, [&](string_view name, string_view value) {
+    out << comma() << '"' << name << R"(":")" << Escaped{value} << '"';
+  });
+  out << "},\n\"health\":{";
+  comma = {};
+  for_each_member(
+      health, layout.has_instrumented_code, is_process_malloc,
+      [&](string_view name, auto value) { out << comma() << '"' << name << "\":" << value; });
+  out << '}';
+}
+
+void write_document(Text& out, string_view mode, bool is_process_malloc) {
+  out << R"({"format":"cling-profile","version":1,"source":"self","time":)" << os::unix_seconds()
+      << R"(,"program":")" << Escaped{origin.program} << R"(","pid":)"
+      << static_cast<unsigned>(os::process_id()) << R"(,"mode":")" << mode << "\",";
+  write_settings(out, is_process_malloc);
+
+  write_usage(out << ",\n\"totals\":{", totals());
+  out << "},\n\"pools\":[";
+  Comma comma;
   for (uint32_t id = 1, count = site::sites->count(); id <= count; ++id)
     if (const PoolCounts* counts = counts_of(Site(id)))
       write_pool(out << comma() << '\n', Site(id), *counts);
@@ -150,29 +163,30 @@ void write_document(Text& out, string_view mode) {
   // After the pools, so that a module which another thread loads meanwhile is listed.
   out << "],\n\"modules\":[";
   comma = {};
-  for (uint32_t number = 1, count = site::module_count(); number <= count; ++number)
+  const uint32_t known = site::module_count();
+  for (uint32_t number = 1; number <= known; ++number)
     write_module(out << comma() << '\n', site::module_of(number));
+  write_other_modules(out, comma, known);
   out << "]}\n";
 }
 
 }  // namespace
 
 void remember_origin() {
-  origin.program = os::executable_path(origin.program_buffer);
-  origin.folder = os::working_directory(origin.folder_buffer);
-  for (size_t index = 0; index < kSettings.size(); ++index)
-    origin.has_setting[index] =
-        os::trusted_environment_variable(kSettings[index].name) == kSettings[index].value;
+  Path* const buffers = meta_heap::create_zeroed_array<Path>(2);
+  if (buffers == nullptr) return;
+  origin.program = os::executable_path(buffers[0]);
+  origin.folder = os::working_directory(buffers[1]);
 }
 
-int write_profile(string_view path, RelativeTo base, string_view mode) {
+int write_profile(string_view path, RelativeTo base, bool is_process_malloc) {
   Path expanded;
   if (!expand(path, base, expanded)) return ENAMETOOLONG;
   const os::HarmlessWrites harmless;
   const int file = os::create_output(expanded.data());
   if (file < 0) return -file;
   Text out(file);
-  write_document(out, mode);
+  write_document(out, name_of(*options.mode), is_process_malloc);
   const int write_error = out.flush();
   const int close_error = os::close_output(file);
   return write_error != 0 ? write_error : close_error;

@@ -11,6 +11,8 @@
 #include "modes/detect/reclaimer.h"
 #include "os/sealed.h"
 #include "scan/scanner.h"
+#include "support/health.h"
+#include "support/layout.h"
 
 namespace cling::detect {
 namespace {
@@ -35,6 +37,8 @@ class Detect final : public Mode {
         own_pages_(state.own_pages),
         reclaimer_(state.reclaimer),
         has_spoken_(state.has_spoken) {
+    layout.aliases = &aliases_;
+    layout.stored_stacks = &stored_stacks;
     if (!aliases_.is_usable())
       say_what_is_covered("no guard regions on shared memory (Linux 6.15)");
   }
@@ -47,7 +51,9 @@ class Detect final : public Mode {
       return object;
     stored_stacks.drop(stack);
     void* object = heap::allocate(request);
-    if (object != nullptr) say_what_is_covered("no room for more aliases or stacks");
+    if (object == nullptr) return nullptr;
+    ++health.unchecked_objects;
+    say_what_is_covered("no room for more aliases or stacks");
     return object;
   }
 

@@ -10,6 +10,7 @@
 #include "modes/hardened/slot_records.h"
 #include "modes/hardened/thread_state.h"
 #include "os/pages.h"
+#include "support/health.h"
 #include "support/moved.h"
 #include "support/options.h"
 
@@ -52,6 +53,7 @@ void guard_gap(Extent gap) {
       random_below(size_t{1} << guard_pages.budget_spent() / kFallbackHalfLife) == 0) {
     static_cast<void>(guard_pages.install(gap));
   } else {
+    ++health.guards_missed;
     os::discard(gap);
   }
 }

@@ -10,6 +10,7 @@
 #include "os/threads.h"
 #include "report/bad_access.h"
 #include "scan/scanner.h"
+#include "support/layout.h"
 #include "support/random.h"
 
 namespace cling::sample {
@@ -27,6 +28,7 @@ class Sampling final : public Layer {
   // What changes lies in the meta-heap, so that the layer can be sealed.
   Sampling(Mode& inner, ModeName name, Slots& slots, Random& random)
       : Layer(inner), slots_(slots), random_(random) {
+    layout.sampled_slots = &slots_;
     random_.seed();
     if (name == ModeName::kHardened) canary_ = random_.next<uint64_t>() | 1;
   }
