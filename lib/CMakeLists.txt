@@ -58,6 +58,12 @@ endif()
 target_compile_options(cling_api PRIVATE -falign-functions=64 ${aligned_jumps})
 set_source_files_properties(modes/hardened/hardened.cpp modes/hardened/slots.cpp
                             PROPERTIES COMPILE_OPTIONS "${aligned_jumps}")
+# What runs once, or only for output, is made small: the library must span less than 2 MiB.
+set(cold_sources ${base_sources} ${api_sources})
+list(FILTER cold_sources INCLUDE REGEX
+     "^report/|/(log_file|whoami|options|json|profile|statistics|mallctl|layout)[.]cpp$")
+set_source_files_properties(${cold_sources} PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-Os>
+                                                       SKIP_PRECOMPILE_HEADERS ON)
 set_source_files_properties(api/new_failure.cpp
                             PROPERTIES COMPILE_OPTIONS -fexceptions SKIP_PRECOMPILE_HEADERS ON)
 
@@ -111,6 +117,10 @@ add_custom_command(
   COMMAND ${CMAKE_OBJCOPY} ${unwrap} --localize-hidden --wildcard --localize-symbol=unw_*
           --localize-symbol=_ZSt* --localize-symbol=_Z*NSt* --localize-symbol=_ZNKSt*
           --localize-symbol=_ZN*9__gnu* cling.o
+  # See report/workspace.cpp.
+  COMMAND ${CMAKE_OBJCOPY} --redefine-sym=cling_static_abort_msg=__abort_msg
+          --globalize-symbol=__abort_msg cling.o
+  COMMAND ${CMAKE_OBJCOPY} --weaken-symbol=__abort_msg cling.o
   DEPENDS cling_base cling_api ${CLING_DECODER} cling_unwinder ${objects} ${CLING_UNWINDER_OBJECT}
           ${PROJECT_SOURCE_DIR}/cmake/archive.ld
   COMMAND_EXPAND_LISTS VERBATIM)

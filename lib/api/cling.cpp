@@ -21,8 +21,9 @@ constexpr uint64_t kProgramNameTag = 0;
 [[gnu::cold]] void* allocate_in_none(Order order, uint32_t id) {
   if (must_bypass(order.policy.bypass)) return allocate_bypassed(order);
   if (id == 0) return fail_with(ENOMEM);
-  Text() << "cling: pool " << id << " did not come from cling_pool_named or cling_pool_keyed\n";
-  os::abort();
+  report::fail([&](Text& out) {
+    out << "pool " << id << " did not come from cling_pool_named or cling_pool_keyed";
+  });
 }
 
 [[gnu::always_inline]] inline void* allocate_in(cling_pool pool, Order order) {

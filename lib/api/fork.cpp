@@ -31,6 +31,7 @@ void finish_fork() {
   kIsChild ? heap::threads::unlock_all_in_child() : heap::threads::unlock_all();
   site::site_lock.unlock_after_fork();
   mode().finish_fork(kIsChild);
+  if (kIsChild) report::start_in_child();
   libc_fork::let_lock_holders_in(kIsChild);
 }
 

@@ -10,7 +10,7 @@
 #include "os/extent.h"
 #include "os/libc.h"
 #include "os/process.h"
-#include "support/text.h"
+#include "report/report.h"
 
 // Weak, so that they are null in a C program.
 asm(".weak __gxx_personality_v0, __cxa_begin_catch, __cxa_end_catch, _Unwind_Resume, "
@@ -78,8 +78,9 @@ void call_handler_or_throw(uintptr_t caller) {
   if (auto* raise = linked_or_near(linked_throw_bad_alloc, caller, "_ZSt17__throw_bad_allocv"))
     raise();
   throw_from_parts();
-  Text() << "cling: operator new is out of memory, and finds no C++ runtime to throw with\n";
-  os::abort();
+  report::fail([](Text& out) {
+    out << "operator new is out of memory, and finds no C++ runtime to throw with";
+  });
 }
 
 // False if there is none, if it throws, or if we could not catch that.

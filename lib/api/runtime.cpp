@@ -16,6 +16,7 @@
 #include "os/pages.h"
 #include "os/process.h"
 #include "os/sealed.h"
+#include "report/log.h"
 #include "site/loaded.h"
 #include "site/stack_bounds.h"
 #include "support/moved.h"
@@ -78,6 +79,7 @@ void set_role(Role found) {
 [[gnu::destructor(101)]] void on_exit() {
   mode().at_exit();
   if (is_process_malloc()) write_statistics_at_exit();
+  report::log::finish();
 }
 
 }  // namespace
@@ -100,6 +102,7 @@ Mode& detail::start() {
   os::mangling_secret = secret_from_exec(0);
   move_variables();
   read_options();
+  report::start();
   site::start_finding_modules(watch_link_map);
   watch_loader();
   site::note_first_thread();

@@ -137,9 +137,9 @@ void write_statistics_at_exit() {
   if (path.empty()) return;
   const int error = counting::write_profile(path, counting::RelativeTo::kOrigin, true);
   if (error == 0) return;
-  const os::HarmlessWrites harmless;
-  Text(exit_descriptor) << "cling: cannot write the profile " << path << ": "
-                        << std::strerror(error) << '\n';
+  const char* reason = std::strerror(error);
+  report::warn([&](Text& out) { out << "cannot write the profile " << path << ": " << reason; },
+               exit_descriptor);
 }
 
 }  // namespace cling

@@ -85,7 +85,7 @@ struct Bucket {
   bool lacks_pages() const { return resident_bytes() < blocks * kBlockSize; }
   uintptr_t address_of_slot(size_t index) const { return base + index * size_units; }
   report::Object object(size_t index) const {
-    return {address_of_slot(index), slot_size(), site()};
+    return {address_of_slot(index), slot_size(), site(), true};
   }
 
   // Below slot_count only if a slot starts at `address`. An exact multiple of the slot size leaves

@@ -16,6 +16,7 @@ class RetiringMode : public Mode {
   static report::Object unpadded(heap::Slot slot) {
     report::Object object = slot.object();
     object.size -= kPadding;
+    object.padding = kPadding;
     return object;
   }
 

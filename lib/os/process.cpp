@@ -52,6 +52,11 @@ std::string_view executable_path(std::span<char> buffer) {
   return {buffer.data(), length < 0 ? 0 : static_cast<size_t>(length)};
 }
 
+timespec time_of_day() {
+  const auto now = static_cast<long>(read_clock(CLOCK_REALTIME));
+  return {now / 1'000'000'000, now % 1'000'000'000};
+}
+
 uint64_t nanoseconds() { return read_clock(CLOCK_MONOTONIC); }
 
 uint64_t coarse_milliseconds() { return read_clock(CLOCK_MONOTONIC_COARSE) / 1'000'000; }

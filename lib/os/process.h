@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <ctime>
 #include <optional>
 #include <span>
 #include <string_view>
@@ -16,6 +17,8 @@ std::optional<std::string_view> trusted_environment_variable(std::string_view na
 // The path of the running program, perhaps stored in `buffer`; empty without /proc.
 std::string_view executable_path(std::span<char> buffer);
 
+// Since 1970.
+timespec time_of_day();
 // Monotonic.
 uint64_t nanoseconds();
 // Monotonic, good to a few milliseconds, and no system call.

@@ -5,6 +5,8 @@
 namespace cling::report {
 namespace {
 
+using Ending = void (*)(const Error&);
+
 // Prints as "0x..., N bytes into the", or before or after it.
 struct Position {
   uintptr_t address;
@@ -13,7 +15,7 @@ struct Position {
 
 Text& operator<<(Text& out, const Position& position) {
   const uintptr_t address = position.address;
-  const Extent object = Extent::at(position.object.address, position.object.size);
+  const Extent object = Extent::at(position.object.address, position.object.reported_size());
   out << Hex{address} << ", ";
   if (address < object.begin) return out << object.begin - address << " bytes before the ";
   if (address < object.end) return out << address - object.begin << " bytes into the ";
@@ -24,46 +26,71 @@ std::string_view verb_of(const Access& access) {
   return access.is_write ? "write to " : "read of ";
 }
 
-[[noreturn]] void finish(Report& report, Site site, const History& history = {},
-                         uintptr_t instruction = 0) {
-  report.out().flush();
-  print_site(report.out(), site);
-  print_history(report.out(), history);
-  report.finish(instruction);
+void describe_canary(Ending end, uintptr_t address, const Object& object) {
+  const auto sentence = [&](Text& out) {
+    out << "the canary was overwritten at " << Position{address, object} << object;
+  };
+  end({"heap-overflow", sentence, address, object});
+}
+
+void describe_guard(Ending end, const Access& access, const Object& nearest,
+                    const History& history) {
+  const auto sentence = [&](Text& out) {
+    out << verb_of(access) << "a guard page at " << Position{access.address, nearest} << nearest;
+  };
+  end({"heap-overflow", sentence, access.address, nearest, history, access.instruction});
+}
+
+void describe_use(Ending end, const Access& access, const Object& object, const History& history) {
+  const auto sentence = [&](Text& out) {
+    out << verb_of(access) << Position{access.address, object} << "freed " << object;
+  };
+  end({"use-after-free", sentence, access.address, object, history, access.instruction});
 }
 
 }  // namespace
 
 void damaged_canary(uintptr_t address, const Object& object) {
-  Report report("heap-overflow");
-  report.out() << "the canary was overwritten at " << Position{address, object} << object << '\n';
-  finish(report, object.site);
+  describe_canary(halt, address, object);
+  __builtin_unreachable();
 }
 
 void guard_page_access(const Access& access, const Object& nearest, const History& history) {
-  Report report("heap-overflow");
-  report.out() << verb_of(access) << "a guard page at " << Position{access.address, nearest}
-               << nearest << '\n';
-  finish(report, nearest.site, history, access.instruction);
+  describe_guard(halt, access, nearest, history);
+  __builtin_unreachable();
 }
 
 void guard_page_access(const Access& access) {
-  Report report("heap-overflow");
-  report.out() << verb_of(access) << "a guard page at " << Hex{access.address}
-               << ", with no object near\n";
-  report.finish(access.instruction);
+  const auto sentence = [&](Text& out) {
+    out << verb_of(access) << "a guard page at " << Hex{access.address} << ", with no object near";
+  };
+  halt({"heap-overflow", sentence, access.address, {}, {}, access.instruction});
 }
 
 void use_after_free(const Access& access, const Object& object, const History& history) {
-  Report report("use-after-free");
-  report.out() << verb_of(access) << Position{access.address, object} << "freed " << object << '\n';
-  finish(report, object.site, history, access.instruction);
+  describe_use(halt, access, object, history);
+  __builtin_unreachable();
 }
 
 void write_after_free(uintptr_t address, const Object& object) {
-  Report report("write-after-free");
-  report.out() << "something wrote to " << Position{address, object} << "freed " << object << '\n';
-  finish(report, object.site);
+  const auto sentence = [&](Text& out) {
+    out << "something wrote to " << Position{address, object} << "freed " << object;
+  };
+  halt({"write-after-free", sentence, address, object});
+}
+
+void survivable::damaged_canary(uintptr_t address, const Object& object) {
+  describe_canary(halt_or_go_on, address, object);
+}
+
+void survivable::guard_page_access(const Access& access, const Object& nearest,
+                                   const History& history) {
+  describe_guard(halt_or_go_on, access, nearest, history);
+}
+
+void survivable::use_after_free(const Access& access, const Object& object,
+                                const History& history) {
+  describe_use(halt_or_go_on, access, object, history);
 }
 
 }  // namespace cling::report

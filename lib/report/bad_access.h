@@ -24,4 +24,13 @@ namespace cling::report {
 // write-after-free, found later: the byte at `address` changed while `object` was free.
 [[noreturn, gnu::cold]] void write_after_free(uintptr_t address, const Object& object);
 
+// The same, for a caller that has made it safe to go on. They return under halt_on_error=0.
+namespace survivable {
+[[gnu::cold]] void damaged_canary(uintptr_t address, const Object& object);
+[[gnu::cold]] void guard_page_access(const Access& access, const Object& nearest,
+                                     const History& history);
+[[gnu::cold]] void use_after_free(const Access& access, const Object& object,
+                                  const History& history);
+}  // namespace survivable
+
 }  // namespace cling::report

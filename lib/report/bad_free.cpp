@@ -14,30 +14,33 @@ std::string_view name_of(Operation operation) {
   }
 }
 
+void describe(void (*end)(const Error&), Operation operation, uintptr_t address,
+              const std::optional<Object>& holder, const History& history) {
+  const bool is_foreign = !holder || address < holder->address;
+  const bool is_freed = !is_foreign && address == holder->address;
+  const std::string_view kind = !is_freed                             ? "invalid-free"
+                                : operation == Operation::kUsableSize ? "use-after-free"
+                                                                      : "double-free";
+  const auto sentence = [&](Text& out) {
+    out << name_of(operation) << " of ";
+    if (is_foreign)
+      out << Hex{address} << ", which did not come from this heap";
+    else if (is_freed)
+      out << "the " << *holder << ", which is already free";
+    else
+      out << Hex{address} << ", which is " << address - holder->address
+          << " bytes from the start of the " << *holder;
+  };
+  end({kind, sentence, address, is_foreign ? std::nullopt : holder,
+       is_freed ? history : History()});
+}
+
 }  // namespace
 
 void bad_pointer(Operation operation, uintptr_t address, const std::optional<Object>& holder,
                  const History& history) {
-  const bool is_foreign = !holder || address < holder->address;
-  const bool is_freed = !is_foreign && address == holder->address;
-  Report report(!is_freed                             ? "invalid-free"
-                : operation == Operation::kUsableSize ? "use-after-free"
-                                                      : "double-free");
-  Text& out = report.out() << name_of(operation) << " of ";
-  if (is_foreign) {
-    out << Hex{address} << ", which did not come from this heap\n";
-    report.finish();
-  }
-  if (is_freed)
-    out << "the " << *holder << ", which is already free\n";
-  else
-    out << Hex{address} << ", which is " << address - holder->address
-        << " bytes from the start of the " << *holder << '\n';
-  out.flush();
-  // There is none if the meta-heap had no room to learn it.
-  if (holder->site) print_site(out, holder->site);
-  if (is_freed) print_history(out, history);
-  report.finish();
+  describe(halt, operation, address, holder, history);
+  __builtin_unreachable();
 }
 
 void double_free(Operation operation, const Object& object) {
@@ -45,18 +48,23 @@ void double_free(Operation operation, const Object& object) {
 }
 
 void wrong_size(const Object& object, size_t stated) {
-  Report report("invalid-free");
-  report.out() << "free of the " << object << " with the size " << stated << '\n';
-  print_site(report.out(), object.site);
-  report.finish();
+  const auto sentence = [&](Text& out) {
+    out << "free of the " << object << " with the size " << stated;
+  };
+  halt({"invalid-free", sentence, object.address, object});
 }
 
 void wrong_alignment(const Object& object, size_t asked, size_t stated) {
-  Report report("invalid-free");
-  report.out() << "free of the " << object << ", which is aligned to " << asked
-               << ", with the alignment " << std::max(stated, alignof(std::max_align_t)) << '\n';
-  print_site(report.out(), object.site);
-  report.finish();
+  const auto sentence = [&](Text& out) {
+    out << "free of the " << object << ", which is aligned to " << asked << ", with the alignment "
+        << std::max(stated, alignof(std::max_align_t));
+  };
+  halt({"invalid-free", sentence, object.address, object});
+}
+
+void survivable::bad_pointer(Operation operation, uintptr_t address,
+                             const std::optional<Object>& holder, const History& history) {
+  describe(halt_or_go_on, operation, address, holder, history);
 }
 
 }  // namespace cling::report

@@ -26,5 +26,11 @@ namespace report {
 [[noreturn, gnu::cold]] void wrong_size(const Object& object, size_t stated);
 [[noreturn, gnu::cold]] void wrong_alignment(const Object& object, size_t asked, size_t stated);
 
+// Returns under halt_on_error=0.
+namespace survivable {
+[[gnu::cold]] void bad_pointer(Operation operation, uintptr_t address,
+                               const std::optional<Object>& holder, const History& history = {});
+}  // namespace survivable
+
 }  // namespace report
 }  // namespace cling

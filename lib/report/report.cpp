@@ -1,144 +1,212 @@
 #include "report/report.h"
 
-#include <dlfcn.h>
-
 #include <array>
 #include <atomic>
 #include <climits>
 
+#include "os/log_file.h"
 #include "os/processor.h"
-#include "site/sites.h"
+#include "os/sealed.h"
+#include "os/threads.h"
+#include "report/log.h"
+#include "report/record.h"
+#include "report/repeats.h"
+#include "report/workspace.h"
 #include "site/stack.h"
-#include "support/sparse.h"
+#include "support/meta_heap.h"
+#include "support/options.h"
 
 namespace cling::report {
 namespace {
 
 constexpr size_t kDeepestStack = 48;
 
-constinit std::atomic<uintptr_t> reporting_thread = 0;
+struct Manner {
+  bool is_fatal = false;
+  // Whether the calling thread is at fault, so that its stack and its name matter.
+  bool is_error = false;
+  int standard_error = os::kStandardError;
+};
 
-std::string_view path_or_program(const char* path) {
-  if (path != nullptr && *path != '\0') return path;
-  // Not on the stack, which may be a small one.
-  CLING_SPARSE static constinit std::array<char, PATH_MAX> buffer{};
-  const std::string_view program = os::executable_path(buffer);
-  return program.empty() ? "program" : program;
-}
+// Under `log`, for a process that leaves /proc behind.
+CLING_SEALED constinit const char* program_at_start = nullptr;
+constinit std::atomic<bool> has_survived = false;
+// The thread whose turn it is to write: a pipe keeps only short writes whole.
+constinit std::atomic<uintptr_t> writing_thread = 0;
 
-// Only the dynamic symbols are in memory; cling-report finds the other names.
-const char* function_at(uintptr_t address) {
-  Dl_info info{};
-  const bool is_known = dladdr(pointer_to(address), &info) != 0 && info.dli_sname != nullptr;
-  return is_known ? info.dli_sname : "??";
-}
-
-// A return address belongs to the next line, or even to the next function.
-uintptr_t inside_call(uintptr_t return_address) { return return_address - 1; }
-
-void print_unknown_frame(Text& out, size_t number, uintptr_t address) {
-  out << "    #" << number << ' ' << Hex{address} << " in ?? (?" << "?+" << Hex{address} << ")\n";
-}
-
-void print_frame(Text& out, size_t number, uintptr_t address, const char* function,
-                 const site::Module& module) {
-  out << "    #" << number << ' ' << Hex{address} << " in " << function << " ("
-      << path_or_program(module.path) << '+' << Hex{address - module.load_bias} << ") (BuildId: ";
-  constexpr std::string_view kDigits = "0123456789abcdef";
-  for (const std::byte byte : module.build_id)
-    out << kDigits[static_cast<size_t>(byte) / 16] << kDigits[static_cast<size_t>(byte) % 16];
-  out << (module.build_id.empty() ? "none)\n" : ")\n");
-}
-
-void print_address(Text& out, size_t number, uintptr_t address) {
-  const std::optional<site::Loaded> module = site::find_loaded(address);
-  if (!module) return print_unknown_frame(out, number, address);
-  print_frame(out, number, address, function_at(address),
-              {module->path(), site::build_id_of(*module), 0, module->map->l_addr});
-}
-
-void print_location(Text& out, size_t number, site::Location location) {
-  if (location.module == 0) {
-    print_unknown_frame(out, number, inside_call(location.offset));
-    return;
+// A fatal report keeps its turn. Others wait a while for it to end the process, but never for ever.
+void take_turn() {
+  const std::atomic<uint32_t> unchanging = 0;
+  const uint64_t deadline = os::coarse_milliseconds() + 2000;
+  for (uintptr_t holder = 0;
+       !writing_thread.compare_exchange_strong(holder, os::thread_identity()) &&
+       holder != os::thread_identity();) {
+    if (os::coarse_milliseconds() >= deadline) continue;
+    holder = 0;
+    os::wait_a_millisecond_while(unchanging, 0);
   }
-  const site::Module& module = site::module_of(location.module);
-  const uintptr_t address = inside_call(module.load_bias + location.offset);
-  // Another module may be at that address by now, and its names would mislead.
-  const std::optional<site::Loaded> now = site::find_loaded(address);
-  const bool is_in_place =
-      now && now->map->l_addr == module.load_bias && std::string_view(now->path()) == module.path;
-  print_frame(out, number, address, is_in_place ? function_at(address) : "??", module);
 }
 
-std::string_view remark_on(site::SiteIdentity::Kind kind) {
-  using enum site::SiteIdentity::Kind;
-  switch (kind) {
-    case kUnresolved:
-      return ", unresolved";
-    case kOverflow:
-      return ", shared past the limit on pools";
-    case kEverything:
-      return ", shared by all under sites=none";
-    default:
-      return "";
+bool is_json() { return options.log_format == LogFormat::kJson; }
+
+// Takes what is in a text to where it belongs, in one write or a few.
+class Delivery {
+ public:
+  Delivery(const Record& record, Manner manner) : record_(record), manner_(manner) {}
+
+  // Sends what has been added since the last call.
+  void send(const Text& out) {
+    std::string_view text = out.view();
+    text.remove_prefix(std::exchange(sent_, text.size()));
+    if (text.empty()) return;
+    if (log::is_on() && log_error_ == 0) {
+      log_error_ = log::append(text, record_.identity.process);
+      if (log_error_ == 0) return;
+      write_to_standard_error(text);
+      explain(log_error_);
+    } else {
+      write_to_standard_error(text);
+    }
   }
+
+  // Says on standard error why the log is not written.
+  [[gnu::noinline]] void explain(int log_error) const {
+    std::array<char, 512> words{};
+    std::array<char, 4 * kKiB> line{};
+    Text message(words);
+    message << log::Problem{log_error, record_.identity.process};
+    const auto nothing = [](Text&) {};
+    const Error warning{kWarning, nothing};
+    const Record record{warning, message.view(), false, record_.time, {}, {}, record_.identity};
+    Text out(line);
+    is_json() ? print_json(out, record) : print_headline(out, record);
+    write_to_standard_error(out.view());
+  }
+
+ private:
+  void write_to_standard_error(std::string_view text) const {
+    const int descriptor = manner_.standard_error;
+    // With the default options, a sandbox has only `write` to allow.
+    const bool is_careful = log::is_on() || !options.halt_on_error;
+    if (is_careful && !(log::is_standard_error(descriptor) && os::becomes_writable(descriptor)))
+      return;
+    os::write_or_give_up(descriptor, text);
+  }
+
+  const Record& record_;
+  const Manner manner_;
+  size_t sent_ = 0;
+  int log_error_ = 0;
+};
+
+void write_record(const Error& error, Manner manner, std::span<const uintptr_t> known_stack,
+                  std::span<char> memory) {
+  std::array<char, PATH_MAX + 256> words;
+  std::array<char, PATH_MAX> program;
+  std::array<uintptr_t, kDeepestStack> frames{};
+  Text message(words);
+  error.sentence(message);
+  Record record{error, message.view(), manner.is_fatal, os::time_of_day()};
+  Text out(memory);
+  Delivery delivery(record, manner);
+  take_turn();
+
+  // A log, a line of JSON and a process that goes on get one write. Otherwise each part goes out
+  // before the calls that the next one needs, since a sandbox may kill for any of them.
+  const bool is_whole = log::is_on() || is_json() || (manner.is_error && !manner.is_fatal);
+  if (!is_json()) print_headline(out, record);
+  if (!is_whole) delivery.send(out);
+
+  if (is_json() || manner.is_error || error.object)
+    record.program = program_at_start != nullptr ? program_at_start : os::executable_path(program);
+  const bool must_unwind = manner.is_error && known_stack.empty();
+  record.stack = must_unwind ? site::unwind_stack(frames, error.instruction) : known_stack;
+  if (!is_json()) print_stacks(out, record);
+  if (!is_whole) delivery.send(out);
+
+  const auto identity = is_whole || manner.is_error ? os::identity_from_proc() : std::nullopt;
+  record.identity = identity ? *identity : os::identity_on_record();
+  if (is_json()) {
+    print_json(out, record);
+  } else if (manner.is_error) {
+    if (!identity && manner.is_fatal) {
+      delivery.send(out);
+      record.identity = os::identity_from_calls();
+    }
+    print_origin(out, record);
+  }
+  delivery.send(out);
+  if (!manner.is_fatal) writing_thread = 0;
+}
+
+void write_record(const Error& error, Manner manner) {
+  in_workspace(manner.is_fatal,
+               [&](std::span<char> memory) { write_record(error, manner, {}, memory); });
 }
 
 }  // namespace
 
-Text& operator<<(Text& out, const Object& object) {
-  return out << object.size << "-byte object at " << Hex{object.address};
-}
-
-void print_stack(Text& out, std::string_view title, std::span<const uintptr_t> addresses,
-                 uintptr_t instruction) {
-  out << "  " << title << ":\n";
-  for (size_t number = 0; number < addresses.size(); ++number) {
-    const uintptr_t address = addresses[number];
-    print_address(out, number, address == instruction ? address : inside_call(address));
-  }
-}
-
-void print_site(Text& out, Site site) {
-  const site::SiteIdentity& identity = site::sites[site].identity;
-  out << "  allocated by site " << site.id();
-  if (!identity.name.empty()) out << " (" << identity.name << ')';
-  // The first call of a type's pool need not be the one that made this object.
-  const auto chain = identity.defining_chain();
-  out << remark_on(identity.kind) << (chain.empty() ? "\n" : ":\n");
-  for (size_t number = 0; number < chain.size(); ++number)
-    print_location(out, number, chain[number]);
-}
-
-void print_history(Text& out, const History& history) {
-  if (!history.allocation.empty()) print_stack(out, "allocated at", history.allocation);
-  if (!history.release.empty()) print_stack(out, "freed at", history.release);
-}
-
-Report::Report(std::string_view kind) {
-  // Wait a while for another thread's report to end the process, but never for ever.
-  const uint64_t deadline = os::coarse_milliseconds() + 1000;
-  uintptr_t expected = 0;
-  while (!reporting_thread.compare_exchange_strong(expected, os::thread_identity()) &&
-         expected != os::thread_identity() && os::coarse_milliseconds() < deadline) {
-    expected = 0;
-    os::relax();
-  }
-  out_ << "cling: " << kind << ": ";
-}
-
-void Report::finish(uintptr_t first_address) {
-  // A damaged stack can fault the unwinder, so what is known goes out first.
-  out_.flush();
-  std::array<uintptr_t, kDeepestStack> buffer{};
-  print_stack(out_, "current stack", site::unwind_stack(buffer, first_address), first_address);
-  finish_without_stack();
-}
-
-void Report::finish_without_stack() {
-  out_.flush();
+void halt(const Error& error) {
+  write_record(error, {.is_fatal = true, .is_error = true});
   os::abort();
+}
+
+void halt_or_go_on(const Error& error) {
+  if (options.halt_on_error) halt(error);
+  has_survived = true;
+  Novelty novelty = Novelty::kRepeat;
+  in_workspace(false, [&](std::span<char> memory) {
+    std::array<uintptr_t, kDeepestStack> frames{};
+    const std::span<const uintptr_t> stack = site::unwind_stack(frames, error.instruction);
+    novelty = note_error(error, stack);
+    if (novelty == Novelty::kNew) write_record(error, {.is_error = true}, stack, memory);
+  });
+  if (novelty == Novelty::kFirstPastLimit)
+    warn([](Text& out) {
+      out << "after " << kMostErrors << " different errors, no more are shown";
+    });
+}
+
+bool has_gone_on() { return has_survived; }
+
+void list(const Error& finding) { write_record(finding, {}); }
+
+void warn(Sentence sentence, int standard_error) {
+  write_record({kWarning, sentence}, {.standard_error = standard_error});
+}
+
+void fail(Sentence sentence) {
+  write_record({kFailure, sentence}, {.is_fatal = true});
+  os::abort();
+}
+
+void start() {
+  os::record_process();
+  if (!options.halt_on_error) prepare_for_repeats();
+  if (!log::is_on()) return;
+  in_workspace(false, [](std::span<char> memory) {
+    const std::string_view program = os::executable_path(memory);
+    if (!program.empty()) program_at_start = meta_heap::copy_string(program);
+    log::start();
+    const int error = log::keep_open();
+    if (error == 0) return;
+    // Now, while somebody may be looking. Each record tries the path again.
+    const auto nothing = [](Text&) {};
+    const Error warning{kWarning, nothing};
+    const Record record{warning, {}, false, os::time_of_day(), {}, {}, os::identity_on_record()};
+    Delivery(record, {}).explain(error);
+  });
+}
+
+void start_in_child() {
+  os::record_process();
+  has_survived = false;
+  writing_thread = 0;
+  keep_log_open();
+}
+
+void keep_log_open() {
+  if (log::is_on()) in_workspace(false, [](std::span<char>) { log::keep_open(); });
 }
 
 }  // namespace cling::report

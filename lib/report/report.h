@@ -1,11 +1,14 @@
-// The common form of an error report. Reporting never allocates.
+// Everything that the library says while a program runs. None of it allocates, takes a lock of the
+// heap or changes errno, and it may be called in a signal handler or on a small stack.
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string_view>
 
 #include "site/site.h"
+#include "support/callback.h"
 #include "support/text.h"
 
 namespace cling::report {
@@ -13,9 +16,18 @@ namespace cling::report {
 // The heap object that an error is about.
 struct Object {
   uintptr_t address;
+  // What the program may use.
   size_t size;
   Site site;
+  // Whether the size that was asked for is unknown, so that `size` is the slot's, less `padding`.
+  bool is_slot = false;
+  uint8_t padding = 0;
+
+  size_t reported_size() const { return size + padding; }
 };
+
+// Prints as "N-byte object at 0x...", or "N-byte slot at 0x...".
+Text& operator<<(Text& out, const Object& object);
 
 // The stacks that a mode has kept for an object. Either may be empty.
 struct History {
@@ -23,31 +35,41 @@ struct History {
   std::span<const uintptr_t> release;
 };
 
-// Prints as "N-byte object at 0x...".
-Text& operator<<(Text& out, const Object& object);
+// Prints one line's worth of words, with no newline.
+using Sentence = Callback<void(Text&)>;
 
-// One "#N 0xADDRESS in function (module+0xOFFSET)" line for each frame, under a title. All are
-// return addresses, except any that is the faulting `instruction`.
-void print_stack(Text& out, std::string_view title, std::span<const uintptr_t> addresses,
-                 uintptr_t instruction = 0);
-void print_site(Text& out, Site site);
-void print_history(Text& out, const History& history);
-
-// A report being written to stderr. If several threads fail at once, only the first writes.
-class Report {
- public:
-  // Starts the first line: "cling: KIND: ".
-  explicit Report(std::string_view kind);
-
-  Text& out() { return out_; }
-
-  // Adds the current stack, from `first_address` if that is given, and dies of SIGABRT.
-  [[noreturn]] void finish(uintptr_t first_address = 0);
-  // Dies of SIGABRT.
-  [[noreturn]] void finish_without_stack();
-
- private:
-  Text out_;
+// What a report is about. It refers to its sentence, so make it in the call that reports it.
+struct Error {
+  std::string_view kind;
+  Sentence sentence;
+  uintptr_t address = 0;
+  std::optional<Object> object = {};
+  History history = {};
+  // The faulting instruction, at which the current stack starts.
+  uintptr_t instruction = 0;
 };
+
+// Reports, and dies of SIGABRT.
+[[noreturn, gnu::cold]] void halt(const Error& error);
+
+// For an error that the caller can go on from. Under halt_on_error=0 it returns, and reports only
+// the first error of each kind for each pair of sites: the object's, and that of the faulty code.
+[[gnu::cold]] void halt_or_go_on(const Error& error);
+// Whether this process has gone on from one.
+bool has_gone_on();
+
+// A finding about an object that is no fault of the calling thread's, and so has no current stack.
+[[gnu::cold]] void list(const Error& finding);
+
+// "cling: SENTENCE". `standard_error` is for a caller that has kept a copy of it.
+[[gnu::cold]] void warn(Sentence sentence, int standard_error = os::kStandardError);
+// The same, and then it dies of SIGABRT.
+[[noreturn, gnu::cold]] void fail(Sentence sentence);
+
+// Follows the reading of the options. Without `log` it makes no system call.
+void start();
+void start_in_child();
+// For a process that is about to lose the right to open its log, and may have closed it.
+void keep_log_open();
 
 }  // namespace cling::report

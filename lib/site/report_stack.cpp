@@ -26,6 +26,7 @@ class Walk {
   uintptr_t step() {
     const Position before = read();
     // It reports the end for a step into code without tables too.
+    if (!is_next_frame_readable()) return 0;
     unw_step(&cursor_);
     if (const Position after = read(); after != before) {
       is_interrupted_ = returns_from_signal(code_, at_.instruction);
@@ -60,6 +61,18 @@ class Walk {
     unw_set_reg(&cursor_, UNW_REG_SP, at_.stack_pointer);
     unw_set_reg(&cursor_, kDwarfFramePointer, at_.frame_pointer);
     unw_set_reg(&cursor_, kDwarfLink, at_.link);
+  }
+
+  // libunwind loads unchecked, and a bug may have overwritten a saved frame pointer.
+  bool is_next_frame_readable() const {
+    const std::optional<UnwindRow> row =
+        find_unwind_row(at_.instruction - (is_interrupted_ ? 0 : 1), kDwarfFramePointer);
+    if (!row || (row->top.base != kDwarfFramePointer && row->top.base != kDwarfStackPointer))
+      return true;
+    const uintptr_t base =
+        row->top.base == kDwarfStackPointer ? at_.stack_pointer : at_.frame_pointer;
+    const bool is_sum = row->top.kind == UnwindRow::Where::Kind::kSum;
+    return os::is_readable(base + row->top.offset - (is_sum ? sizeof(uintptr_t) : 0));
   }
 
   bool step_without_tables() {

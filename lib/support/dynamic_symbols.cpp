@@ -63,6 +63,13 @@ DynamicSymbols::DynamicSymbols(uintptr_t load_bias, const ElfW(Dyn) * entries, b
   }
 }
 
+DynamicSymbols DynamicSymbols::of(const link_map& map, std::span<const Segment> segments) {
+  for (const Segment& segment : segments)
+    if (segment.p_type == PT_DYNAMIC)
+      return {map.l_addr, map.l_ld, (segment.p_flags & PF_W) != 0, segments};
+  return {map.l_addr, nullptr, false, segments};
+}
+
 void DynamicSymbols::for_each_module(Callback<void(const DynamicSymbols&)> visit) {
   dl_iterate_phdr(
       [](dl_phdr_info* module, size_t, void* context) {

@@ -21,6 +21,8 @@ class DynamicSymbols {
 
   // In the order of loading, under the loader's lock.
   static void for_each_module(Callback<void(const DynamicSymbols&)> visit);
+  // Takes no lock. It has no symbols if `segments` is empty.
+  static DynamicSymbols of(const link_map& map, std::span<const Segment> segments);
   // It has no segments. Neither this nor a look-up calls a function by its name.
   static DynamicSymbols of_writable(const link_map& map) {
     return {map.l_addr, map.l_ld, true, {}};

@@ -19,6 +19,7 @@ using std::string_view;
 constexpr std::array<string_view, 6> kModeNames{"pool",   "hardened", "quarantine",
                                                 "detect", "refcount", "hardened+quarantine"};
 constexpr std::array<string_view, 3> kSitesNames{"unwind", "caller", "none"};
+constexpr std::array<string_view, 2> kLogFormatNames{"text", "json"};
 // Each false word comes before its true one.
 constexpr std::array<string_view, 8> kBooleanNames{"0",   "1",  "false", "true",
                                                    "off", "on", "no",    "yes"};
@@ -161,6 +162,17 @@ constexpr auto kTable = std::array{
     Option{"profile", "none", "a path of at most 4095 bytes",
            "Write the pool table as JSON to this path at exit. %p is the process ID.",
            kPathField<&Options::profile>},
+    Option{"log", "none", "a path of at most 4095 bytes",
+           "Append reports and warnings to this file, not to stderr. %p is the process ID.",
+           kPathField<&Options::log>},
+    Option{"log_format", "text", "text or json", "With json, each is one object on one line.",
+           kWordField<&Options::log_format, LogFormat, kLogFormatNames>},
+    Option{"halt_on_error", "1", kBoolean,
+           "With 0, sample and detect report each error once, and go on where that is safe.",
+           kBooleanField<&Options::halt_on_error>},
+    Option{"exit_code", "23", "a number from 0 to 255",
+           "The status at a normal exit after errors in detect. 0 keeps the program's.",
+           kNumberField<&Options::exit_code, 255>},
     Option{"help", "0", kBoolean, "List the options on stderr, then run the program.",
            kBooleanField<&Options::help>},
 };
@@ -198,9 +210,7 @@ struct Quoted {
 };
 
 Text& operator<<(Text& out, Quoted quoted) {
-  out << '\'';
-  for (const char character : take(quoted.text, 80))
-    out << (static_cast<unsigned char>(character) < ' ' ? '?' : character);
+  out << '\'' << Printable{take(quoted.text, 80)};
   return out << (quoted.text.empty() ? "'" : "...'");
 }
 

@@ -27,6 +27,8 @@ constexpr bool has_quarantine(ModeName mode) {
 
 enum class Sites : uint8_t { kUnwind, kCaller, kNone };
 
+enum class LogFormat : uint8_t { kText, kJson };
+
 struct Options {
   // Unset where the default depends on the program or on the mode.
   std::optional<ModeName> mode;
@@ -43,7 +45,11 @@ struct Options {
   bool defer_learning = true;
   bool stats = false;
   bool help = false;
+  bool halt_on_error = true;
+  uint32_t exit_code = 23;
+  LogFormat log_format = LogFormat::kText;
   // Empty for none.
+  const char* log = "";
   const char* profile = "";
 };
 

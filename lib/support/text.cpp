@@ -7,8 +7,15 @@ namespace cling {
 Text& Text::operator<<(std::string_view text) {
   for (const char character : text) {
     if (length_ == buffer_.size()) flush();
+    if (length_ == buffer_.size()) break;
     buffer_[length_++] = character;
   }
+  return *this;
+}
+
+Text& Text::operator<<(Printable printable) {
+  for (const char character : printable.text)
+    *this << (static_cast<unsigned char>(character) < ' ' || character == '\x7f' ? '?' : character);
   return *this;
 }
 
@@ -19,6 +26,7 @@ Text& Text::append_number(uint64_t number, int base) {
 }
 
 int Text::flush() {
+  if (descriptor_ == kInMemory) return 0;
   if (error_ == 0) error_ = os::write_all(descriptor_, {buffer_.data(), length_});
   length_ = 0;
   return error_;

@@ -8,13 +8,13 @@
 #include <utility>
 
 #include "modes/counting/counts.h"
-#include "modes/counting/json.h"
 #include "modes/counting/vocabulary.h"
 #include "os/output.h"
 #include "os/proc_file.h"
 #include "os/sealed.h"
 #include "os/threads.h"
 #include "site/sites.h"
+#include "support/json.h"
 #include "support/layout.h"
 #include "support/meta_heap.h"
 #include "support/options.h"

@@ -212,8 +212,8 @@ void Aliases::drop_copies() {
 void Aliases::adopt_copies() {
   for_each_span([](Span& span) {
     if (span.adopt_copy()) return;
-    Text() << "cling: detect has no memory to copy the heap for the child of a fork\n";
-    os::abort();
+    report::fail(
+        [](Text& out) { out << "detect has no memory to copy the heap for the child of a fork"; });
   });
   *is_mapped_ = true;
 }

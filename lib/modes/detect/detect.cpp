@@ -183,9 +183,11 @@ class Detect final : public Mode {
 
   void say_what_is_covered(std::string_view reason) {
     if (has_spoken_.exchange(true)) return;
-    Text() << "cling: detect has " << reason << ". It checks large objects and up to "
-           << OwnPages::most_small_objects()
-           << " live small ones; the rest have the protection of mode=pool.\n";
+    report::warn([&](Text& out) {
+      out << "detect has " << reason << ". It checks large objects and up to "
+          << OwnPages::most_small_objects()
+          << " live small ones; the rest have the protection of mode=pool.";
+    });
   }
 
   Aliases& aliases_;

@@ -16,6 +16,7 @@ bool is_live(heap::Slot slot) {
 
 report::Object object_in(heap::Slot slot) {
   report::Object object = slot.object();
+  object.is_slot = false;
   if (const SlotRecords* records = SlotRecords::of(*slot.bucket))
     object.size = records->read(slot.bucket->slot_size(), slot.index).size;
   else if (const RangeRecord* record = RangeRecord::of(*slot.bucket))

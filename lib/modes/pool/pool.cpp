@@ -57,7 +57,7 @@ Site site_of(const Record& record) {
 [[noreturn]] void report_bad_pointer(const void* pointer, Operation operation,
                                      const Record& record) {
   report::bad_pointer(operation, address_of(pointer),
-                      report::Object{record.address, record.size(), site_of(record)});
+                      report::Object{record.address, record.size(), site_of(record), true});
 }
 
 // Null if the pointer is not to a one-time address.
@@ -120,7 +120,7 @@ class PoolMode final : public Mode {
   std::optional<report::Object> find(uintptr_t address) override {
     const Record* record = record_of(pointer_to(address));
     if (record == nullptr) return Mode::find(address);
-    return report::Object{record->address, record->size(), Site()};
+    return report::Object{record->address, record->size(), Site(), true};
   }
 
   Site find_site(uintptr_t address) override {

@@ -7,21 +7,21 @@
 namespace cling::refcount {
 namespace {
 
-void print(Text& out, const report::Object& object, uintptr_t place) {
-  out << "cling: dangling: the freed " << object << " is referenced from " << Hex{place};
-  if (const std::optional<heap::Slot> holder = heap::find_slot(place)) {
-    const report::Object whole = RetiringMode::unpadded(*holder);
-    out << ", in the " << whole << " of site " << whole.site.id();
-  }
-  out << '\n';
-  report::print_site(out, object.site);
+void list(const report::Object& object, uintptr_t place) {
+  const auto sentence = [&](Text& out) {
+    out << "the freed " << object << " is referenced from " << Hex{place};
+    if (const std::optional<heap::Slot> holder = heap::find_slot(place)) {
+      const report::Object whole = RetiringMode::unpadded(*holder);
+      out << ", in the " << whole << " of site " << whole.site.id();
+    }
+  };
+  report::list({"dangling", sentence, place, object});
 }
 
 }  // namespace
 
 // It goes by the words and not by the counts, which may have saturated or leaked.
 void report_dangling(FreedObjects& freed) {
-  Text out;
   size_t count = 0;
   // An object stays condemned until it has been listed.
   freed.condemn_all();
@@ -30,12 +30,13 @@ void report_dangling(FreedObjects& freed) {
     scan::RetiredSlots* slots = slot ? scan::RetiredSlots::of(*slot->bucket) : nullptr;
     if (!slot || slots == nullptr || !slots->is_condemned(slot->index)) return;
     slots->spare(slot->index);
-    print(out, RetiringMode::unpadded(*slot), place);
+    list(RetiringMode::unpadded(*slot), place);
     ++count;
   });
   freed.sweep(false);
-  out << "cling: " << count << (count == 1 ? " freed object is" : " freed objects are")
-      << " still referenced\n";
+  report::warn([&](Text& out) {
+    out << count << (count == 1 ? " freed object is" : " freed objects are") << " still referenced";
+  });
 }
 
 }  // namespace cling::refcount

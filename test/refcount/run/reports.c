@@ -1,7 +1,7 @@
 // RUN: %cc %refcount -O2 %s %link -o %t
 // RUN: %t read 2>&1 | count 0
 // RUN: env CLING_OPTIONS=report_dangling=1 %t read 2>&1 | FileCheck %s --check-prefix=DANGLING
-// DANGLING: cling: dangling: the freed {{[0-9]+}}-byte object at 0x{{.*}} is referenced from 0x{{.*}}, in the
+// DANGLING: cling: dangling: the freed {{[0-9]+}}-byte slot at 0x{{.*}} is referenced from 0x{{.*}}, in the
 // DANGLING-NEXT: allocated by site {{[0-9]+}} (Node)
 // DANGLING-NEXT: cling: 1 freed object is still referenced
 // RUN: env CLING_OPTIONS=report_dangling=1 %t tidy 2>&1 | FileCheck %s --check-prefix=TIDY

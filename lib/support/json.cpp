@@ -1,9 +1,9 @@
-#include "modes/counting/json.h"
+#include "support/json.h"
 
 #include <array>
 #include <bit>
 
-namespace cling::counting {
+namespace cling {
 namespace {
 
 // The length of the character that `text` starts with, or 0 if that is not valid UTF-8.
@@ -46,4 +46,4 @@ Text& operator<<(Text& out, Escaped escaped) {
   return out;
 }
 
-}  // namespace cling::counting
+}  // namespace cling

@@ -4,7 +4,7 @@
 
 #include "support/text.h"
 
-namespace cling::counting {
+namespace cling {
 
 // Prints as the inside of a JSON string. A byte that is no part of valid UTF-8, as a path may
 // have, becomes the lone surrogate U+DC00 plus its value, from which a reader can restore it.
@@ -21,4 +21,4 @@ struct HexByte {
 
 Text& operator<<(Text& out, HexByte byte);
 
-}  // namespace cling::counting
+}  // namespace cling
