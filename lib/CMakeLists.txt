@@ -60,8 +60,11 @@ set_source_files_properties(modes/hardened/hardened.cpp modes/hardened/slots.cpp
                             PROPERTIES COMPILE_OPTIONS "${aligned_jumps}")
 # What runs once, or only for output, is made small: the library must span less than 2 MiB.
 set(cold_sources ${base_sources} ${api_sources})
-list(FILTER cold_sources INCLUDE REGEX
-     "^report/|/(log_file|whoami|options|json|profile|statistics|mallctl|layout)[.]cpp$")
+set(cold_names log_file whoami output options json profile statistics mallctl layout faults
+               report_stack deepbind signals static_signals stop_signal patient_fork fork_copy
+               emulator dangling popen runtime)
+list(JOIN cold_names | cold_names)
+list(FILTER cold_sources INCLUDE REGEX "^report/|/(${cold_names})[.]cpp$")
 set_source_files_properties(${cold_sources} PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-Os>
                                                        SKIP_PRECOMPILE_HEADERS ON)
 set_source_files_properties(api/new_failure.cpp
