@@ -24,12 +24,15 @@ SignalAction fault_action() {
 
 void set_fault_action(const SignalAction& action) { __sigaction(SIGSEGV, &action, nullptr); }
 
+uint64_t change_mask(int how, uint64_t mask) {
+  uint64_t old = 0;
+  system_call(SYS_rt_sigprocmask, how, address_of(&mask), address_of(&old), sizeof(mask));
+  return old;
+}
+
 bool set_blocked(int number, bool is_blocked) {
   const uint64_t bit = uint64_t{1} << (number - 1);
-  uint64_t old = 0;
-  system_call(SYS_rt_sigprocmask, is_blocked ? SIG_BLOCK : SIG_UNBLOCK, address_of(&bit),
-              address_of(&old), sizeof bit);
-  return (old & bit) != 0;
+  return (change_mask(is_blocked ? SIG_BLOCK : SIG_UNBLOCK, bit) & bit) != 0;
 }
 
 bool is_page_fault(const siginfo_t& info) {

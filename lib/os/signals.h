@@ -22,6 +22,8 @@ int exchange_action(int number, const SignalAction* action, SignalAction* old_ac
 SignalAction fault_action();
 void set_fault_action(const SignalAction& action);
 
+// As sigprocmask, with the kernel's form of a mask. Returns the old one.
+uint64_t change_mask(int how, uint64_t mask);
 // For the calling thread. Returns whether the signal was blocked before.
 bool set_blocked(int number, bool is_blocked);
 

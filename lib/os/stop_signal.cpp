@@ -65,12 +65,6 @@ long exchange_in_kernel(int number, const Action* wanted, Action* old) {
                      sizeof(uint64_t));
 }
 
-uint64_t change_mask(int how, uint64_t mask) {
-  uint64_t old = 0;
-  system_call(SYS_rt_sigprocmask, how, address_of(&mask), address_of(&old), sizeof(mask));
-  return old;
-}
-
 // libc supplies the way back from a handler, and shows it in any action that it has set. This one
 // is of a signal that Linux never sends. Zero if libc leaves that to the kernel.
 uintptr_t find_restorer() {
