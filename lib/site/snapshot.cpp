@@ -34,12 +34,13 @@ bool is_code(uintptr_t word) { return is_in(program, word) || is_in(libraries, w
 
 void Snapshot::prepare() {
   last_permanent = &program_map();
-  program = {address_of(os::program_segments().data()), address_of(last_permanent->l_ld)};
   if (os::is_static_program()) {
     program = find_loaded(address_of(&prepare)).value_or(Loaded()).addresses;
     libraries = {};
     return;
   }
+  const Loaded first{last_permanent, {}, nullptr};
+  program = {address_of(first.segments().data()), address_of(last_permanent->l_ld)};
   // Older kernels put this module above the stack.
   const uintptr_t vdso = getauxval(AT_SYSINFO_EHDR);
   for (; last_permanent->l_next != nullptr; last_permanent = last_permanent->l_next) {
