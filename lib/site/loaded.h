@@ -62,7 +62,7 @@ namespace loader {
 void start();
 std::optional<Loaded> find(uintptr_t address);
 
-// The program is about to free this, which may be a link_map.
+// The program is about to free this, which is likely to be a link_map.
 void note_release(const void* pointer);
 // The process's malloc has proved to be another, so no free of the loader's will be seen.
 void lose_sight_of_frees();

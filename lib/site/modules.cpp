@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "os/pages.h"
+#include "site/link_map_filter.h"
 #include "support/hash.h"
 #include "support/layout.h"
 #include "support/lazy.h"
@@ -24,25 +25,12 @@ struct LoadedModule {
   LoadedModule* next;
 };
 
-// The loaded modules whose link_maps have one hash.
-struct Chain {
-  static constexpr uintptr_t kSeveral = 1;
-
-  void summarize() {
-    summary = head == nullptr ? 0 : head->next == nullptr ? address_of(head->map) : kSeveral;
-  }
-
-  LoadedModule* head = nullptr;
-  // For every free, which takes no lock: the only link_map, if there is just one.
-  std::atomic<uintptr_t> summary = 0;
-};
-
 // All are written under the site lock.
 struct State {
   ModuleArray modules;
   std::atomic<uint32_t> last_number = 0;
-  // Those that can be unloaded.
-  Lazy<std::array<Chain, 1024>> loaded;
+  // Those that can be unloaded, in chains by a hash of the link_map.
+  Lazy<std::array<LoadedModule*, 1024>> loaded;
   // The others.
   LoadedModule* lasting = nullptr;
   LoadedModule* spare = nullptr;
@@ -51,7 +39,7 @@ CLING_MOVED constinit Moved<State> state;
 constinit std::atomic<bool> has_seen_go = false;
 
 // Null until there is a module that can be unloaded.
-Chain* chain_of(const void* map) {
+LoadedModule** chain_of(const void* map) {
   auto* chains = state->loaded.find();
   return chains == nullptr ? nullptr : &(*chains)[hash_step(0, address_of(map)) >> 54];
 }
@@ -147,19 +135,18 @@ LoadedModule* find_in(LoadedModule* module, const link_map* map) {
 LoadedModule* find_or_add_loaded(const Loaded& object) {
   const link_map* map = object.map;
   if (LoadedModule* module = find_in(state->lasting, map)) return module;
-  if (const Chain* chain = chain_of(map))
-    if (LoadedModule* module = find_in(chain->head, map)) return module;
+  if (LoadedModule** chain = chain_of(map))
+    if (LoadedModule* module = find_in(*chain, map)) return module;
 
   const bool may_be_unloaded = watch_link_map(*map);
   if (may_be_unloaded && state->loaded.make() == nullptr) return nullptr;
-  LoadedModule*& head = may_be_unloaded ? chain_of(map)->head : state->lasting;
+  LoadedModule*& head = may_be_unloaded ? *chain_of(map) : state->lasting;
   if (state->spare == nullptr) state->spare = meta_heap::create<LoadedModule>();
   const uint32_t number = state->spare == nullptr ? 0 : number_for(object, may_be_unloaded);
-  if (number == 0) return nullptr;
+  if (number == 0 || (may_be_unloaded && !link_map_filter::add(map))) return nullptr;
   LoadedModule* module = std::exchange(state->spare, state->spare->next);
   *module = {map, {}, number, head};
   head = module;
-  if (may_be_unloaded) chain_of(map)->summarize();
   return module;
 }
 
@@ -191,13 +178,6 @@ bool is_in_go_module(uintptr_t address) {
   return module && has_go_code(module->segments(), module->map->l_addr);
 }
 
-bool may_be_link_map(const void* pointer) {
-  const Chain* chain = chain_of(pointer);
-  if (chain == nullptr) return false;
-  const uintptr_t summary = chain->summary;
-  return summary == address_of(pointer) || summary == Chain::kSeveral;
-}
-
 std::optional<Location> locate(uintptr_t address) {
   const std::optional<Loaded> object = find_loaded(address);
   if (!object) return Location{address, 0};
@@ -215,19 +195,12 @@ std::optional<Location> locate(uintptr_t address) {
 
 Extent remove_loaded_module(const void* link_map) {
   if (state->loaded.find() == nullptr) return {};
-  Chain& chain = *chain_of(link_map);
-  LoadedModule* previous = nullptr;
-  LoadedModule* module = chain.head;
-  while (module != nullptr && module->map != link_map)
-    previous = std::exchange(module, module->next);
+  LoadedModule** link = chain_of(link_map);
+  while (*link != nullptr && (*link)->map != link_map) link = &(*link)->next;
+  LoadedModule* module = *link;
   if (module == nullptr) return {};
-
-  if (previous == nullptr) {
-    chain.head = module->next;
-  } else {
-    previous->next = module->next;
-  }
-  chain.summarize();
+  *link = module->next;
+  link_map_filter::remove(link_map);
   module->next = std::exchange(state->spare, module);
   return module->addresses;
 }

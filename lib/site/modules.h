@@ -54,9 +54,6 @@ bool are_in_one_module(uintptr_t first, uintptr_t second);
 // False until some address of a module with Go code has been located.
 bool is_in_go_module(uintptr_t address);
 
-// Cheap, lock-free, and true for every link_map that remove_loaded_module() would find.
-bool may_be_link_map(const void* pointer);
-
 // The rest need the site lock.
 
 // Nothing if the meta-heap is exhausted.

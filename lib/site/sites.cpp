@@ -7,6 +7,7 @@
 #include "site/facts.h"
 #include "site/generated_code.h"
 #include "site/imports.h"
+#include "site/link_map_filter.h"
 #include "site/prefixes.h"
 #include "site/routes.h"
 #include "site/stack_bounds.h"
@@ -277,8 +278,8 @@ void publish() {
 void set_route_watcher(RouteWatcher watcher) { route_watcher = watcher; }
 
 void note_release(const void* pointer) {
+  if (!link_map_filter::may_hold(pointer)) return;
   loader::note_release(pointer);
-  if (!may_be_link_map(pointer)) return;
   const os::Hold hold(site_lock);
   const Extent code = remove_loaded_module(pointer);
   if (code.empty()) return;

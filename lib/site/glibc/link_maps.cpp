@@ -5,10 +5,9 @@
 
 #include "os/process.h"
 #include "os/sealed.h"
+#include "site/link_map_filter.h"
 #include "support/dynamic_symbols.h"
 #include "support/growing_array.h"
-#include "support/hash.h"
-#include "support/lazy.h"
 #include "support/text.h"
 
 extern "C" [[gnu::visibility("hidden")]] const ElfW(Ehdr) __ehdr_start;  // NOLINT
@@ -37,8 +36,6 @@ constinit GrowingArray<Entry, kMostModules, 16> entries;
 CLING_SEALED constinit size_t permanent_count = 0;
 constinit size_t count = 0;
 constinit std::atomic<bool> sees_frees = true;
-// For frees, which take no lock: how many of the later link_maps have each hash.
-constinit Lazy<std::array<std::atomic<uint16_t>, 4096>> tallies;
 
 class [[nodiscard]] Holding {
  public:
@@ -55,10 +52,6 @@ class [[nodiscard]] Holding {
   Holding(const Holding&) = delete;
   Holding& operator=(const Holding&) = delete;
 };
-
-std::atomic<uint16_t>& tally_of(const void* map) {
-  return (*tallies.find())[hash_step(0, address_of(map)) >> 52];
-}
 
 Extent addresses_of(const link_map& map) {
   return *pointer_to<const Extent>(address_of(&map) + addresses_offset);
@@ -94,15 +87,15 @@ Loaded complete(Entry& entry) {
 bool add_next() {
   const link_map& last = *entries[count - 1].map;
   while (const link_map* next = next_link_map(last)) {
-    if (count == kMostModules || entries.make(count) == nullptr || tallies.make() == nullptr) break;
-    ++tally_of(next);
+    if (count == kMostModules || entries.make(count) == nullptr || !link_map_filter::add(next))
+      break;
     const bool is_watched = watch_link_map(*next);
     const bool is_linked = next_link_map(last) == next;
     if (is_watched && is_linked) {
       entries[count++] = {next, addresses_of(*next), std::nullopt};
       return true;
     }
-    --tally_of(next);
+    link_map_filter::remove(next);
     if (is_linked) break;
   }
   return false;
@@ -118,7 +111,7 @@ bool has_entry(size_t index) {
         addresses_of(*entry.map) == entry.addresses)
       return true;
   }
-  while (count > index) --tally_of(entries[--count].map);
+  while (count > index) link_map_filter::remove(entries[--count].map);
   return add_next();
 }
 
@@ -150,12 +143,12 @@ std::optional<Loaded> find(uintptr_t address) {
 }
 
 void note_release(const void* pointer) {
-  if (tallies.find() == nullptr || tally_of(pointer) == 0) return;
+  if (permanent_count == 0) return;
   const Holding holding;
   size_t index = permanent_count;
   while (index < count && entries[index].map != pointer) ++index;
   if (index == count) return;
-  --tally_of(pointer);
+  link_map_filter::remove(pointer);
   for (--count; index < count; ++index) entries[index] = entries[index + 1];
 }
 
