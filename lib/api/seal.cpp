@@ -34,8 +34,9 @@ namespace {
 
 // The library's other constructors have priority 101 or 102.
 [[gnu::constructor(103)]] void end_start_up() {
-  os::seal({address_of(__start_cling_sealed), address_of(cling_sealed_end)});
-  health.is_sealed = Health::answer(os::is_sealed());
+  const bool is_sealed = os::seal({address_of(__start_cling_sealed), address_of(cling_sealed_end)});
+  // The block map's root may have been refused already.
+  if (health.is_sealed != Health::Answer::kNo) health.is_sealed = Health::answer(is_sealed);
 }
 
 }  // namespace

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "os/pages.h"
-#include "os/sealed.h"
+#include "support/health.h"
 #include "support/meta_heap.h"
 #include "support/sparse.h"
 
@@ -15,17 +15,20 @@ constinit UpperHalves upper_halves;
 namespace {
 
 // Written at start-up, or under the meta-heap's lock.
-constinit bool is_root_read_only = false;
+constinit bool has_sealed_root = false;
 
 }  // namespace
 
 void BlockMap::seal_root() {
-  is_root_read_only |= os::seal_more(Extent::at(address_of(&root_), sizeof root_));
+  if (os::protect(Extent::at(address_of(&root_), sizeof root_), {.write = false, .execute = false}))
+    has_sealed_root = true;
+  else
+    health.is_sealed = Health::Answer::kNo;
 }
 
 bool BlockMap::add_leaf(size_t index, const os::Hold& of_meta_heap) {
   const Extent page = Extent::at(address_of(&root_[index]), 1).outer(os::page_size());
-  if (is_root_read_only && !os::open(page)) return false;
+  if (has_sealed_root && !os::open(page)) return false;
   void* leaf = meta_heap::allocate(sizeof(Leaf), alignof(Leaf), of_meta_heap);
   if (leaf != nullptr)
     root_at(index) = (address_of(leaf) - address_of(&root_)) / sizeof(Entry) | kNoBucket;

@@ -1,49 +1,37 @@
 #include "os/sealed.h"
 
-#include <atomic>
-
 #include "os/mangled.h"
 #include "os/pages.h"
 
 namespace cling::os {
 namespace {
 
-constinit std::atomic<bool> was_refused = false;
-
 constinit Lock seal_lock;
-// Written under `seal_lock`. The extent is empty until start-up is over.
+// Guarded by `seal_lock`. Empty while they are writable.
 CLING_SEALED constinit Extent sealed_pages;
-CLING_SEALED constinit std::atomic<bool> is_read_only = false;
 
-void make_read_only() {
-  is_read_only = true;
-  if (!seal_more(sealed_pages)) is_read_only = false;
+bool make_read_only(Extent pages) {
+  sealed_pages = pages;
+  if (protect(pages, {.write = false, .execute = false})) return true;
+  sealed_pages = {};
+  return false;
 }
 
 }  // namespace
 
 CLING_SEALED constinit uint64_t mangling_secret = 0;
 
-void seal(Extent pages) {
+bool seal(Extent pages) {
   // Only a linker that has reordered the objects gives anything else.
-  if (pages.inner(page_size()).size() != pages.size()) return;
+  if (pages.inner(page_size()) != pages) return false;
   const Hold hold(seal_lock);
-  sealed_pages = pages;
-  make_read_only();
+  return make_read_only(pages);
 }
 
-bool seal_more(Extent pages) {
-  if (protect(pages, {.write = false, .execute = false})) return true;
-  was_refused = true;
-  return false;
-}
-
-bool is_sealed() { return is_read_only && !was_refused; }
-
-Unsealed::Unsealed() : hold_(seal_lock), is_writable_(!is_read_only || open(sealed_pages)) {}
+Unsealed::Unsealed() : hold_(seal_lock), is_writable_(sealed_pages.empty() || open(sealed_pages)) {}
 
 Unsealed::~Unsealed() {
-  if (is_writable_ && is_read_only) make_read_only();
+  if (is_writable_ && !sealed_pages.empty()) make_read_only(sealed_pages);
 }
 
 }  // namespace cling::os

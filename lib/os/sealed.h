@@ -13,12 +13,8 @@
 
 namespace cling::os {
 
-// `pages` are those of the sealed variables. A sandbox may refuse.
-void seal(Extent pages);
-// The same for other pages, which their owner may open again. False if it is refused.
-bool seal_more(Extent pages);
-// Whether start-up is over, and nothing has been refused.
-bool is_sealed();
+// `pages` are those of the sealed variables. False if a sandbox refuses.
+[[nodiscard]] bool seal(Extent pages);
 
 // Keeps the sealed variables writable, for a rare write that may come after start-up or race with
 // its end. Not for a signal handler, and not recursive.

@@ -1,5 +1,6 @@
 """Settings and pointers to code are read-only, and the allocator's state is at a random place."""
 
+import json
 import re
 import signal
 import subprocess
@@ -210,7 +211,17 @@ def test_state_is_far_from_all_else_by_a_random_distance(start, embedding, how):
             assert len({distance >> bit & 1 for distance in column}) == 2
 
 
-@pytest.mark.parametrize("options", ["mode=pool", "mode=hardened", "mode=quarantine"])
-def test_program_runs_where_sealing_is_refused(start, options):
-    with start("work", REFUSE=1, CLING_OPTIONS=options) as process:
-        assert process.is_writable(process.variable("cling::options"))
+def test_threads_may_run_while_start_up_ends(start):
+    for _ in range(10):
+        with start("work", THREADS=1) as process:
+            assert not process.is_writable(process.variable("cling::options"))
+
+
+@pytest.mark.parametrize("mode", ["pool", "hardened", "quarantine"])
+@pytest.mark.parametrize("refusal", [None, "1", "late"])
+def test_refusal_to_seal_shows_in_the_profile(start, tmp_path, mode, refusal):
+    profile = tmp_path / "profile.json"
+    variables = {"REFUSE": refusal} if refusal else {}
+    with start("work", CLING_OPTIONS=f"mode={mode}:profile={profile}", **variables) as process:
+        assert process.is_writable(process.variable("cling::options")) == (refusal == "1")
+    assert json.loads(profile.read_text())["health"]["sealed"] == (refusal is None)

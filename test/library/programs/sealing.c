@@ -1,8 +1,8 @@
 // usage: sealing write ADDRESS | sealing work | sealing idle
 //
 // The last two print some addresses and wait, so that the test can read this process's memory.
-// CROWD=1 first takes the addresses below the libraries, and REFUSE=1 makes mprotect(PROT_READ)
-// fail.
+// Before any library starts, CROWD=1 takes the addresses below them, THREADS=1 starts busy threads,
+// and REFUSE=1 makes mprotect(PROT_READ) fail. REFUSE=late does that in main.
 #define _GNU_SOURCE
 #include <errno.h>
 #include <link.h>
@@ -35,9 +35,20 @@ static void refuse_read_only(void) {
     _exit(2);
 }
 
+static void* keep_busy(void* unused) {
+  for (int turn = 0; turn < 20000; ++turn) {
+    free(malloc(turn % 100));
+    signal(SIGUSR1, SIG_IGN);
+  }
+  return NULL;
+}
+
 static void before_libraries(int count, char** arguments, char** environment) {
   for (; *environment != NULL; ++environment) {
     if (strcmp(*environment, "REFUSE=1") == 0) refuse_read_only();
+    pthread_t thread;
+    for (int left = strcmp(*environment, "THREADS=1") == 0 ? 3 : 0; left > 0; --left)
+      pthread_create(&thread, NULL, keep_busy, NULL);
     if (strcmp(*environment, "CROWD=1") == 0 &&
         mmap(NULL, (size_t)1 << 41, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) == MAP_FAILED)
       _exit(2);
@@ -91,6 +102,7 @@ static void work(void) {
 int main(int count, char** arguments) {
   int is_first = 1;
   dl_iterate_phdr(find_cling, &is_first);
+  if (getenv("REFUSE") != NULL) refuse_read_only();
   void* object = malloc(40);
   if (strcmp(arguments[1], "write") == 0) {
     volatile char* byte = (char*)bias + strtoul(arguments[2], NULL, 0);
