@@ -110,7 +110,11 @@ def program(build):
 @pytest.fixture(scope="module")
 def embedding(build, lib):
     """Programs that hold the archive, by the way of linking."""
-    flags = {"dynamic": ["-Wl,--gc-sections"], "static": ["-static"], "static-pie": ["-static-pie"]}
+    flags = {
+        "dynamic": ["-Wl,--gc-sections,-z,norelro"],
+        "static": ["-static"],
+        "static-pie": ["-static-pie"],
+    }
     return cache(lambda how: build("gcc", "sealing.c", "-w", lib / "libcling.a", *flags[how]))
 
 
@@ -149,7 +153,7 @@ def test_write_to_a_setting_faults(run, lib, program, options):
 @pytest.mark.parametrize("how", ["dynamic", "static", "static-pie"])
 def test_archive_is_sealed_too(run, embedding, how):
     path = embedding(how)
-    for name in SEALED:
+    for name in [*SEALED, "vtable for cling::pool::PoolMode"]:
         result = run(path, "write", str(address_of(path, name)), preload=False)
         assert (result.returncode, result.stdout) == (-signal.SIGSEGV, "read\n"), name
 
