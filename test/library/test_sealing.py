@@ -14,6 +14,7 @@ MODES = [
     "mode=pool",
     "recover_addresses=1",
     "mode=hardened",
+    "mode=hardened+quarantine",
     "mode=quarantine",
     "mode=detect",
     "mode=refcount",
