@@ -13,7 +13,7 @@ target_link_libraries(cling_static INTERFACE -lpthread -ldl)
 
 option(CLING_INSTALL "Install Cling with the project that embeds it" ${PROJECT_IS_TOP_LEVEL})
 if(NOT CLING_INSTALL)
-  set_target_properties(cling cling_static cling_base cling_api cling-run
+  set_target_properties(cling cling_static cling_base cling_api cling-capture cling-run
                         PROPERTIES EXCLUDE_FROM_ALL ON)
   return()
 endif()
@@ -29,6 +29,8 @@ install(PROGRAMS tools/cling-report/cling-report TYPE BIN)
 cmake_path(SET report_folder NORMALIZE ${CMAKE_INSTALL_BINDIR}/../share/${PROJECT_NAME})
 install(DIRECTORY tools/cling-report/cling_report DESTINATION ${report_folder}
         PATTERN __pycache__ EXCLUDE)
+cmake_path(SET reader_folder NORMALIZE ${CMAKE_INSTALL_BINDIR}/../libexec/${PROJECT_NAME})
+install(TARGETS cling-capture DESTINATION ${reader_folder})
 install(FILES docs/man/cling-run.1 docs/man/cling-report.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(FILES docs/man/cling-malloc.7 DESTINATION ${CMAKE_INSTALL_MANDIR}/man7)
 

@@ -101,30 +101,32 @@ constexpr uint64_t of_heap() {
               CLING_FIELD(Record, state),
               CLING_FIELD(Record, origin),
               CLING_FIELD(meta_heap::Mapping, extent),
-              CLING_FIELD(meta_heap::Mapping, older)});
+              CLING_FIELD(meta_heap::Mapping, older),
+              CLING_FIELD(meta_heap::Mapping, next)});
 }
 
 constexpr uint64_t of_tracked_objects() {
-  using detect::Aliases, detect::Span, detect::View, guard::StoredStacks, sample::Slots;
+  using detect::Aliases, detect::Span, detect::View, detect::ViewSpace, guard::StoredStacks,
+      sample::Slots;
   using Record = detect::OwnPages::Record;
-  return mix({kSizes<StoredStacks::Entry, Aliases::SizeClass, detect::Shape, Record,
+  return mix({kSizes<StoredStacks::Entry, ViewSpace::Reservation, detect::Shape, Record,
                      detect::OwnPages::PageRecords>,
               kNumbers<guard::Life::kLive, guard::kStackIdBits, AttachmentKind::kPageRecords>,
               CLING_FIELD(StoredStacks, entries_),
               CLING_FIELD(StoredStacks::Entry, site),
-              CLING_FIELD(Aliases, classes_),
-              CLING_FIELD(Aliases::SizeClass, spans),
-              CLING_FIELD(Span, next),
+              CLING_FIELD(Aliases, space_),
+              CLING_FIELD(ViewSpace, newest_),
+              CLING_FIELD(ViewSpace, views_),
               CLING_FIELD(Span, pages_),
-              CLING_FIELD(Span, views_),
+              CLING_FIELD(View, span),
               CLING_FIELD(View, extent),
               CLING_FIELD(View, table),
               CLING_FIELD(View, shape),
-              CLING_FIELD(View, links),
+
               CLING_FIELD(View, taken),
               CLING_FIELD(Record, size),
               CLING_FIELD(Record, life),
-              CLING_FIELD(Slots, area_),
+
               CLING_FIELD(Slots, slots_),
               CLING_FIELD(Slots::Slot, pages),
               CLING_FIELD(Slots::Slot, site),

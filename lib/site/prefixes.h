@@ -36,8 +36,7 @@ class Prefixes {
 
   // For kEmptyPrefix, or a prefix from add_origin(). It needs no lock.
   Origin origin_of(Prefix prefix) const {
-    const uint64_t key = prefix == kEmptyPrefix ? 0 : entries_[prefix].key;
-    return {Site(static_cast<uint32_t>(key / 2)), key % 2 != 0};
+    return origin_in(prefix == kEmptyPrefix ? 0 : entries_[prefix].key);
   }
 
   // Its chain stays known until the next add(), by when no route that is set may refer to it.
@@ -60,6 +59,10 @@ class Prefixes {
 
  private:
   static constexpr Prefix kFirst = kExplicitPrefix + 1;
+
+  static Origin origin_in(uint64_t key) {
+    return {Site(static_cast<uint32_t>(key / 2)), key % 2 != 0};
+  }
 
   struct Entry {
     uint64_t key;

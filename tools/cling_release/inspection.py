@@ -64,6 +64,7 @@ CHECKS = {
     "lib/libcling.so": (dependency_faults, segment_faults, mark_faults),
     "lib/libcling.a": (mark_faults, helper_faults),
     "bin/cling-run": (dependency_faults, segment_faults),
+    "libexec/cling-malloc/cling-capture": (dependency_faults, segment_faults),
 }
 
 
