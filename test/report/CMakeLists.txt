@@ -7,5 +7,7 @@ endforeach()
 target_link_options(report_shop PRIVATE LINKER:--build-id)
 target_link_options(report_shop_rebuilt PRIVATE LINKER:--build-id -no-pie)
 target_link_options(report_shop_anonymous PRIVATE LINKER:--build-id=none)
+add_executable(report_service service.c)
+target_link_options(report_service PRIVATE LINKER:--build-id)
 
 cling_add_pytest(report)

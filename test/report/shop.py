@@ -1,5 +1,6 @@
-"""Runs shop.c under Cling, and cling-report on what that leaves."""
+"""Runs shop.c and service.c under Cling, and cling-report on them."""
 
+import contextlib
 import json
 import os
 import shutil
@@ -7,13 +8,16 @@ import subprocess
 from pathlib import Path
 
 BUILD = Path(os.environ["CLING_BUILD"]).resolve()
-SOURCE = Path(__file__).with_name("shop.c")
+SERVICE = BUILD / "test/report/report_service"
+# Written by release 1.0, of shop.c.
+RELEASED = Path(__file__).with_name("release-1.0.json")
+HOSTILE = 'a "b" \\ \n\x1b[2J}{,é\udcff\\'
 
 
-def line_of(comment):
-    lines = SOURCE.read_text().splitlines()
+def line_of(comment, source="shop.c"):
+    lines = Path(__file__).with_name(source).read_text().splitlines()
     (number,) = (n for n, line in enumerate(lines, 1) if line.endswith(f"// {comment}"))
-    return f"shop.c:{number}"
+    return f"{source}:{number}"
 
 
 def run(tool, *words, text=True, **arguments):
@@ -23,6 +27,52 @@ def run(tool, *words, text=True, **arguments):
 
 def report(*words, **arguments):
     return run("cling-report", *words, **arguments)
+
+
+def output(*words, **arguments):
+    result = report(*words, **arguments)
+    assert result.returncode == 0, result.stderr
+    return result.stdout
+
+
+def audit(*words):
+    """The status, and each finding's severity by its ID."""
+    result = report("audit", "--json", *words)
+    answer = json.loads(result.stdout)
+    assert answer["status"] == result.returncode
+    assert "error" not in answer
+    found = {spot["id"]: spot["severity"] for spot in answer["weak_spots"]}
+    assert len(found) == len(answer["weak_spots"])
+    return result.returncode, found
+
+
+class Service:
+    """A program under Cling that echoes each letter once it has acted on it."""
+
+    def __init__(self, process):
+        self.process = process
+        self.pid = ("--pid", str(process.pid))
+
+    def do(self, letters):
+        self.process.stdin.write(letters.encode())
+        self.process.stdin.flush()
+        assert self.process.stdout.read(len(letters)) == letters.encode()
+        return self
+
+    def capture(self, path):
+        output("capture", *self.pid, "-o", path)
+        return path
+
+
+@contextlib.contextmanager
+def service(letters, options="", command=(SERVICE,), **environment):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    environment = os.environ | {"CLING_OPTIONS": options} | environment
+    with subprocess.Popen([BUILD / "bin/cling-run", *command], env=environment, **pipes) as process:
+        try:
+            yield Service(process).do(letters)
+        finally:
+            process.kill()
 
 
 class Shop:

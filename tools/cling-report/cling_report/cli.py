@@ -1,45 +1,121 @@
-"""The command line."""
+"""Run one command."""
 
-import argparse
-import io
+from __future__ import annotations
+
+import contextlib
 import signal
 import sys
+import traceback
+from argparse import Namespace
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from . import ReportError
+from .arguments import parse_arguments
+from .audit import (
+    Verdict,
+    audit,
+    audit_as_json,
+    audit_lines,
+    displaced_as_json,
+    displaced_lines,
+    verdict_as_json,
+)
+from .capture import NotProtectedError, capture_core, capture_process
+from .diff import diff_as_json, diff_lines, diff_warnings, grown_sites
+from .metrics import render_metrics
+from .output import STANDARD_OUTPUT, encode_json, encode_lines, refuse_to_overwrite, write
 from .page import render_page
-from .profile import load_profile
+from .pprof import render_pprof
+from .profile import Profile, load_profile, parse_profile
 from .report_filter import symbolize_lines
 from .symbolizer import Symbolizer
-from .table import table_lines
+from .table import sorted_pools, table_lines
 from .text import printable
 
-SORT_KEYS = {
-    "peak": "peak_bytes",
-    "live": "live_bytes",
-    "objects": "live_objects",
-    "allocations": "allocations",
-}
+# These run unattended, on machines that may have no LLVM.
+WORK_WITHOUT_LLVM = ("audit", "metrics")
 
 
-def _table(arguments: argparse.Namespace, symbolizer: Symbolizer) -> None:
-    profile = load_profile(arguments.profile)
-    key = SORT_KEYS[arguments.sort]
-    pools = sorted(profile.pools, key=lambda pool: -getattr(pool.usage, key))[: arguments.top]
-    symbolizer.prepare(frame for pool in pools for frame in pool.frames)
-    for line in table_lines(profile, pools, symbolizer):
-        print(line)
+def _complain(message: str) -> None:
+    print(f"cling-report: {printable(message)}", file=sys.stderr)
 
 
-def _html(arguments: argparse.Namespace, symbolizer: Symbolizer) -> None:
-    profile = load_profile(arguments.profile)
-    if arguments.output.exists() and arguments.output.samefile(arguments.profile):
-        raise ReportError(f"the page would overwrite the profile {arguments.profile}")
-    symbolizer.prepare(frame for pool in profile.pools for frame in pool.frames)
-    arguments.output.write_text(render_page(profile, symbolizer), encoding="utf-8")
+def _profiles(arguments: Namespace) -> list[Profile]:
+    files = [source for source in arguments.profiles if isinstance(source, Path)]
+    refuse_to_overwrite(arguments.output, files)
+    return [
+        load_profile(source)
+        if isinstance(source, Path)
+        else parse_profile(capture_process(source), f"the capture of process {source}")
+        for source in arguments.profiles
+    ]
 
 
-def _symbolize(arguments: argparse.Namespace, symbolizer: Symbolizer) -> None:
+def _write_either(arguments: Namespace, lines: Iterator[str], json: Callable[[], object]) -> None:
+    """Only the form that was asked for is worked out."""
+    write(arguments.output, encode_json(json()) if arguments.json else encode_lines(lines))
+
+
+def _capture(arguments: Namespace, _: Symbolizer) -> None:
+    refuse_to_overwrite(arguments.output, [arguments.core] if arguments.core else [])
+    document = capture_core(arguments.core) if arguments.core else capture_process(arguments.pid)
+    write(arguments.output, encode_json(document, indent=None))
+
+
+def _table(arguments: Namespace, symbolizer: Symbolizer) -> None:
+    (profile,) = _profiles(arguments)
+    pools = sorted_pools(profile, arguments.sort)[: arguments.top]
+    lines = table_lines(profile, pools, symbolizer, arguments.full_names)
+    write(arguments.output, encode_lines(lines))
+
+
+def _html(arguments: Namespace, symbolizer: Symbolizer) -> None:
+    (profile,) = _profiles(arguments)
+    write(arguments.output, render_page(profile, symbolizer).encode())
+
+
+def _diff(arguments: Namespace, symbolizer: Symbolizer) -> None:
+    old, new = _profiles(arguments)
+    sites = grown_sites(old, new, arguments.sort)
+    lines = diff_lines(old, new, sites, arguments.top, symbolizer, arguments.full_names)
+    _write_either(
+        arguments, lines, lambda: diff_as_json(old, new, sites[: arguments.top], symbolizer)
+    )
+    for warning in diff_warnings(old, new):
+        _complain(f"warning: {warning}")
+
+
+def _audit(arguments: Namespace, symbolizer: Symbolizer) -> int:
+    try:
+        (profile,) = _profiles(arguments)
+    except NotProtectedError as error:
+        if not error.is_loaded:
+            raise
+        (pid,) = arguments.profiles
+        lines = displaced_lines(pid, symbolizer)
+        _write_either(arguments, lines, lambda: displaced_as_json(pid, symbolizer))
+        return Verdict.WEAK
+    result = audit(profile, symbolizer)
+    lines = audit_lines(result, symbolizer, arguments.full_names)
+    _write_either(arguments, lines, lambda: audit_as_json(result, symbolizer))
+    return result.verdict
+
+
+def _metrics(arguments: Namespace, symbolizer: Symbolizer) -> None:
+    (profile,) = _profiles(arguments)
+    labels = dict(arguments.label)
+    write(arguments.output, render_metrics(profile, arguments.top, labels, symbolizer))
+
+
+def _pprof(arguments: Namespace, symbolizer: Symbolizer) -> None:
+    if arguments.output == STANDARD_OUTPUT and sys.stdout.isatty():
+        raise ReportError("pprof's format is not text; give -o FILE, or a pipe")
+    (profile,) = _profiles(arguments)
+    write(arguments.output, render_pprof(profile, symbolizer))
+
+
+def _symbolize(arguments: Namespace, symbolizer: Symbolizer) -> None:
     with arguments.report.open("rb") if arguments.report else sys.stdin.buffer as report:
         for line in symbolize_lines(report, symbolizer):
             sys.stdout.buffer.write(line)
@@ -47,74 +123,46 @@ def _symbolize(arguments: argparse.Namespace, symbolizer: Symbolizer) -> None:
             sys.stdout.buffer.flush()
 
 
-def _positive(text: str) -> int:
-    if not text.isdecimal() or int(text) == 0:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a positive whole number")
-    return int(text)
+COMMANDS: dict[str, Callable[[Namespace, Symbolizer], int | None]] = {
+    "capture": _capture,
+    "table": _table,
+    "html": _html,
+    "diff": _diff,
+    "audit": _audit,
+    "metrics": _metrics,
+    "pprof": _pprof,
+    "symbolize": _symbolize,
+}
 
 
-def _folder(text: str) -> Path:
-    if not Path(text).is_dir():
-        raise argparse.ArgumentTypeError(f"{text!r} is not a folder")
-    return Path(text)
-
-
-def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        prog="cling-report", description="Read Cling's profiles and error reports."
-    )
-    commands = parser.add_subparsers(dest="command", required=True)
-
-    table = commands.add_parser("table", help="list the pools, with function, file and line")
-    table.set_defaults(run=_table)
-    table.add_argument("--sort", choices=SORT_KEYS, default="peak", help="the default is peak")
-    table.add_argument("--top", type=_positive, metavar="N", help="list only the first N pools")
-
-    html = commands.add_parser("html", help="write a page with weak spots, a chart and the pools")
-    html.set_defaults(run=_html)
-    html.add_argument("-o", "--output", type=Path, required=True, metavar="FILE")
-
-    symbolize = commands.add_parser("symbolize", help="add files and lines to an error report")
-    symbolize.set_defaults(run=_symbolize)
-    symbolize.add_argument(
-        "report", type=Path, nargs="?", metavar="REPORT", help="the default is standard input"
-    )
-
-    for command in (table, html):
-        command.add_argument("profile", type=Path, metavar="PROFILE", help="written by profile=")
-    for command in (table, html, symbolize):
-        command.add_argument(
-            "--binaries",
-            type=_folder,
-            action="append",
-            default=[],
-            metavar="FOLDER",
-            help="look for the binaries here first, by full path and by file name",
-        )
-    return parser
-
-
-def _complain(message: str) -> None:
-    print(f"cling-report: {printable(message)}", file=sys.stderr)
+def _fail(arguments: Namespace, message: str) -> int:
+    _complain(message)
+    if arguments.command != "audit":
+        return 1
+    if arguments.json and arguments.output == STANDARD_OUTPUT:
+        with contextlib.suppress(ReportError):
+            write(STANDARD_OUTPUT, encode_json(verdict_as_json(Verdict.UNKNOWN, error=message)))
+    return Verdict.UNKNOWN
 
 
 def main() -> int:
     # End quietly on Ctrl-C and under `| head`, as other filters do.
     for number in (signal.SIGINT, signal.SIGPIPE):
         signal.signal(number, signal.SIG_DFL)
-    assert isinstance(sys.stdout, io.TextIOWrapper)
-    sys.stdout.reconfigure(errors="backslashreplace")
 
-    arguments = _parser().parse_args()
-    symbolizer = Symbolizer(arguments.binaries)
+    arguments = parse_arguments()
+    symbolizer = Symbolizer(arguments.binaries, arguments.command not in WORK_WITHOUT_LLVM)
     try:
-        arguments.run(arguments, symbolizer)
+        status = COMMANDS[arguments.command](arguments, symbolizer)
     except ReportError as error:
-        _complain(str(error))
-        return 1
+        return _fail(arguments, str(error))
     except OSError as error:
-        _complain(f"{error.filename}: {error.strerror}" if error.filename else str(error))
-        return 1
+        message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+        return _fail(arguments, message)
+    except Exception as error:
+        # Python's own status for this is 1, which from audit would be a verdict.
+        traceback.print_exc()
+        return _fail(arguments, f"internal error: {error!r}")
     for warning in symbolizer.warnings():
         _complain(f"warning: {warning}")
-    return 0
+    return status or 0

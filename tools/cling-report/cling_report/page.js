@@ -1,43 +1,62 @@
+// The profile, and the choices that the graph and the table share. Their scripts follow this one.
 "use strict";
 
-const body = document.querySelector("tbody");
-const headings = [...document.querySelectorAll("th")];
-const rows = [...body.rows];
-const search = document.getElementById("search");
+const byId = (id) => document.getElementById(id);
+const profile = JSON.parse(byId("data").textContent);
+const text = (number) => profile.texts[number];
 
-function filter() {
-  const words = search.value.toLowerCase().split(/\s+/);
-  for (const row of rows) {
-    const site = row.cells[1].textContent.toLowerCase();
-    row.hidden = !words.every((word) => site.includes(word));
+const calls = profile.calls.map((call) => {
+  const [name, fullName, place, fullPlace, module] = call.map(text);
+  return { name, fullName, place, fullPlace, module };
+});
+const pools = profile.pools.map((pool) => ({
+  ...pool,
+  kind: text(pool.kind),
+  name: text(pool.name[0]),
+  fullName: text(pool.name[1]),
+  sizes: text(pool.sizes),
+  calls: pool.calls.map((number) => calls[number]),
+}));
+
+const view = {
+  words: [],
+  // The pools that a zoom or a weak spot has chosen: { title, pools }.
+  choice: null,
+};
+const redraw = () => document.dispatchEvent(new Event("redraw"));
+
+function element(tag, properties = {}, ...children) {
+  const made = Object.assign(document.createElement(tag), properties);
+  made.append(...children);
+  return made;
+}
+
+function formatBytes(count) {
+  for (const [power, unit] of [[4, "TiB"], [3, "GiB"], [2, "MiB"], [1, "KiB"]]) {
+    if (count >= 1024 ** power) return `${(count / 1024 ** power).toFixed(1)} ${unit}`;
   }
-  const shown = rows.filter((row) => !row.hidden).length;
-  document.getElementById("shown").textContent = `${shown} of ${rows.length} pools`;
+  return `${count} B`;
 }
 
-function compare(left, right) {
-  if (!("value" in left.dataset)) return left.textContent.localeCompare(right.textContent);
-  return Number(left.dataset.value) - Number(right.dataset.value);
-}
+const formatCount = (count) => count.toLocaleString("en");
 
-function sortBy(heading) {
-  const column = heading.cellIndex;
-  const isText = column === 1;
-  const ascending = heading.ariaSort ? heading.ariaSort === "descending" : isText;
-  for (const other of headings) other.ariaSort = null;
-  heading.ariaSort = ascending ? "ascending" : "descending";
-  rows.sort((a, b) => compare(a.cells[column], b.cells[column]) * (ascending ? 1 : -1));
-  body.replaceChildren();
-  for (const row of rows) body.append(row);
-}
+// Each text is searched once, however many pools have it.
+const lowerCase = profile.texts.map((value) => value.toLowerCase());
 
-for (const heading of headings) heading.addEventListener("click", () => sortBy(heading));
-search.addEventListener("input", filter);
-// A link to a pool must not end at a row that the search has hidden.
-for (const link of document.links) {
-  link.addEventListener("click", () => {
-    search.value = "";
-    filter();
+function search() {
+  view.words = byId("search").value.toLowerCase().split(/\s+/).filter(Boolean);
+  const hits = view.words.map((word) => lowerCase.map((value) => value.includes(word)));
+  profile.pools.forEach((pool, index) => {
+    const texts = [pool.kind, pool.name[1], ...pool.calls.flatMap((call) => profile.calls[call])];
+    pools[index].isMatch = hits.every((hit) => texts.some((number) => hit[number]));
   });
+  redraw();
 }
-filter();
+
+byId("search").addEventListener("input", search);
+document.addEventListener("DOMContentLoaded", search);
+document.addEventListener("keydown", (event) => {
+  if (event.key !== "/" || event.target === byId("search")) return;
+  event.preventDefault();
+  byId("search").focus();
+});

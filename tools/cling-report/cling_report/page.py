@@ -1,19 +1,36 @@
-"""One HTML page that needs no other file. Every text from the profile passes through _text."""
+"""One HTML page that needs no other file.
+
+Every text from the profile passes through _text, or goes into the JSON that page.js shows as text.
+"""
+
+from __future__ import annotations
 
 import base64
 import hashlib
 import html
+import json
+from datetime import datetime, timezone
 from importlib.resources import files
-from pathlib import PurePath
 from string import Template
 
-from .profile import Pool, Profile
+from .audit import LABELS, Audit, audit, examples
+from .finding import Finding, Severity
+from .names import shorten
+from .profile import Profile
+from .sites import Call, calls_of, describe_pool, prepare, title_of
 from .symbolizer import Symbolizer
-from .text import describe_pool, format_bytes, format_sizes, printable, summary
-from .weak_spots import WeakSpot, find_weak_spots
+from .text import (
+    format_bytes,
+    format_sizes,
+    memory_heading,
+    memory_uses,
+    name_of_use,
+    plural,
+    printable,
+    summary,
+)
 
-CHART_BARS = 12
-SPOTS_IN_VIEW = 4
+SCRIPTS = ("page.js", "page_flame.js", "page_pools.js")
 
 
 def _text(text: str) -> str:
@@ -28,60 +45,44 @@ def _policy_hash(source: str) -> str:
     return base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()
 
 
-def _chain(lines: list[str]) -> str:
-    site, *callees = map(_text, lines)
-    return f"<code>{site}</code>" + "".join(f"<code class=via>via {c}</code>" for c in callees)
-
-
-def _spot(spot: WeakSpot, symbolizer: Symbolizer) -> str:
-    link = f' <a href="#pool-{spot.pool.id}">pool {spot.pool.id}</a>' if spot.pool else ""
-    chain = _chain(describe_pool(spot.pool, symbolizer)) if spot.pool else ""
+def _spot(finding: Finding, number: int, symbolizer: Symbolizer) -> str:
+    shown = examples(finding, symbolizer)
+    sites = "".join(f"<li><code>{_text(describe_pool(p, symbolizer)[0])}</code>" for p in shown)
+    button = f"<button data-spot={number}>List {plural(len(finding.pools), 'pool')}</button>"
     return (
-        f"<article class=spot><h3>{_text(spot.title)}{link}</h3>{chain}"
-        f"<p>{_text(spot.evidence)}</p><p><b>What to do:</b> {_text(spot.advice)}</p></article>"
+        f'<article class="spot {finding.severity.value}">'
+        f"<h3>{LABELS[finding.severity]}: {_text(finding.title)}</h3>"
+        f"<p>{_text(finding.evidence)} {button if shown else ''}</p><ul>{sites}</ul>"
+        f"<p><b>Remedy:</b> {_text(finding.remedy)}</p></article>"
     )
 
 
-def _spots(spots: list[WeakSpot], symbolizer: Symbolizer) -> str:
-    if not spots:
-        return "<p>No pool looks like an unresolved wrapper or a custom allocator.</p>"
-    cards = [_spot(spot, symbolizer) for spot in spots]
-    first, rest = cards[:SPOTS_IN_VIEW], cards[SPOTS_IN_VIEW:]
-    more = f"<details><summary>{len(rest)} more</summary>{''.join(rest)}</details>" if rest else ""
-    return "".join(first) + more
+def _spots(result: Audit, symbolizer: Symbolizer) -> str:
+    cards = [_spot(finding, number, symbolizer) for number, finding in enumerate(result.findings)]
+    minor = result.count(Severity.MINOR)
+    first, rest = "".join(cards[: len(cards) - minor]), "".join(cards[len(cards) - minor :])
+    heading = f"<summary>{plural(minor, 'minor point')}</summary>"
+    return first + (f"<details id=minor>{heading}{rest}</details>" if minor else "")
 
 
-def _bar(pool: Pool, scale: int, symbolizer: Symbolizer) -> str:
-    site = _text(describe_pool(pool, symbolizer)[0])
-    peak, live = pool.usage.peak_bytes, pool.usage.live_bytes
+def _facts(result: Audit) -> str:
+    return "".join(f"<dt>{name}<dd>{_text(value)}" for name, value in result.facts().items())
+
+
+def _memory(profile: Profile) -> str:
+    uses = {use: size for use, size in memory_uses(profile).items() if size}
+    if not uses:
+        return ""
+    whole, start, bars, keys = sum(uses.values()), 0, "", ""
+    for use, size in uses.items():
+        bars += (
+            f'<rect data-use="{_text(use)}" x="{start / whole:.2%}" width="{size / whole:.2%}"/>'
+        )
+        keys += f'<li data-use="{_text(use)}">{_text(name_of_use(use))} {format_bytes(size)}'
+        start += size
     return (
-        f'<a href="#pool-{pool.id}" title="{site}"><code>{site}</code></a>'
-        f'<svg role=img aria-label="peak {format_bytes(peak)}, live {format_bytes(live)}">'
-        f'<rect class=peak width="{peak / scale:.2%}"/>'
-        f'<rect class=live width="{live / scale:.2%}"/>'
-        f"</svg><span>{format_bytes(peak)}</span>"
-    )
-
-
-def _chart(pools: list[Pool], symbolizer: Symbolizer) -> str:
-    scale = max([1, *(pool.usage.peak_bytes for pool in pools)])
-    return "".join(_bar(pool, scale, symbolizer) for pool in pools[:CHART_BARS])
-
-
-def _row(pool: Pool, is_weak: bool, symbolizer: Symbolizer) -> str:
-    usage = pool.usage
-    figures = [
-        (pool.max_size, format_sizes(pool)),
-        (usage.allocations, f"{usage.allocations:,}"),
-        (usage.live_objects, f"{usage.live_objects:,}"),
-        (usage.live_bytes, format_bytes(usage.live_bytes)),
-        (usage.peak_bytes, format_bytes(usage.peak_bytes)),
-    ]
-    return (
-        f'<tr id="pool-{pool.id}"><td data-value="{pool.id}">{pool.id}</td>'
-        f"<td>{_chain(describe_pool(pool, symbolizer))}{'<mark>weak spot</mark>' * is_weak}</td>"
-        + "".join(f'<td data-value="{value}">{text}</td>' for value, text in figures)
-        + "</tr>"
+        f"<figure id=memory><figcaption>{memory_heading(profile)}</figcaption>"
+        f"<svg aria-hidden=true>{bars}</svg><ul>{keys}</ul></figure>"
     )
 
 
@@ -90,19 +91,67 @@ def _warnings(warnings: list[str]) -> str:
     return f"<ul id=warnings>{items}</ul>" if items else ""
 
 
+def _data(result: Audit, symbolizer: Symbolizer) -> str:
+    # Thousands of pools share their texts and calls, so each is there once and has a number.
+    texts: dict[str, int] = {}
+    calls: dict[Call, int] = {}
+    spots = {pool.id: n for n, finding in enumerate(result.findings) for pool in finding.pools}
+
+    def text(value: str) -> int:
+        return texts.setdefault(printable(value), len(texts))
+
+    pools = [
+        {
+            "id": pool.id,
+            "kind": text(pool.kind),
+            "name": [text(shorten(title_of(pool))), text(title_of(pool))],
+            "calls": [calls.setdefault(call, len(calls)) for call in calls_of(pool, symbolizer)],
+            "sizes": text(format_sizes(pool)),
+            "largest": pool.sizes and pool.sizes.largest,
+            "allocations": pool.usage.allocations,
+            "objects": pool.usage.live_objects,
+            "live": pool.usage.live_bytes,
+            "peak": pool.usage.peak_bytes,
+            "spot": spots.get(pool.id),
+        }
+        for pool in result.profile.pools
+    ]
+    described = [
+        [
+            text(shorten(call.source.function)),
+            text(call.source.function),
+            text(call.place.rpartition("/")[2]),
+            text(call.place),
+            text(call.frame.module.name if call.frame.module else "(generated code)"),
+        ]
+        for call in calls
+    ]
+    document = {
+        "isCounted": result.profile.is_counted,
+        "spots": [[finding.title, finding.severity.value] for finding in result.findings],
+        "texts": list(texts),
+        "calls": described,
+        "pools": pools,
+    }
+    # No text may end the script element, or open a comment in it.
+    return json.dumps(document, separators=(",", ":")).replace("<", "\\u003c")
+
+
 def render_page(profile: Profile, symbolizer: Symbolizer) -> str:
-    pools = sorted(profile.pools, key=lambda pool: -pool.usage.peak_bytes)
-    spots = find_weak_spots(profile)
-    weak = {spot.pool.id for spot in spots if spot.pool}
-    script, style = _asset("page.js"), _asset("page.css")
+    prepare(profile.pools, symbolizer)
+    result = audit(profile, symbolizer)
+    time = profile.time and datetime.fromtimestamp(profile.time, timezone.utc)
+    script, style = "".join(map(_asset, SCRIPTS)), _asset("page.css")
     return Template(_asset("page.html")).substitute(
-        name=_text(PurePath(profile.program).name),
-        summary=_text(f"{profile.program}, {summary(profile)}"),
-        spot_count=len(spots),
-        spots=_spots(spots, symbolizer),
-        chart=_chart(pools, symbolizer),
-        rows="\n".join(_row(pool, pool.id in weak, symbolizer) for pool in pools),
+        name=_text(profile.program_module.name),
+        summary=_text(summary(profile) + (f", on {time:%Y-%m-%d at %H:%M:%S} UTC" if time else "")),
+        verdict=result.verdict.name.lower(),
+        headline=result.headline,
+        facts=_facts(result),
+        spots=_spots(result, symbolizer),
+        memory=_memory(profile),
         warnings=_warnings(symbolizer.warnings()),
+        data=_data(result, symbolizer),
         script=script,
         script_hash=_policy_hash(script),
         style=style,

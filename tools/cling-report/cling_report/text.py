@@ -1,51 +1,89 @@
-"""Wording that the table and the page share."""
+"""Wording that the commands share."""
 
-from pathlib import PurePath
+from __future__ import annotations
 
-from .profile import Frame, Pool, Profile
-from .symbolizer import Symbolizer
+from collections.abc import Iterator, Sequence
+
+from .profile import Pool, Profile
+
+MEMORY_USES = {
+    "live": "live objects",
+    "free_slots": "free slots",
+    "retained": "retained pages",
+    "delayed": "delayed objects",
+    "quarantined": "quarantined objects",
+    "meta": "meta-heap",
+    "aliases": "aliased pages",
+    "other": "outside the heap",
+}
 
 
 def printable(text: str) -> str:
     """Escape what would break a line, drive a terminal or fail to encode."""
+    if text.isprintable():
+        return text
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
 def format_bytes(count: int) -> str:
     for shift, unit in ((40, "TiB"), (30, "GiB"), (20, "MiB"), (10, "KiB")):
-        if count >= 1 << shift:
+        if abs(count) >= 1 << shift:
             return f"{count / (1 << shift):.1f} {unit}"
     return f"{count} B"
 
 
+def format_share(share: float) -> str:
+    """Only all is 100%, and only nothing is 0%."""
+    return f"{share:.0%}" if share in (0, 1) else f"{min(max(share, 0.001), 0.999):.1%}"
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def format_sizes(pool: Pool) -> str:
-    if not pool.more_sizes and len(pool.sizes) <= 3:
-        return ", ".join(map(str, sorted(pool.sizes)))
-    return f"{pool.min_size}-{pool.max_size} ({len(pool.sizes)}{'+' * pool.more_sizes})"
+    sizes = pool.sizes
+    if sizes is None:
+        return "-"
+    if not sizes.has_more and len(sizes.listed) <= 3:
+        return ", ".join(map(str, sorted(sizes.listed)))
+    return f"{sizes.smallest}-{sizes.largest} ({len(sizes.listed)}{'+' * sizes.has_more})"
+
+
+def identity(profile: Profile) -> str:
+    return f"{profile.program}, process {profile.pid}, mode {profile.mode}"
 
 
 def summary(profile: Profile) -> str:
     totals = profile.totals
+    pools = plural(len(profile.pools), "pool")
+    live = f"{format_bytes(totals.live_bytes)} live in {plural(totals.live_objects, 'object')}"
+    if totals.allocations is None or totals.peak_bytes is None:
+        return f"{identity(profile)}: {pools}, {live}"
     return (
-        f"process {profile.pid}, mode {profile.mode}: {totals.allocations:,} allocations "
-        f"in {len(profile.pools):,} pools, peak {format_bytes(totals.peak_bytes)}, "
-        f"{format_bytes(totals.live_bytes)} live in {totals.live_objects:,} objects"
+        f"{identity(profile)}: {totals.allocations:,} allocations in {pools}, "
+        f"peak {format_bytes(totals.peak_bytes)}, {live}"
     )
 
 
-def describe_frame(frame: Frame, symbolizer: Symbolizer) -> list[str]:
-    """One line for each function at this address, the outermost first."""
-    module = PurePath(frame.module.path).name + "+" if frame.module else ""
-    address = f"({module}{frame.offset:#x})"
-    return [
-        f"{source.function} {source.position if source.line else address}".strip()
-        for source in reversed(symbolizer.sources(frame))
-    ] or [address]
+def memory_uses(profile: Profile) -> dict[str, int]:
+    """The parts of the resident memory."""
+    return {use: size for use, size in profile.memory.items() if use != "resident"}
 
 
-def describe_pool(pool: Pool, symbolizer: Symbolizer) -> list[str]:
-    """The pool's name if it has one, its site, and then the wrappers that the site calls."""
-    lines = [pool.name] if pool.name else []
-    for frame in reversed(pool.frames):
-        lines += describe_frame(frame, symbolizer)
-    return lines or ["(no site)"]
+def name_of_use(use: str) -> str:
+    return MEMORY_USES.get(use, use.replace("_", " "))
+
+
+def memory_heading(profile: Profile) -> str:
+    resident = profile.memory.get("resident")
+    return "Memory" if resident is None else f"Resident {format_bytes(resident)}"
+
+
+def columns(headings: Sequence[str], rows: list[tuple[list[str], list[str]]]) -> Iterator[str]:
+    """Each row has its figures, and the lines of its site."""
+    widths = [max(map(len, column)) for column in zip(headings, *(cells for cells, _ in rows))]
+    for cells, lines in [(list(headings), ["SITE"]), *rows]:
+        for number, line in enumerate(lines):
+            shown = [""] * len(cells) if number else cells
+            yield "  ".join([*map(str.rjust, shown, widths), line])
