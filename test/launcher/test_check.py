@@ -1,3 +1,5 @@
+import re
+import struct
 import subprocess
 
 import pytest
@@ -37,6 +39,43 @@ def test_unprotected_process(command, environment):
     result = check(*command, **environment)
     assert result.returncode == 1
     assert "malloc is not Cling's" in result.stdout
+
+
+@pytest.mark.parametrize(
+    ("options", "weak"),
+    [
+        ("sites=NONE", ["sites=none"]),
+        ("sites=caller:recover_addresses=on", ["sites=caller", "recover_addresses=1"]),
+        ("zero_on_free=0:guard_percent=0:halt_on_error=0", []),
+        ("sample=9:halt_on_error=0", ["halt_on_error=0"]),
+        ("mode=hardened", []),
+        ("mode=hardened:zero_on_free=0:check_sizes=0", ["zero_on_free=0", "check_sizes=0"]),
+        (
+            "mode=hardened+quarantine:guard_percent=0:guard_empty=0",
+            ["guard_percent=0", "guard_empty=0"],
+        ),
+        ("mode=refcount", ["mode=refcount"]),
+    ],
+)
+def test_names_the_options_that_weaken_protection_as_the_audit_does(options, weak):
+    with waiting(LAUNCHER, program("plain"), CLING_OPTIONS=options) as pid:
+        result = run(LAUNCHER, "--check", pid)
+        audit = run(LAUNCHER.with_name("cling-report"), "audit", "--pid", pid).stdout
+    assert result.returncode == 0
+    assert re.findall(r"weakened by (\S+):", result.stdout) == weak
+    findings = "".join(audit.split("\n\n")[1:])
+    assert all(option.removeprefix("mode=") in findings for option in weak)
+    assert findings.count("weakens protection") <= len(weak)
+
+
+def test_process_with_the_note_of_release_1_alone(install):
+    launcher, library = install("old")
+    note = struct.pack("III6s", 6, 4, 2, b"Cling")
+    assert library.read_bytes().count(note) == 1
+    library.write_bytes(library.read_bytes().replace(note, note.replace(b"Cling", b"Other")))
+    result = check(launcher, program("plain"), CLING_OPTIONS="sites=none")
+    assert result.returncode == 0
+    assert result.stdout.endswith("malloc is Cling's, mode pool\n")
 
 
 def test_launcher_puts_cling_before_another_preloaded_allocator():

@@ -1,5 +1,5 @@
 add_executable(cling-run check.cpp elf_image.cpp file.cpp launch.cpp library.cpp main.cpp program.cpp
-                         self.cpp)
+                         self.cpp weak_options.cpp)
 
 file(RELATIVE_PATH library_from_bin ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 target_compile_definitions(cling-run PRIVATE

@@ -3,6 +3,7 @@
 #include <sys/types.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <charconv>
 #include <cinttypes>
 #include <cstdio>
@@ -11,6 +12,7 @@
 
 #include "api/marker_format.h"
 #include "elf_image.h"
+#include "weak_options.h"
 
 namespace cling::run {
 namespace {
@@ -71,8 +73,11 @@ Status check_process(std::string_view pid_text) {
     if (!address) continue;
     auto marker = memory.read<Marker>(*address);
     if (marker && marker->own_address == *address) {
-      std::printf("process %d: malloc is Cling's, mode %.*s\n", pid,
-                  static_cast<int>(marker->mode.size()), marker->mode.data());
+      const std::string mode(marker->mode.begin(), std::ranges::find(marker->mode, '\0'));
+      std::printf("process %d: malloc is Cling's, mode %s\n", pid, mode.c_str());
+      if (auto layout = image->layout_address())
+        for (const std::string& weakness : weak_options(memory, *layout, mode))
+          std::printf("process %d: weakened by %s\n", pid, weakness.c_str());
       return Status::kProtected;
     }
     reason = "Cling is loaded, but another module's malloc comes first";

@@ -27,7 +27,8 @@ uint64_t round_up(uint64_t size, uint64_t alignment) {
 }
 
 // The position of the payload of Cling's note, among the notes of one segment.
-std::optional<uint64_t> find_note(const File& file, uint64_t start, const Elf64_Phdr& segment) {
+std::optional<uint64_t> find_note(const File& file, uint64_t start, const Elf64_Phdr& segment,
+                                  uint32_t type) {
   constexpr std::string_view kName(CLING_NOTE_NAME, sizeof CLING_NOTE_NAME);
   uint64_t alignment = segment.p_align == 8 ? 8 : 4;
   for (uint64_t offset = 0; offset < segment.p_filesz;) {
@@ -35,7 +36,7 @@ std::optional<uint64_t> find_note(const File& file, uint64_t start, const Elf64_
     if (!note) break;
     uint64_t name = offset + sizeof(Elf64_Nhdr);
     uint64_t payload = round_up(name + note->n_namesz, alignment);
-    if (note->n_type == CLING_NOTE_TYPE && note->n_namesz == kName.size() &&
+    if (note->n_type == type && note->n_namesz == kName.size() &&
         file.read_text(start + name, kName.size()) == kName) {
       return start + payload;
     }
@@ -115,10 +116,16 @@ bool ElfImage::exports(std::string_view name) const {
   return false;
 }
 
-std::optional<uint64_t> ElfImage::marker_address() const {
+std::optional<uint64_t> ElfImage::marker_address() const { return follow_note(CLING_NOTE_TYPE); }
+
+std::optional<uint64_t> ElfImage::layout_address() const {
+  return follow_note(CLING_LAYOUT_NOTE_TYPE);
+}
+
+std::optional<uint64_t> ElfImage::follow_note(uint32_t type) const {
   for (const Elf64_Phdr& segment : segments_) {
     if (segment.p_type != PT_NOTE) continue;
-    auto payload = find_note(*file_, position_of(segment), segment);
+    auto payload = find_note(*file_, position_of(segment), segment, type);
     auto distance = payload ? file_->read<MarkerDistance>(*payload) : std::nullopt;
     if (distance) return *payload + *distance;
   }

@@ -35,10 +35,13 @@ class ElfImage {
 
   // Where Cling's marker is if the module holds the runtime. It can be read only from memory.
   std::optional<uint64_t> marker_address() const;
+  // The same for its Layout, which release 1.0 lacks.
+  std::optional<uint64_t> layout_address() const;
 
  private:
   ElfImage(const File& file, const Elf64_Ehdr& header, uint64_t start);
 
+  std::optional<uint64_t> follow_note(uint32_t type) const;
   uint64_t position_of(const Elf64_Phdr& segment) const;
   std::optional<Elf64_Shdr> section(size_t index) const;
 

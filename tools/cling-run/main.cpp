@@ -18,9 +18,11 @@ constexpr const char* kUsage =
 
 Runs a program with Cling as its allocator, or refuses if Cling would be ignored.
 
-  -m, --mode MODE          pool (the default), hardened, quarantine, detect or refcount
+  -m, --mode MODE          pool (the default), hardened, quarantine, hardened+quarantine,
+                           detect or refcount
   -o, --option NAME=VALUE  add to CLING_OPTIONS; `cling-run -o help=1 true` lists the options
-      --check PID          exit 0 if that process's malloc is Cling's, 1 if not, 2 if unknown
+      --check PID          exit 0 if that process's malloc is Cling's, 1 if not, 2 if unknown;
+                           print the options that weaken its protection
   -h, --help               print this text
       --version            print the version
 )";
