@@ -9,5 +9,8 @@ target_link_options(report_shop_rebuilt PRIVATE LINKER:--build-id -no-pie)
 target_link_options(report_shop_anonymous PRIVATE LINKER:--build-id=none)
 add_executable(report_service service.c)
 target_link_options(report_service PRIVATE LINKER:--build-id)
+add_executable(report_forest forest.cpp)
+target_compile_options(report_forest PRIVATE -O0)
+target_link_options(report_forest PRIVATE LINKER:--build-id)
 
 cling_add_pytest(report)

@@ -1,9 +1,10 @@
 import json
 import os
+import resource
 import subprocess
 
 import pytest
-from shop import BUILD, RELEASED, SERVICE, audit, output, report, service
+from shop import BUILD, RELEASED, SERVICE, audit, output, report, run, service
 
 
 @pytest.mark.parametrize("mode", ["pool", "hardened", "quarantine"])
@@ -15,6 +16,12 @@ def test_ordinary_program_is_protected(mode):
     assert result.returncode == 0
     for words in (f"mode {mode}", "Verdict: protected", "sites=unwind", "100% of live objects"):
         assert words in result.stdout
+
+
+def test_containers_are_no_weak_spot_where_their_chains_are_cut_short(tmp_path):
+    run("cling-run", "-o", f"profile={tmp_path}/forest", BUILD / "test/report/report_forest")
+    answer = json.loads(output("audit", "--json", tmp_path / "forest"))
+    assert answer["resolved_objects_share"] < 0.8
 
 
 @pytest.mark.parametrize(
@@ -43,11 +50,18 @@ def test_gives_the_share_in_resolved_pools():
     assert answer["resolved_objects_share"] == pytest.approx(0.75, abs=0.001)
 
 
+def test_sees_scans_fail_and_recover():
+    with service("c", "mode=quarantine") as running:
+        limits = resource.prlimit(running.process.pid, resource.RLIMIT_NOFILE)
+        resource.prlimit(running.process.pid, resource.RLIMIT_NOFILE, (3, limits[1]))
+        assert audit(*running.do("c" * 100).pid) == (1, {"failed-scans": "matters"})
+        resource.prlimit(running.process.pid, resource.RLIMIT_NOFILE, limits)
+        assert audit(*running.do("c" * 400).pid) == (0, {"failed-scans": "minor"})
+
+
 @pytest.mark.parametrize(
     ("mode", "health", "status", "spot"),
     [
-        ("quarantine", {"failed_scans": 3, "consecutive_failed_scans": 2}, 1, "failed-scans"),
-        ("quarantine", {"failed_scans": 3}, 0, "failed-scans"),
         ("quarantine", {"guard_regions": False}, 0, "no-guard-regions"),
         ("hardened", {"guard_regions": False}, 1, "no-guard-regions"),
         ("hardened+quarantine", {"guards_missed": 5}, 1, "missed-guards"),

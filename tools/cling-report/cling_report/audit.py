@@ -82,8 +82,8 @@ def audit(profile: Profile, symbolizer: Symbolizer) -> Audit:
     scale = Scale(profile)
     findings = [*weak_settings(profile), *custom_allocators(profile, scale, symbolizer)]
     explained = {pool.id for finding in findings for pool in finding.pools}
-    others = (pool for pool in profile.pools if pool.id not in explained)
-    findings += weak_pools(profile, others, scale)
+    others = [pool for pool in profile.pools if pool.id not in explained]
+    findings += weak_pools(profile, others, scale, symbolizer)
     findings.sort(key=lambda finding: list(Severity).index(finding.severity))
     return Audit(profile, findings)
 

@@ -14,6 +14,7 @@ from . import ReportError
 from .text import printable
 
 STANDARD_OUTPUT = "-"
+DESCRIPTORS = ("/dev/stdout", "/dev/stderr", "/dev/fd/*", "/proc/*/fd/*")
 
 
 def encode_lines(lines: Iterable[str]) -> bytes:
@@ -53,7 +54,7 @@ def _replace(path: Path, data: bytes, permissions: int) -> None:
 
 def _write_file(path: Path, data: bytes) -> None:
     mode = path.stat().st_mode if path.exists() else stat.S_IFREG | _usual_permissions()
-    if stat.S_ISREG(mode) and not path.match("/dev/std*") and path.parent.name != "fd":
+    if stat.S_ISREG(mode) and not any(map(path.match, DESCRIPTORS)):
         _replace(path.resolve(), data, stat.S_IMODE(mode))
     else:
         # A device, a pipe or a descriptor of the caller's.

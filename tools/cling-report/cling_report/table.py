@@ -71,7 +71,7 @@ def table_lines(
     rows = []
     for pool in pools:
         figures, lines = _figures(pool), describe_pool(pool, symbolizer, full_names)
-        if rule := rule_for(pool, profile):
+        if rule := rule_for(pool, profile, symbolizer):
             lines.append(f"  weak spot: {rule.title.lower()}")
         rows.append(([figures[heading] for heading in headings], lines))
     yield from columns(headings, rows)

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import math
+import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from .finding import Finding, Scale, Severity
 from .profile import Pool, Profile, Sizes, Usage
+from .sites import calls_at
+from .symbolizer import Symbolizer
 from .text import plural
 
 MANY_SIZES = 4
@@ -17,6 +20,13 @@ LARGEST_TYPE = 1024
 BIG_CHUNK = 64 << 10
 HUGE_CHUNK = 1 << 20
 CHUNKS_AT_ONCE = 4
+# What a container or a string allocates has one type, whoever calls it. Their chains are often cut
+# short, by a recursive copy or in a build that inlines nothing. libc++.so has no symbols for those
+# of its strings.
+ONE_TYPE = re.compile(
+    r"allocator<.*>::allocate\(|basic_string<.*>::_[M_]|__libcpp_(allocate|operator_new)"
+    r"|^[_GI]*strn?dup$|^libc\+\+\.so"
+)
 
 
 @dataclass(frozen=True)
@@ -98,25 +108,35 @@ def _looks_like_arena(usage: Usage, totals: Usage) -> bool:
     return keeps_many or holds_most
 
 
-def rule_for(pool: Pool, profile: Profile) -> Rule | None:
+def _may_hide_types(pool: Pool, symbolizer: Symbolizer) -> bool:
+    is_in_use = pool.usage.allocations or pool.usage.live_objects > pool.one_time.objects
+    if not is_in_use or not pool.sizes or len(pool.sizes.listed) == 1:
+        return False
+    innermost = [call for frame in pool.frames[:1] for call in calls_at(frame, symbolizer)]
+    return not any(ONE_TYPE.search(call.source.function or call.address) for call in innermost)
+
+
+def rule_for(pool: Pool, profile: Profile, symbolizer: Symbolizer) -> Rule | None:
     if pool.kind == "everything":
         return NO_SITES
     if pool.kind == "overflow":
         return GENERATED if pool.name == "generated code" else OVERFLOW
-    is_in_use = pool.usage.allocations or pool.usage.live_objects > pool.one_time.objects
-    if pool.kind == "unresolved" and is_in_use and pool.sizes and len(pool.sizes.listed) > 1:
+    if pool.kind == "unresolved" and _may_hide_types(pool, symbolizer):
         return UNRESOLVED
     if pool.kind == "chain" and pool.sizes and _look_like_types(pool.sizes):
         return WRAPPER
     return CHUNKS if _looks_like_arena(pool.usage, profile.totals) else None
 
 
-def weak_pools(profile: Profile, pools: Iterable[Pool], scale: Scale) -> Iterator[Finding]:
+def weak_pools(
+    profile: Profile, pools: list[Pool], scale: Scale, symbolizer: Symbolizer
+) -> Iterator[Finding]:
     """One finding for each rule, with all the pools that match it."""
+    symbolizer.prepare(frame for p in pools if p.kind == "unresolved" for frame in p.frames[:1])
     matches = defaultdict(list)
     for pool in pools:
         # The option is the finding there.
-        if (rule := rule_for(pool, profile)) and rule is not NO_SITES:
+        if (rule := rule_for(pool, profile, symbolizer)) and rule is not NO_SITES:
             matches[rule].append(pool)
     for rule, matched in matches.items():
         decides = depends_on_sites(profile) and not rule.is_guess
