@@ -196,9 +196,10 @@ def manual(prefix, name):
     return result.stdout
 
 
-@pytest.mark.parametrize(
-    "command", ["cling-run", "cling-report table", "cling-report html", "cling-report symbolize"]
-)
+REPORT_COMMANDS = ["capture", "table", "html", "diff", "audit", "metrics", "pprof", "symbolize"]
+
+
+@pytest.mark.parametrize("command", ["cling-run", *(f"cling-report {c}" for c in REPORT_COMMANDS)])
 def test_manual_has_every_flag(prefix, command):
     tool, *words = command.split()
     flags = re.findall(r"--[a-z]+", run(prefix / "bin" / tool, *words, "--help"))
