@@ -1,7 +1,8 @@
+import json
 import re
 
 import pytest
-from shop import Shop, line_of, report
+from shop import Shop, line_of, report, run
 
 
 def symbolize(text):
@@ -17,8 +18,41 @@ def test_adds_lines_to_the_site_and_the_stack(tmp_path, name):
     output = symbolize(original)
     for function, comment in [("add_customer", "customer"), ("main", "twice")]:
         assert re.search(f" {function} \\S.*{line_of(comment)}\n", output.decode())
+    assert b"in ??" in original
+    assert b"in ??" not in output
+    assert b"BuildId" not in output
     for before, after in zip(original.splitlines(), output.splitlines(), strict=True):
-        assert after.startswith(before)
+        assert after.startswith(before.partition(b" in ")[0])
+    assert symbolize(output) == output
+
+
+@pytest.mark.parametrize("name", ["shop", 'a "shop" \\ \udcff'])
+@pytest.mark.parametrize("prefix", [b"", b"Jan 01 00:00:00 host shop[7]: "])
+def test_record_of_json_stays_json(tmp_path, name, prefix):
+    shop = Shop(tmp_path / name)
+    original = run("cling-run", "-o", "log_format=json", shop.path, "crash", text=False).stderr
+    output = symbolize(prefix + original)
+    assert output.startswith(prefix)
+    (record,) = map(json.loads, output[len(prefix) :].splitlines())
+    top = record["stack"][0]
+    assert top["function"] == "main"
+    assert f"{top['file']}:{top['line']}".endswith(line_of("twice"))
+    assert record["site_stack"][0]["line"]
+    assert record["pid"] == json.loads(original)["pid"]
+    shop.path.unlink()
+    assert json.loads(symbolize(original))["stack"][0]["problem"] == "the binary is missing"
+
+
+def test_finds_frames_that_a_collector_has_wrapped_in_json(shop):
+    lines = [json.dumps({"log": line + "\n"}) for line in shop.crash().decode().splitlines()]
+    output = symbolize("\n".join(lines).encode())
+    assert f"{line_of('twice')}\n" in "".join(json.loads(o)["log"] for o in output.splitlines())
+
+
+def test_passes_other_json_on_untouched():
+    text = b'{"kind": 1, "stack": [1, {"module": "/a", "build_id": "", "offset": "x"}]}\n{"kind":\n'
+    text += b'{"a":' * 100_000
+    assert symbolize(text) == text
 
 
 def test_finds_frames_inside_a_log(shop):
@@ -41,6 +75,8 @@ def test_gives_no_lines_from_another_binary(shop):
     assert b"the binary was rebuilt" in rebuilt
     assert b"the binary is missing" in missing
     assert b"shop.c" not in rebuilt + missing
+    shop.install("shop")
+    assert symbolize(missing) == symbolize(original)
 
 
 def test_marks_lines_that_it_cannot_verify(shop):
