@@ -62,7 +62,7 @@ set_source_files_properties(modes/hardened/hardened.cpp modes/hardened/slots.cpp
 set(cold_sources ${base_sources} ${api_sources})
 set(cold_names log_file whoami output options json profile statistics mallctl layout faults
                report_stack deepbind signals static_signals stop_signal patient_fork fork_copy
-               emulator dangling popen runtime)
+               emulator dangling popen privileges runtime)
 list(JOIN cold_names | cold_names)
 list(FILTER cold_sources INCLUDE REGEX "^report/|/(${cold_names})[.]cpp$")
 set_source_files_properties(${cold_sources} PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-Os>
@@ -110,6 +110,9 @@ set_target_properties(cling PROPERTIES
   LINKER_LANGUAGE C VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
   LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/api/exports.map)
 include(${PROJECT_SOURCE_DIR}/cmake/SelfCheck.cmake)
+
+# See api/privileges.cpp.
+list(TRANSFORM objects REPLACE .+ "$<FILTER:\\0,EXCLUDE,/privileges[.]cpp>")
 
 # One object, so that a program gets all of the allocator or none, and none of its inner names.
 add_custom_command(

@@ -38,7 +38,7 @@ template <auto kOwn, auto kPlain, class... Arguments>
 template <class Form>
 [[gnu::always_inline]] inline void* serve_new(Form* plain, size_t token, size_t alignment,
                                               size_t size, const auto&... extra) {
-  void* object = is_own_new(pointer_to(address_of(plain)))
+  void* object = is_own_new(pointer_to(address_of(plain))) && !is_malloc_wrapped()
                      ? try_allocate(Order{size}.aligned(alignment), token, CLING_CALLER())
                      : nullptr;
   return object != nullptr ? object : plain(size, extra...);

@@ -20,7 +20,8 @@ bool open_fast_paths(Mode& running) {
     return true;
   if (thread.own == &heap::no_heap || !is_known_to_be_process_malloc()) return false;
   if (running.allows_fast_allocation()) thread.allocating = thread.own;
-  if (running.allows_fast_release()) thread.freeing = thread.own;
+  // Operator delete shares the fast path of free.
+  if (running.allows_fast_release() && !is_malloc_wrapped()) thread.freeing = thread.own;
   thread.mode_state = running.state_for_fast_paths();
   if (options.sample == 0) thread.until_sample = INT64_MAX;
   thread.is_settled = true;

@@ -27,7 +27,8 @@ class [[nodiscard]] PassingOn {
 
 bool must_bypass(Bypass bypass) {
   if (bypass == Bypass::kIfUnused) return is_known_to_be_unused() && !is_passing_on;
-  return bypass == Bypass::kUnlessProcessMalloc && !is_process_malloc();
+  if (bypass == Bypass::kNever) return false;
+  return !is_process_malloc() || (bypass == Bypass::kUnlessFirstMalloc && is_malloc_wrapped());
 }
 
 bool is_foreign_slowly(const void* object) {
@@ -38,7 +39,9 @@ void* allocate_bypassed(Order order) {
   const PassingOn passing_on;
   if (!order.is_aligned())
     return order.is_zeroed ? std::calloc(1, order.size) : std::malloc(order.size);
-  void* object = memalign(order.alignment(), order.size);
+  // As the C++ library calls it. Not every profiler knows memalign.
+  const size_t size = align_up(order.size, order.alignment());
+  void* object = size < order.size ? nullptr : aligned_alloc(order.alignment(), size);
   return object != nullptr && order.is_zeroed ? std::memset(object, 0, order.size) : object;
 }
 

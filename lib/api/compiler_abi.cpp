@@ -36,6 +36,8 @@ using abi::PoolId;
 }
 
 [[gnu::always_inline]] inline void* allocate_by_id(Order order, PoolId* id) {
+  // Valgrind's malloc has the address of ours.
+  if (order.policy.bypass == Bypass::kNever) order.policy = kAsOwn;
   // Relaxed: the fast path uses only these bits, and allocate_slowly() starts with a fence.
   const SiteSource source(std::atomic_ref(id->cache).load(std::memory_order_relaxed));
   if (!source.is_given() && source.bits() == 0) [[unlikely]]
@@ -48,7 +50,8 @@ template <class... Rest>
 [[gnu::always_inline]] inline void* new_by_id(PoolId* id, std::align_val_t alignment,
                                               void* (*original)(size_t, Rest...), size_t size,
                                               std::type_identity_t<Rest>... rest) {
-  const Order order = Order{.size = size, .policy = kAsOwn}.aligned(static_cast<size_t>(alignment));
+  const Order order =
+      Order{.size = size, .policy = kAsNothrowNew}.aligned(static_cast<size_t>(alignment));
   void* object = is_own_new(pointer_to(address_of(original))) ? allocate_by_id(order, id) : nullptr;
   return object != nullptr ? object : original(size, rest...);
 }

@@ -22,7 +22,8 @@ namespace {
 [[gnu::always_inline]] inline void* new_without_throwing(const NothrowForm& form, bool is_own,
                                                          size_t size, align_val_t alignment = {}) {
   const auto bytes = static_cast<size_t>(alignment);
-  void* object = is_own ? allocate(Order{.size = size, .policy = kAsOwn}.aligned(bytes)) : nullptr;
+  void* object =
+      is_own ? allocate(Order{.size = size, .policy = kAsNothrowNew}.aligned(bytes)) : nullptr;
   return object != nullptr
              ? object
              : call_without_throwing(form, is_own, size, bytes, CLING_CALLER().return_address());
@@ -41,7 +42,7 @@ constexpr NothrowForm kAlignedArray{
     true};
 
 void delete_slowly(void* object) {
-  is_process_malloc() ? release_slowly(object) : std::free(object);
+  is_process_malloc() && !is_malloc_wrapped() ? release_slowly(object) : std::free(object);
 }
 
 }  // namespace

@@ -15,6 +15,8 @@ namespace cling {
 enum class Bypass : uint8_t {
   kNever,
   kUnlessProcessMalloc,
+  // The same, and also where another malloc in front of ours expects to see the call.
+  kUnlessFirstMalloc,
   // For the functions of jemalloc and tcmalloc, on which a program may have built its malloc.
   kIfUnused,
 };
@@ -34,8 +36,10 @@ struct Policy {
   OnFailure on_failure = OnFailure::kReturnNull;
 };
 
-inline constexpr Policy kAsNew{Bypass::kUnlessProcessMalloc, OnFailure::kThrow};
-// For cling.h, and for the first try of a form that has a failure of its own.
+inline constexpr Policy kAsNew{Bypass::kUnlessFirstMalloc, OnFailure::kThrow};
+// For the first try of a form that has a failure of its own.
+inline constexpr Policy kAsNothrowNew{Bypass::kUnlessFirstMalloc, OnFailure::kReturnNull};
+// For cling.h, and for the calls that a compiler has put in the place of malloc's.
 inline constexpr Policy kAsOwn{Bypass::kUnlessProcessMalloc, OnFailure::kReturnNull};
 
 // Two words, of which the second is a constant in most functions.

@@ -19,6 +19,7 @@
 #include "report/log.h"
 #include "site/loaded.h"
 #include "site/stack_bounds.h"
+#include "support/dynamic_symbols.h"
 #include "support/moved.h"
 #include "support/options.h"
 #include "support/random.h"
@@ -57,12 +58,13 @@ bool watch_link_map(const void* link_map) {
 }
 
 // A thread that an earlier constructor has started may still be looking when start-up ends.
-void set_role(Role found) {
+void set_role(Role found, bool is_wrapped = false) {
   const os::Unsealed unsealed;
   if (!unsealed || (found == Role::kProbing && detail::role != Role::kUnknown)) return;
   const bool is_not_ours = found == Role::kSecondHeap || found == Role::kUnused;
   // The loader's frees are then out of sight, and frame rules would outlive their modules.
   if (is_not_ours && options.sites == Sites::kUnwind) options.sites = Sites::kCaller;
+  detail::is_wrapped = is_wrapped;
   detail::role = found;
 }
 
@@ -76,16 +78,37 @@ void set_role(Role found) {
   publish_marker(name_of(*options.mode));
 }
 
+void fail_after_errors(void* /*unused*/) {
+  if (report::has_gone_on()) os::finish_exit_with(static_cast<int>(options.exit_code));
+}
+
+// Valgrind's tools may take over the code of our malloc, and leave its address as it is.
+bool is_under_valgrind() {
+  const auto preloaded = os::trusted_environment_variable("LD_PRELOAD");
+  return preloaded && preloaded->find("/vgpreload_") != std::string_view::npos;
+}
+
+bool is_first_malloc_ours() {
+  uintptr_t first = 0;
+  DynamicSymbols::for_each_module([&](const DynamicSymbols& module) {
+    if (first == 0) first = module.address_of_definition("malloc");
+  });
+  return first == 0 || first == address_of(cling_own_malloc);
+}
+
 [[gnu::destructor(101)]] void on_exit() {
   mode().at_exit();
   if (is_process_malloc()) write_statistics_at_exit();
   report::log::finish();
+  if (options.mode == ModeName::kDetect && !options.halt_on_error && options.exit_code != 0)
+    os::call_after_destructors(fail_after_errors);
 }
 
 }  // namespace
 
 CLING_SEALED constinit std::atomic<Mode*> detail::started_mode = nullptr;
 CLING_SEALED constinit Role detail::role = Role::kUnknown;
+CLING_SEALED constinit bool detail::is_wrapped = false;
 CLING_SEALED constinit bool detail::is_release_plain = false;
 
 // On glibc there is just one thread, since starting another allocates. On musl an earlier
@@ -121,13 +144,14 @@ Mode& detail::start() {
 void detail::find_role() {
   Mode& ours = mode();
   // Another library's constructor may have started threads, which would take kProbing for a no.
-  if (is_same_function(cling_own_malloc, malloc)) return set_role(Role::kMalloc);
+  const bool is_own = is_same_function(cling_own_malloc, malloc);
+  if (is_own && !is_under_valgrind()) return set_role(Role::kMalloc);
   set_role(Role::kProbing);
   void* probe = std::malloc(1);
   const std::optional<report::Object> found = ours.find(address_of(probe));
   const bool is_ours = found && found->address == address_of(probe);
   std::free(probe);
-  if (is_ours) return set_role(Role::kMalloc);
+  if (is_ours) return set_role(Role::kMalloc, !is_own && !is_first_malloc_ours());
   site::loader::lose_sight_of_frees();
   set_role(found || is_other_allocator_loaded() ? Role::kSecondHeap : Role::kUnused);
 }

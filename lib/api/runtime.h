@@ -22,6 +22,7 @@ enum class Role : uint8_t {
 extern constinit std::atomic<Mode*> started_mode;
 // These are settled before the process has a second thread, or before dlopen returns.
 extern constinit Role role;
+extern constinit bool is_wrapped;
 // Whether the mode leaves the heap's frees alone. A thread that only frees has no heap to say so.
 extern constinit bool is_release_plain;
 Mode& start();
@@ -45,6 +46,10 @@ inline bool is_process_malloc() {
 
 // The same, for the malloc family: false also while that is not known.
 inline bool is_known_to_be_process_malloc() { return detail::role == detail::Role::kMalloc; }
+
+// Whether another malloc stands in front of ours and passes its calls on, as a profiler's does.
+// Operator new and delete then call it, as the C++ library's would. False while that is not known.
+inline bool is_malloc_wrapped() { return detail::is_wrapped; }
 
 // Whether the program can expect no heap but that of a malloc which is not ours.
 inline bool is_known_to_be_unused() { return detail::role == detail::Role::kUnused; }

@@ -19,8 +19,10 @@ bool could_be_asked_as(size_t asked, size_t stated, size_t alignment) {
 }
 
 [[gnu::noinline]] void examine(const void* pointer, size_t size, size_t alignment) {
-  if (pointer == nullptr || !is_known_to_be_process_malloc()) return;
+  // A malloc in front of ours may ask for more than it was asked for.
+  if (pointer == nullptr || !is_known_to_be_process_malloc() || is_malloc_wrapped()) return;
   const report::Object object = mode().inspect(pointer, Operation::kFree);
+  if (object.address == 0) return;
   if (object.size != size && !could_be_asked_as(object.size, size, alignment))
     report::wrong_size(object, size);
   // A sampled object's alignment is not kept.

@@ -1,6 +1,9 @@
 #include "guard/tracked.h"
 
+#include "guard/guard_pages.h"
+#include "os/pages.h"
 #include "report/bad_access.h"
+#include "support/options.h"
 
 namespace cling::guard {
 namespace {
@@ -9,24 +12,57 @@ report::History history_of(const Tracked& tracked) {
   return {stored_stacks.frames(tracked.allocation), stored_stacks.frames(tracked.release)};
 }
 
-}  // namespace
-
-void Tracked::expect_live(const void* pointer, Operation operation) const {
-  if (address_of(pointer) != address || life != Life::kLive)
-    report::bad_pointer(operation, address_of(pointer), object(), history_of(*this));
+// No page that is opened can be executed, so a jump would fault for ever.
+bool can_go_on_from(const Access& access) {
+  constexpr size_t kLongestInstruction = 15;
+  return !options.halt_on_error && access.address - access.instruction > kLongestInstruction;
 }
 
-void Tracked::begin_release(std::atomic<Life>& shared) const {
+// Neither call harms the pages if they have a new object by now, so this needs no lock.
+bool lift_guard(Extent pages) {
+  return !pages.empty() && os::open(pages) &&
+         (os::remove_guard_region(pages) || os::is_readable(pages.begin) ||
+          !has_regions(os::Sharing::kPrivate));
+}
+
+}  // namespace
+
+bool Tracked::check_live(const void* pointer, Operation operation) const {
+  const uintptr_t given = address_of(pointer);
+  if (given == address && life == Life::kLive) return true;
+  // Nothing could stand for the contents that the program expects back.
+  if (given != address && operation == Operation::kRealloc)
+    report::bad_pointer(operation, given, object(), history_of(*this));
+  report::survivable::bad_pointer(operation, given, object(), history_of(*this));
+  return false;
+}
+
+bool Tracked::begin_release(std::atomic<Life>& shared) const {
   Life expected = Life::kLive;
-  if (!shared.compare_exchange_strong(expected, Life::kDying)) report_double_free();
+  if (shared.compare_exchange_strong(expected, Life::kDying)) return true;
+  report_double_free();
+  return false;
 }
 
 void Tracked::report_double_free() const {
-  report::bad_pointer(Operation::kFree, address, object(), history_of(*this));
+  report::survivable::bad_pointer(Operation::kFree, address, object(), history_of(*this));
 }
 
-void Tracked::expect_accessible(const Access& access) const {
-  if (life != Life::kLive) report::use_after_free(access, object(), history_of(*this));
+bool Tracked::handle_fault(const Access& access, Extent pages) const {
+  // Its address may have been handed out again since the fault.
+  if (life == Life::kLive)
+    return can_go_on_from(access) &&
+           (access.is_write ? os::is_writable(access.address) : os::is_readable(access.address));
+  if (!can_go_on_from(access) || !lift_guard(pages))
+    report::use_after_free(access, object(), history_of(*this));
+  report::survivable::use_after_free(access, object(), history_of(*this));
+  return true;
+}
+
+void Tracked::handle_overflow(const Access& access, Extent pages) const {
+  if (!can_go_on_from(access) || !lift_guard(pages))
+    report::guard_page_access(access, object(), history_of(*this));
+  report::survivable::guard_page_access(access, object(), history_of(*this));
 }
 
 }  // namespace cling::guard

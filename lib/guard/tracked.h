@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "guard/stored_stacks.h"
+#include "os/extent.h"
 #include "os/signals.h"
 #include "report/bad_free.h"
 
@@ -32,13 +33,20 @@ struct Tracked {
 
   report::Object object() const { return {address, size, stored_stacks.site(allocation)}; }
 
-  // Reports unless `pointer` is the start of the object, and the object is live.
-  void expect_live(const void* pointer, Operation operation) const;
-  // Makes the object's own `shared` state kDying. Of two threads that free it, one is reported.
-  void begin_release(std::atomic<Life>& shared) const;
-  [[noreturn]] void report_double_free() const;
-  // Reports a use after free, unless the object is live.
-  void expect_accessible(const Access& access) const;
+  // Each of the rest ends the process once it has reported, unless halt_on_error=0.
+
+  // Whether `pointer` is the start of the object, and the object is live. Reports if not.
+  [[nodiscard]] bool check_live(const void* pointer, Operation operation) const;
+  // Makes the object's own `shared` state kDying. Of two threads that free it, one is reported,
+  // and gets false.
+  [[nodiscard]] bool begin_release(std::atomic<Life>& shared) const;
+  void report_double_free() const;
+
+  // Reports a use after free, unless the object is live. True if the access may be tried again:
+  // `pages` have then lost their guard. They are empty where that would not be safe.
+  bool handle_fault(const Access& access, Extent pages) const;
+  // The same for an access to pages after the object's that hold no other.
+  void handle_overflow(const Access& access, Extent pages) const;
 };
 
 }  // namespace cling::guard

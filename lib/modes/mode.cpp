@@ -37,4 +37,9 @@ void* Mode::reallocate_by_moving(void* object, size_t size, size_t alignment) {
   return moved;
 }
 
+void* Mode::replace_freed(const void* object, size_t size) {
+  const Site site = find_site(address_of(object));
+  return site ? allocate({.site = site, .is_zeroed = true, .size = size}) : nullptr;
+}
+
 }  // namespace cling

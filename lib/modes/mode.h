@@ -27,13 +27,16 @@ class Mode {
 
   // These three take any pointer but null, and report one that is not a live object.
   virtual void release(void* object);
-  // Its size is what malloc_usable_size returns.
+  // Its size is what malloc_usable_size returns. After an error that the mode goes on from, it has
+  // no address and no size.
   virtual report::Object inspect(const void* object, Operation operation);
   // For a size above zero. Keeps the site. Null, with the object intact, on failure.
   virtual void* reallocate(void* object, size_t size);
   // The same, made of inspect(), allocate() and release(). It gives no room, unlike heap/growth.h,
   // so that detect and sample can keep the exact size of an object under 64 KiB.
   void* reallocate_by_moving(void* object, size_t size, size_t alignment = heap::kMinimumAlignment);
+  // For a realloc of a freed object, which the process goes on from: zeroes, from the same site.
+  void* replace_freed(const void* object, size_t size);
 
   // The object, live or not, that holds `address`. It takes no lock, and reports nothing.
   virtual std::optional<report::Object> find(uintptr_t address);

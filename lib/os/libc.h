@@ -48,4 +48,10 @@ Extent stack_of_later_thread();
 // has a way to. It may allocate.
 void call_before_exit_handlers(void (*function)(void*));
 
+// These two are for a destructor that exit runs. The first has `function` called after the other
+// modules' destructors, where libc has a way to, and otherwise at once. It may allocate.
+void call_after_destructors(void (*function)(void*));
+// Flushes the streams, and ends the process with another status than exit was given.
+[[noreturn]] void finish_exit_with(int status);
+
 }  // namespace cling::os

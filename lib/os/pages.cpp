@@ -174,6 +174,15 @@ bool is_readable(uintptr_t address) {
                      address_of(&kNoTime)) != -EFAULT;
 }
 
+bool is_writable(uintptr_t address) {
+  // FUTEX_WAKE_OP_PRIVATE, told to add zero to the word.
+  constexpr int kWakeAndChange = 133;
+  constexpr uint32_t kAddZero = 1U << 28;
+  const uint32_t unwatched = 0;
+  return system_call(SYS_futex, address_of(&unwatched), kWakeAndChange, 0, 0,
+                     align_down(address, sizeof(uint32_t)), kAddZero) >= 0;
+}
+
 // Such bytes make a bad time limit. With a good one, the wait ends because its word differs.
 bool holds_data(uintptr_t address) {
   const uint32_t word = 0;

@@ -76,6 +76,8 @@ Extent detach_pages(Extent source);
 
 // Whether a load from `address` would succeed now. Execute-only pages fail.
 bool is_readable(uintptr_t address);
+// The same for a store. It changes nothing.
+bool is_writable(uintptr_t address);
 // Whether the 16 bytes here can be read, and hold more than zeroes and small numbers. It is safe
 // whatever other threads do to them.
 bool holds_data(uintptr_t address);

@@ -144,6 +144,10 @@ void write_record(const Error& error, Manner manner) {
                [&](std::span<char> memory) { write_record(error, manner, {}, memory); });
 }
 
+void reopen_log() {
+  in_workspace(false, [](std::span<char>) { log::keep_open(); });
+}
+
 }  // namespace
 
 void halt(const Error& error) {
@@ -202,11 +206,12 @@ void start_in_child() {
   os::record_process();
   has_survived = false;
   writing_thread = 0;
-  keep_log_open();
+  if (log::is_on()) reopen_log();
 }
 
 void keep_log_open() {
-  if (log::is_on()) in_workspace(false, [](std::span<char>) { log::keep_open(); });
+  // The child of a vfork has our variables, but descriptors of its own.
+  if (log::is_on() && !os::is_borrowing_thread()) reopen_log();
 }
 
 }  // namespace cling::report

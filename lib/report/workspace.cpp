@@ -38,9 +38,8 @@ constexpr size_t kStackSize = 128 * kKiB;
 void publish(AbortMessage& message) {
   message.size = sizeof message;
   cling_abort_message = message.text.data();
-  void** place = os::is_static_program() ? &cling_static_abort_msg
-                                         : pointer_to<void*>(find_in_libc("__abort_msg"));
-  if (place != nullptr) *place = &message;
+  cling_static_abort_msg = &message;
+  if (const uintptr_t place = find_in_libc("__abort_msg")) *pointer_to<void*>(place) = &message;
 }
 
 [[gnu::noinline]] void work_in_place(Callback<void(std::span<char>)> work) {

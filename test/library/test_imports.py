@@ -27,6 +27,7 @@ REPLACEABLE = {
     "statistics, with no lock held": """
         fprintf __fprintf_chk snprintf __snprintf_chk strerror
     """,
+    "the status at exit, with no lock held": "__cxa_atexit exit",
     "the end of a process that is past saving": "__assert_fail __stack_chk_fail fflush fwrite",
 }
 

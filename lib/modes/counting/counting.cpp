@@ -34,7 +34,7 @@ class CountingLayer final : public Layer {
       uncounted_object = nullptr;
     } else {
       const report::Object old = inner().inspect(object, Operation::kFree);
-      count_release(old.site, old.size);
+      if (old.address != 0) count_release(old.site, old.size);
     }
     inner().release(object);
   }
@@ -43,7 +43,7 @@ class CountingLayer final : public Layer {
     const report::Object old = inner().inspect(object, Operation::kRealloc);
     void* resized = inner().reallocate(object, size);
     if (resized == nullptr) return nullptr;
-    count_release(old.site, old.size);
+    if (old.address != 0) count_release(old.site, old.size);
     count(resized, size);
     return resized;
   }

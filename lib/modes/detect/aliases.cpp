@@ -17,6 +17,8 @@ constexpr size_t kShareOfLimit = 4;
 // In the scanner's unit, bytes read.
 constexpr size_t kWorkPerView = 4 * kKiB;
 constexpr size_t kWorkPerLiveObject = 32;
+// A scan reads the slots that are held too. At a lower weight, each would put off the next further.
+constexpr size_t kWeightOfHeldByte = 32;
 
 // Objects spread over a whole span at once, so a new one adds a modest share to its shape's total.
 size_t size_of_next_span(size_t total) {
@@ -100,6 +102,8 @@ size_t Aliases::release(const guard::Tracked& object, guard::StackId stack) {
   if (alias.life() != Life::kLive) [[unlikely]] {
     lock_.unlock();
     object.report_double_free();
+    guard::stored_stacks.drop(stack);
+    return 0;
   }
   alias.release = stack;
   view.table[row] = alias.with(Life::kDying);
@@ -117,6 +121,7 @@ size_t Aliases::release(const guard::Tracked& object, guard::StackId stack) {
   }
   const os::Hold hold(lock_);
   view.table[row] = alias.with(Life::kDead);
+  if (holds_slots()) return view.shape.row_size() + kWeightOfHeldByte * view.shape.slot_size;
   view.span.load()->release_slot(row, alias.slot);
   return view.shape.row_size();
 }
@@ -138,6 +143,13 @@ std::optional<guard::Tracked> Aliases::find(uintptr_t address) const {
   if (view == nullptr || view->span == nullptr) return std::nullopt;
   const guard::Tracked object = view->describe(view->row_of(address));
   return object.life == Life::kUnused ? std::nullopt : std::optional(object);
+}
+
+Extent Aliases::pages_to_open(const Access& access) const {
+  const View& view = *space_.find(access.address);
+  const size_t row = view.row_of(access.address);
+  const Extent slot = Extent::at(view.describe(row).address, view.shape.slot_size);
+  return access.is_write && !slot.contains(access.address) ? Extent() : view.rows(row, row + 1);
 }
 
 void Aliases::condemn(scan::Filter& filter) {

@@ -26,13 +26,18 @@ class Aliases {
   // Takes over the reference to `stack`, unless it gives null: the request has no shape, or a
   // budget is spent.
   void* allocate(const heap::Request& request, guard::StackId stack);
-  // For an object that find() gave. Returns the bytes of address space that now await a scan.
+  // For an object that find() gave. Returns how much nearer that brings a scan, in bytes of address
+  // space.
   size_t release(const guard::Tracked& object, guard::StackId stack);
   // True if the live object has that size now, in the same place.
   bool resize(const guard::Tracked& object, size_t size);
 
   // The object, live or not, whose alias holds `address`. Takes no lock.
   std::optional<guard::Tracked> find(uintptr_t address) const;
+
+  // For an access that find() has an object for: its alias, or nothing if it would write to another
+  // object. Takes no lock.
+  Extent pages_to_open(const Access& access) const;
 
   // Takes no lock.
   size_t address_bytes() const { return space_.reserved_bytes(); }

@@ -58,8 +58,9 @@ class Detect final : public Mode {
   }
 
   void release(void* pointer) override {
-    const std::optional<Tracked> object = find_live(pointer, Operation::kFree);
+    const std::optional<Tracked> object = find_tracked(address_of(pointer));
     if (!object) return heap::release(pointer);
+    if (!object->check_live(pointer, Operation::kFree)) return;
     map_views_in_child();
     const StackId stack = stored_stacks.add_current();
     reclaimer_.add(is_aliased(*object) ? aliases_.release(*object, stack)
@@ -67,13 +68,15 @@ class Detect final : public Mode {
   }
 
   report::Object inspect(const void* pointer, Operation operation) override {
-    const std::optional<Tracked> object = find_live(pointer, operation);
-    return object ? object->object() : Mode::inspect(pointer, operation);
+    const std::optional<Tracked> object = find_tracked(address_of(pointer));
+    if (!object) return Mode::inspect(pointer, operation);
+    return object->check_live(pointer, operation) ? object->object() : report::Object{};
   }
 
   void* reallocate(void* pointer, size_t size) override {
-    const std::optional<Tracked> object = find_live(pointer, Operation::kRealloc);
+    const std::optional<Tracked> object = find_tracked(address_of(pointer));
     if (!object) return heap::reallocate(pointer, size);
+    if (!object->check_live(pointer, Operation::kRealloc)) return replace_freed(pointer, size);
     if (size > heap::kLargestObject) return nullptr;
     if (std::min(size, object->size) > heap::kLargestSlot) return reallocate_range(*object, size);
     if (is_aliased(*object) ? aliases_.resize(*object, size) : OwnPages::resize(*object, size))
@@ -123,8 +126,8 @@ class Detect final : public Mode {
     const std::optional<Tracked> object = find_tracked(access.address);
     if (!object) return false;
     if (map_views_in_child()) return true;
-    object->expect_accessible(access);
-    return false;
+    return object->handle_fault(access, is_aliased(*object) ? aliases_.pages_to_open(access)
+                                                            : OwnPages::pages_to_open(*object));
   }
 
  private:
@@ -144,16 +147,10 @@ class Detect final : public Mode {
     return heap::block_map.find(object.address) == nullptr;
   }
 
+  // Nothing for what only the pool heap can know.
   std::optional<Tracked> find_tracked(uintptr_t address) const {
     const std::optional<Tracked> object = aliases_.find(address);
     return object ? object : OwnPages::find(address);
-  }
-
-  // Nothing for what only the pool heap can know.
-  std::optional<Tracked> find_live(const void* pointer, Operation operation) const {
-    const std::optional<Tracked> object = find_tracked(address_of(pointer));
-    if (object) object->expect_live(pointer, operation);
-    return object;
   }
 
   void* allocate_tracked(const Request& request, StackId stack) {

@@ -1,6 +1,7 @@
 #include "modes/detect/own_pages.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "heap/huge_pages.h"
 #include "os/pages.h"
@@ -66,7 +67,10 @@ bool OwnPages::track(void* object, size_t size, guard::StackId stack) {
 size_t OwnPages::release(const guard::Tracked& object, guard::StackId stack) {
   const heap::Slot slot = slot_of(object);
   Record& record = *record_of(slot);
-  object.begin_release(record.life);
+  if (!object.begin_release(record.life)) {
+    guard::stored_stacks.drop(stack);
+    return 0;
+  }
   record.release = stack;
 
   const Extent pages = pages_of(slot);
@@ -109,6 +113,13 @@ std::optional<guard::Tracked> OwnPages::find(uintptr_t address) {
                         record->release};
 }
 
+Extent OwnPages::pages_to_open(const guard::Tracked& object) {
+  const std::optional<heap::Slot> slot = heap::find_slot(object.address);
+  if (!slot) return {};
+  record_of(*slot)->is_opened = true;
+  return pages_of(*slot);
+}
+
 void OwnPages::correct(heap::Bucket& bucket, heap::Census& census) {
   RetiredSet::correct(bucket, census);
   for (size_t index = 0; index < bucket.slot_count; ++index) {
@@ -148,6 +159,9 @@ size_t OwnPages::sweep_bucket(scan::RetiredSlots& slots) {
       slots.spare(index);
       continue;
     }
+    if (const Extent pages = pages_of(slot);
+        record.is_opened.exchange(false) && !os::discard(pages))
+      std::memset(pointer_to(pages.begin), 0, pages.size());
     record.life = Life::kUnused;
     guard::stored_stacks.drop(record.allocation);
     guard::stored_stacks.drop(record.release);

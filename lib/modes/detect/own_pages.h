@@ -29,6 +29,7 @@ class OwnPages final : public scan::RetiredSet {
   size_t release(const guard::Tracked& object, guard::StackId stack);
   static bool resize(const guard::Tracked& object, size_t size);
   static std::optional<guard::Tracked> find(uintptr_t address);
+  static Extent pages_to_open(const guard::Tracked& object);
   // Counts the objects of a bucket at the sizes that were asked for.
   static void correct(heap::Bucket& bucket, heap::Census& census);
 
@@ -56,6 +57,8 @@ class OwnPages final : public scan::RetiredSet {
     guard::StackId release;
     std::atomic<guard::Life> life;
     guard::Guard guard;
+    // Whether a use after free may have been let through. The faulting thread sets it.
+    std::atomic<bool> is_opened;
   };
   // A bucket's attachment. Its tail has a record for each slot.
   struct alignas(Record) PageRecords {

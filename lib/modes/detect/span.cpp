@@ -42,6 +42,12 @@ void Span::release_slot(size_t row_index, size_t slot) {
   if (row.count-- == shape_.slots) ++open_rows_;
 }
 
+void Span::wipe_and_release_slot(size_t row, size_t slot) {
+  const size_t offset = row * shape_.row_size() + slot * shape_.slot_size;
+  std::memset(pointer_to(pages_.begin + offset), 0, shape_.slot_size);
+  release_slot(row, slot);
+}
+
 View* Span::next_view(ViewSpace& space) {
   if (open_rows_ < rows_.size() / 2) return nullptr;
   if (waiting_view_ != nullptr) return std::exchange(waiting_view_, views_.after(*waiting_view_));

@@ -25,6 +25,7 @@ class Span {
   size_t take_slot(size_t row);
   // The slot holds zeroes.
   void release_slot(size_t row, size_t slot);
+  void wipe_and_release_slot(size_t row, size_t slot);
 
   // The next view to allocate from, which may be a new one. Each comes once between two sweeps.
   // Null if the span is too full for a view to be worth its page tables, or has enough of them.

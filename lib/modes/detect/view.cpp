@@ -1,5 +1,6 @@
 #include "modes/detect/view.h"
 
+#include "modes/detect/span.h"
 #include "os/guard_regions.h"
 
 namespace cling::detect {
@@ -43,6 +44,7 @@ size_t View::sweep(bool complete) {
       if (alias.life() != Life::kCondemned) continue;
       table[row] = is_open ? Alias{} : alias.with(Life::kDead);
       if (!is_open) continue;
+      if (holds_slots()) span.load()->wipe_and_release_slot(row, alias.slot);
       guard::stored_stacks.drop(alias.allocation);
       guard::stored_stacks.drop(alias.release);
       --taken;

@@ -10,11 +10,16 @@
 #include "modes/detect/shape.h"
 #include "support/callback.h"
 #include "support/list.h"
+#include "support/options.h"
 #include "support/relaxed.h"
 
 namespace cling::detect {
 
 using guard::Life;
+
+// Whether a freed object keeps its slot for as long as its alias is dead. A use after free can then
+// be let through, and reaches no other object.
+inline bool holds_slots() { return !options.halt_on_error; }
 
 // What one alias stands for. It takes one word, because there is one for each object.
 struct Alias {

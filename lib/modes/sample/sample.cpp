@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "guard/faults.h"
+#include "modes/hardened/canary.h"
 #include "modes/sample/slots.h"
 #include "os/pages.h"
 #include "os/sealed.h"
@@ -18,6 +19,9 @@ namespace cling::sample {
 namespace {
 
 using guard::Tracked;
+using hardened::Canary;
+
+static_assert(Slots::kPadding == Canary::kSize);
 
 constinit thread_local bool has_countdown = false;
 
@@ -30,7 +34,7 @@ class Sampling final : public Layer {
       : Layer(inner), slots_(slots), random_(random) {
     layout.sampled_slots = &slots_;
     random_.seed();
-    if (name == ModeName::kHardened) canary_ = random_.next<uint64_t>() | 1;
+    if (is_hardened(name)) canary_ = Canary(random_);
   }
 
   // The fast path counts the allocations that it serves, and leaves the one that is due.
@@ -46,23 +50,26 @@ class Sampling final : public Layer {
   void release(void* pointer) override {
     if (!slots_.holds(address_of(pointer))) [[likely]]
       return inner().release(pointer);
-    const Tracked object = find_live(pointer, Operation::kFree);
-    check_canary(object);
-    slots_.release(object);
+    const std::optional<Tracked> object = find_live(pointer, Operation::kFree);
+    if (!object) return;
+    check_canary(*object);
+    slots_.release(*object);
     if (!slots_.is_scan_due()) return;
     const os::Hold hold(scan::lock());
     if (slots_.is_scan_due()) scan::collect(slots_);
   }
 
   report::Object inspect(const void* pointer, Operation operation) override {
-    return slots_.holds(address_of(pointer)) ? find_live(pointer, operation).object()
-                                             : inner().inspect(pointer, operation);
+    if (!slots_.holds(address_of(pointer))) return inner().inspect(pointer, operation);
+    const std::optional<Tracked> object = find_live(pointer, operation);
+    return object ? object->object() : report::Object{};
   }
 
   void* reallocate(void* pointer, size_t size) override {
-    if (slots_.holds(address_of(pointer))) [[unlikely]]
-      return reallocate_by_moving(pointer, size);
-    return inner().reallocate(pointer, size);
+    if (!slots_.holds(address_of(pointer))) [[likely]]
+      return inner().reallocate(pointer, size);
+    return find_live(pointer, Operation::kRealloc) ? reallocate_by_moving(pointer, size)
+                                                   : replace_freed(pointer, size);
   }
 
   std::optional<report::Object> find(uintptr_t address) override {
@@ -96,9 +103,7 @@ class Sampling final : public Layer {
   }
 
   bool handle_fault(const Access& access) const {
-    if (const std::optional<Tracked> object = slots_.find(access.address))
-      object->expect_accessible(access);
-    return false;
+    return slots_.holds(access.address) && slots_.handle_fault(access);
   }
 
  private:
@@ -125,32 +130,29 @@ class Sampling final : public Layer {
   [[gnu::noinline]] void* allocate_sampled(const Request& request) {
     auto* object = static_cast<std::byte*>(slots_.allocate(request));
     if (object == nullptr) return nullptr;
-    // Locked pages keep their contents under a guard.
-    if (request.is_zeroed) std::memset(object, 0, request.size);
-    if (canary_ != 0) std::memcpy(object + request.size, &canary_, Slots::kPadding);
+    // Locked pages keep their contents under a guard, and so do those that an error has opened.
+    if (request.is_zeroed || !options.halt_on_error) std::memset(object, 0, request.size);
+    if (canary_) canary_.place(address_of(object) + request.size);
     return object;
   }
 
-  Tracked find_live(const void* pointer, Operation operation) const {
+  // Nothing after an error that the process goes on from.
+  std::optional<Tracked> find_live(const void* pointer, Operation operation) const {
     const std::optional<Tracked> object = slots_.find(address_of(pointer));
     if (!object) report::bad_pointer(operation, address_of(pointer), std::nullopt);
-    object->expect_live(pointer, operation);
-    return *object;
+    return object->check_live(pointer, operation) ? object : std::nullopt;
   }
 
   void check_canary(const Tracked& object) const {
-    if (canary_ == 0) return;
-    const std::span expected = std::as_bytes(std::span(&canary_, 1));
-    const auto* found = pointer_to<const std::byte>(object.address + object.size);
-    const auto [at, damaged] = std::mismatch(expected.begin(), expected.end(), found);
-    if (at != expected.end()) report::damaged_canary(address_of(damaged), object.object());
+    const uintptr_t end = object.address + object.size;
+    if (const uint64_t damage = canary_ ? canary_.damage(end) : 0)
+      report::survivable::damaged_canary(Canary::first_damaged(end, damage), object.object());
   }
 
   Slots& slots_;
   // Guarded by the lock of the slots.
   Random& random_;
-  // Zero for none.
-  uint64_t canary_ = 0;
+  Canary canary_;
 };
 
 CLING_SEALED constinit std::optional<Sampling> layer;

@@ -31,6 +31,21 @@ std::optional<guard::Tracked> Slots::find(uintptr_t address) const {
   return guard::Tracked{slot->pages.begin, slot->size, life, slot->allocation, slot->release};
 }
 
+bool Slots::handle_fault(const Access& access) const {
+  if (const std::optional<guard::Tracked> object = find(access.address))
+    return object->handle_fault(access, slot_at(access.address)->pages);
+  // The pages after the last slot are still closed.
+  const size_t page = os::page_size();
+  const uintptr_t faulty = align_down(access.address, page);
+  for (uintptr_t at = faulty; holds(at - page); at -= page) {
+    if (const std::optional<guard::Tracked> last = find(at - page)) {
+      last->handle_overflow(access, Extent::at(faulty, page));
+      return true;
+    }
+  }
+  return false;
+}
+
 void* Slots::allocate(const heap::Request& request) {
   const size_t page = os::page_size();
   if (request.size > kLargestSlotPages * page - kPadding || request.alignment > page)
@@ -91,7 +106,7 @@ Slots::Slot* Slots::carve(Site site, size_t size) {
 void Slots::release(const guard::Tracked& object) {
   Slot& slot = *slot_at(object.address);
   const guard::StackId stack = stored_stacks.add_current();
-  object.begin_release(slot.life);
+  if (!object.begin_release(slot.life)) return stored_stacks.drop(stack);
 
   const os::Hold hold(lock_);
   slot.release = stack;

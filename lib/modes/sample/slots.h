@@ -37,9 +37,12 @@ class Slots {
   // The object, live or not, whose pages hold `address`. Takes no lock.
   std::optional<guard::Tracked> find(uintptr_t address) const;
 
+  // As guard::FaultClient, for an address that it holds. Takes no lock.
+  bool handle_fault(const Access& access) const;
+
   // Null if a budget is spent. These two may take the site lock.
   void* allocate(const heap::Request& request);
-  // For a live object.
+  // For an object that was found live.
   void release(const guard::Tracked& object);
 
   bool is_scan_due() const { return needs_scan_ && pages_since_scan_ >= kAddressPages / 8; }

@@ -34,6 +34,7 @@ class ZeroOnFree final : public Layer {
   // The inner mode's would free what it moves from, or cuts off, without wiping it.
   void* reallocate(void* object, size_t size) override {
     const report::Object old = inner().inspect(object, Operation::kRealloc);
+    if (old.address == 0) return replace_freed(object, size);
     if (heap::stays_in_place(size, old.size)) return object;
     void* moved = heap::move_with_room(
         size, old.size, [&](size_t room) { return allocate({.site = old.site, .size = room}); });

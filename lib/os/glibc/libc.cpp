@@ -5,6 +5,8 @@
 #include <sys/auxv.h>
 #include <unistd.h>
 
+#include <cstdlib>
+
 #include "os/processor.h"
 #include "os/sealed.h"
 
@@ -14,6 +16,7 @@ extern "C" {
 // The loader's pointer to what the kernel put on the stack: argc, argv and the environment.
 extern void* __libc_stack_end;
 int __cxa_thread_atexit_impl(void (*destroy)(void*), void* object, void* address_in_module);
+int __cxa_atexit(void (*function)(void*), void* argument, void* module);
 }
 #pragma GCC visibility pop
 // NOLINTEND(bugprone-reserved-identifier)
@@ -78,5 +81,14 @@ Extent stack_of_later_thread() {
 void call_before_exit_handlers(void (*function)(void*)) {
   __cxa_thread_atexit_impl(function, nullptr, reinterpret_cast<void*>(function));
 }
+
+// The destructors run in one exit handler, and glibc looks for new handlers after each.
+void call_after_destructors(void (*function)(void*)) {
+  if (__cxa_atexit(function, nullptr, nullptr) != 0) function(nullptr);
+}
+
+// glibc lets a handler call exit again. Unlike fflush, that waits for no thread that reads a
+// stream.
+void finish_exit_with(int status) { std::exit(status); }
 
 }  // namespace cling::os

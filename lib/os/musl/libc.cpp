@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <cstdio>
 
 namespace cling::os {
 
@@ -52,5 +53,12 @@ Extent stack_of_later_thread() {
 
 // musl has no destructors of threads that exit runs.
 void call_before_exit_handlers(void (* /*function*/)(void*)) {}
+
+void call_after_destructors(void (*function)(void*)) { function(nullptr); }
+
+void finish_exit_with(int status) {
+  std::fflush(nullptr);
+  _exit(status);
+}
 
 }  // namespace cling::os
