@@ -71,7 +71,7 @@ target_include_directories(cling_decoder SYSTEM
 target_compile_definitions(cling_decoder
   PUBLIC ZYDIS_STATIC_BUILD ZYCORE_STATIC_BUILD ZYDIS_DISABLE_KNC PRIVATE NDEBUG)
 target_compile_options(cling_decoder PRIVATE
-  -w -O2 -fno-plt -fno-lto -ffunction-sections -fdata-sections)
+  -w -Os -fno-plt -fno-lto -ffunction-sections -fdata-sections)
 set_target_properties(cling_decoder PROPERTIES
   POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden INTERPROCEDURAL_OPTIMIZATION OFF
   UNITY_BUILD OFF ARCHIVE_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})

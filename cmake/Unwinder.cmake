@@ -33,7 +33,7 @@ if(CLING_UNWINDER_SOURCE)
     NDEBUG _LIBUNWIND_IS_NATIVE_ONLY _LIBUNWIND_HAS_NO_THREADS _LIBUNWIND_NO_HEAP
     _LIBUNWIND_USE_DLADDR=0)
   target_compile_options(cling_libunwind PRIVATE
-    -w -O2 -fno-plt -fno-lto -ffunction-sections -funwind-tables
+    -w -Os -fno-plt -fno-lto -ffunction-sections -funwind-tables
     "$<$<COMPILE_LANGUAGE:CXX>:-fno-exceptions;-fno-rtti>"
     $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-fno-gnu-unique>)
   set_target_properties(cling_libunwind PROPERTIES

@@ -58,13 +58,14 @@ endif()
 target_compile_options(cling_api PRIVATE -falign-functions=64 ${aligned_jumps})
 set_source_files_properties(modes/hardened/hardened.cpp modes/hardened/slots.cpp
                             PROPERTIES COMPILE_OPTIONS "${aligned_jumps}")
-# What runs once, or only for output, is made small: the library must span less than 2 MiB.
+# What runs seldom, or between system calls, is made small: the library must span less than 2 MiB.
 set(cold_sources ${base_sources} ${api_sources})
 set(cold_names log_file whoami output options json profile statistics mallctl layout faults
-               report_stack deepbind signals static_signals stop_signal patient_fork fork_copy
-               emulator dangling popen privileges runtime)
+               report_stack deepbind signals static_signals stop_signal patient_fork emulator
+               dangling popen privileges runtime mappings proc_file shared_pages census tracked
+               fork_copy own_pages reclaimer span view_space detect roots used_pages)
 list(JOIN cold_names | cold_names)
-list(FILTER cold_sources INCLUDE REGEX "^report/|/(${cold_names})[.]cpp$")
+list(FILTER cold_sources INCLUDE REGEX "^report/|^(os|scan)/threads|/(${cold_names})[.]cpp$")
 set_source_files_properties(${cold_sources} PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-Os>
                                                        SKIP_PRECOMPILE_HEADERS ON)
 set_source_files_properties(api/new_failure.cpp

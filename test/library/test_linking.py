@@ -33,7 +33,7 @@ ALSO_PUBLIC = re.compile(
     r"cling_\w+|__cling_v1_\w+|__alloc_token_\w+|(__libc_)?(mallinfo|mallopt|reallocarray|cfree)"
     r"|__register_atfork|popen|chroot|set(e|re|res)?uid|\w*(sigaction|signal|sigset|sigignore)"
     r"|([mrxsnd]|sd)allocx|mallctl(nametomib|bymib)?|malloc_stats_print|tc_\w+"
-    r"|MallocExtension_GetAllocatedSize"
+    r"|MallocExtension_GetAllocatedSize|__abort_msg"
 )
 
 NEW_FAILS_CLEANLY = """\

@@ -110,7 +110,7 @@ def test_full_log_falls_back(steps, folder, log, before):
 
 def test_pipe_that_nobody_empties_does_not_hold_the_process(steps, folder):
     os.mkfifo(folder / "log")
-    with open(os.open(folder / "log", os.O_RDWR | os.O_NONBLOCK), "wb", buffering=0) as pipe:
+    with os.fdopen(os.open(folder / "log", os.O_RDWR | os.O_NONBLOCK), "wb", buffering=0) as pipe:
         while pipe.write(bytes(4096)):
             pass
         result = run(steps, "go", options="log=log", cwd=folder)
@@ -123,7 +123,7 @@ def test_pipe_that_nobody_empties_does_not_hold_the_process(steps, folder):
 def test_closed_pipe_raises_no_signal(steps, options, status):
     reader, writer = os.pipe()
     os.close(reader)
-    with open(writer, "wb") as pipe:
+    with os.fdopen(writer, "wb") as pipe:
         assert run(steps, "go", options=options, stderr=pipe).returncode == status
 
 
