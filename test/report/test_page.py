@@ -130,7 +130,7 @@ def test_thousands_of_pools_make_a_small_page_with_short_names(browser, shop):
 
 
 def test_names_stay_text(browser, shop):
-    name = "\"'><!--<script></script><img src=x onerror=alert(1)> vector<int> &amp; $data"
+    name = "\"'></script><img src=x onerror=alert(1)><!--<script> vector<int> &amp; $data"
 
     def rename(profile):
         profile.update(program=name, mode=name, options={name: name}, memory={name: 1})
