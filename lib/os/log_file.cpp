@@ -5,8 +5,8 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
-#include <algorithm>
 #include <cerrno>
+#include <csignal>
 #include <ctime>
 #include <utility>
 
@@ -53,6 +53,12 @@ long in_folder_of(std::span<char> path, Action action) {
   const long result = *name == '\0' ? -EISDIR : action(folder, &*name);
   system_call(SYS_close, folder);
   return result;
+}
+
+void take_back(int signal) {
+  const uint64_t set = uint64_t{1} << (signal - 1);
+  constexpr timespec kNoTime{};
+  system_call(SYS_rt_sigtimedwait, address_of(&set), 0, address_of(&kNoTime), sizeof set);
 }
 
 }  // namespace
@@ -119,6 +125,7 @@ int write_or_give_up(int descriptor, std::string_view text) {
     const long written = system_call(SYS_write, descriptor, address_of(text.data()), text.size());
     if (written > 0) text.remove_prefix(static_cast<size_t>(written));
     if (written > 0 || written == -EINTR) continue;
+    if (written == -EPIPE || written == -EFBIG) take_back(written == -EPIPE ? SIGPIPE : SIGXFSZ);
     if (written != -EAGAIN) return written == 0 ? EIO : static_cast<int>(-written);
     if (!becomes_writable(descriptor)) return EAGAIN;
   }

@@ -39,7 +39,8 @@ void close_descriptor(int descriptor);
 
 // Waits for up to a second.
 bool becomes_writable(int descriptor);
-// As write_all(), but it waits that long for a descriptor that does not block.
+// As write_all(), but it waits that long for a descriptor that does not block. The caller has
+// blocked SIGPIPE and SIGXFSZ, and this takes back the one that a failed write raises.
 int write_or_give_up(int descriptor, std::string_view text);
 
 }  // namespace cling::os

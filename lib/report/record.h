@@ -1,6 +1,7 @@
 // All that one report or warning says, and its two forms.
 #pragma once
 
+#include <algorithm>
 #include <ctime>
 #include <optional>
 #include <span>

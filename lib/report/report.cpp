@@ -3,6 +3,7 @@
 #include <array>
 #include <atomic>
 #include <climits>
+#include <utility>
 
 #include "os/log_file.h"
 #include "os/processor.h"
@@ -86,7 +87,7 @@ class Delivery {
  private:
   void write_to_standard_error(std::string_view text) const {
     const int descriptor = manner_.standard_error;
-    // With the default options, a sandbox has only `write` to allow.
+    // With the default options, the first line needs no call that asks about the descriptor.
     const bool is_careful = log::is_on() || !options.halt_on_error;
     if (is_careful && !(log::is_standard_error(descriptor) && os::becomes_writable(descriptor)))
       return;

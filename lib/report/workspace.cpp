@@ -4,10 +4,11 @@
 #include <cerrno>
 
 #include "os/context.h"
-#include "os/output.h"
 #include "os/pages.h"
+#include "os/signals.h"
 #include "os/stop_signal.h"
 #include "support/dynamic_symbols.h"
+#include "support/options.h"
 
 namespace cling::report {
 namespace {
@@ -34,6 +35,7 @@ namespace cling::report {
 namespace {
 
 constexpr size_t kStackSize = 128 * kKiB;
+constexpr uint64_t kRequestsToEnd = 1U << (SIGINT - 1) | 1U << (SIGTERM - 1);
 
 void publish(AbortMessage& message) {
   message.size = sizeof message;
@@ -63,16 +65,15 @@ void work_elsewhere(Extent area, bool is_last_word, Callback<void(std::span<char
 
 void in_workspace(bool is_last_word, Callback<void(std::span<char>)> work) {
   const int saved_errno = errno;
-  {
-    const os::HarmlessWrites harmless;
-    // Once we have left an alternate stack, another handler would start over its frames.
-    const uint64_t mask = os::block_asynchronous_signals();
-    const Extent area = os::reserve(kStackSize + sizeof(AbortMessage));
-    const bool has_area = !area.empty() && os::open(area);
-    has_area ? work_elsewhere(area, is_last_word, work) : work_in_place(work);
-    if (!area.empty() && !is_last_word) os::unmap(os::with_guards(area));
-    os::restore_signal_mask(mask);
-  }
+  // Once we have left an alternate stack, another handler would start over its frames.
+  const uint64_t mask = os::block_asynchronous_signals();
+  // A write to standard error may then block, and must not make the process deaf to these.
+  if (is_last_word || options.halt_on_error) os::change_mask(SIG_UNBLOCK, kRequestsToEnd & ~mask);
+  const Extent area = os::reserve(kStackSize + sizeof(AbortMessage));
+  const bool has_area = !area.empty() && os::open(area);
+  has_area ? work_elsewhere(area, is_last_word, work) : work_in_place(work);
+  if (!area.empty() && !is_last_word) os::unmap(os::with_guards(area));
+  os::restore_signal_mask(mask);
   errno = saved_errno;
 }
 

@@ -8,8 +8,8 @@
 
 namespace cling::report {
 
-// Calls `work` with zeroed memory for a text, and with no signal able to interrupt it or to come
-// from its writes. If `is_last_word`, that text is left where debuggers look for the cause of an
+// Calls `work` with zeroed memory for a text, and with SIGPIPE and most other signals blocked.
+// If `is_last_word`, that text is left where debuggers look for the cause of an
 // abort. With no memory to be had, it runs on the caller's stack, with less room.
 void in_workspace(bool is_last_word, Callback<void(std::span<char> text)> work);
 

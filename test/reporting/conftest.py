@@ -34,7 +34,16 @@ def build(tmp_path_factory):
 
     def compile_program(compiler, source, *flags):
         output = tmp_path_factory.mktemp("build") / Path(source).stem
-        command = [compiler, "-g", "-w", "-D_GNU_SOURCE", "-pthread", HERE / source, *flags]
+        command = [
+            compiler,
+            "-g",
+            "-w",
+            "-D_GNU_SOURCE",
+            "-pthread",
+            f"-I{HERE}/../../include",
+            HERE / source,
+            *flags,
+        ]
         subprocess.run([*command, "-o", output], check=True)
         return output
 

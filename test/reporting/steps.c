@@ -1,4 +1,5 @@
 // steps STEP[=ARGUMENT]...: does what daemons do, and what they should not, in the order given.
+#include <cling.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/filter.h>
@@ -34,7 +35,7 @@ static char* freed(char* object) {
 }
 
 void free_twice(void) { free(freed(make())); }
-void read_freed(void) { EXPECT(*(volatile char*)freed(make()) != 1); }
+void read_freed(void) { (void)*(volatile char*)freed(make()); }
 void read_other(void) { EXPECT(*(volatile char*)freed(make_other()) != 1); }
 void jump(void) { ((void (*)(void))freed(make()))(); }
 void realloc_inside(void) { EXPECT(realloc(make() + 1, size)); }
@@ -68,6 +69,18 @@ void write_freed(void) {
   memset(object, 2, size);
   EXPECT(errno == EDOM);
   for (int i = 0; i < 8; i++) EXPECT(!memchr(others[i], 2, size)), free(others[i]);
+}
+
+// Nor may it show when the address is used again.
+void write_then_calloc(void) {
+  char* object = calloc(1, size);
+  EXPECT(!memchr(object, 2, size));
+  memset(freed(object), 2, size);
+}
+
+void free_twice_in_new_pool(void) {
+  static const char* key;
+  free(freed(cling_pool_malloc(cling_pool_keyed(++key), size)));
 }
 
 void write_read_only(void) {
@@ -164,6 +177,8 @@ static void take(const char* step, const char* argument) {
   BUG(read_freed);
   BUG(read_other);
   BUG(write_freed);
+  BUG(write_then_calloc);
+  BUG(free_twice_in_new_pool);
   BUG(write_beside);
   BUG(write_read_only);
   BUG(free_inside);

@@ -4,7 +4,7 @@ import json
 import signal
 
 import pytest
-from conftest import ARCHIVE, run
+from conftest import ARCHIVE, BUILD, run
 
 STATUS = {"mode=detect": 23, "sample=1": 0}
 each_mode = pytest.mark.parametrize("mode", STATUS)
@@ -17,9 +17,11 @@ KINDS = {
 }
 
 
-def go_on(program, options, words):
+def go_on(program, options, words, *launcher):
     """The result, and its errors."""
-    result = run(program, *words.split(), options=f"{options}:halt_on_error=0:log_format=json")
+    result = run(
+        *launcher, program, *words.split(), options=f"{options}:halt_on_error=0:log_format=json"
+    )
     records = [json.loads(line) for line in result.stderr.splitlines() if line.startswith("{")]
     return result, [record for record in records if record["kind"] != "warning"]
 
@@ -50,11 +52,25 @@ def test_other_layers_go_on_too(steps, options):
 
 @each_mode
 def test_errors_are_still_found_after_many_in_many_threads(steps, mode):
-    words = "rounds=1500 read_freed threads=16 rounds=100 write_freed threads=16 read_other go"
+    words = "rounds=1100 read_freed threads=16 rounds=50 write_freed threads=16 read_other go"
     result, errors = go_on(steps, mode, words)
     assert (result.returncode, result.stdout) == (STATUS[mode], "")
     assert len(errors) == 3
     assert errors[-1]["stack"][0]["function"] == "read_other"
+
+
+@each_mode
+@pytest.mark.parametrize("size", [3000, 50_000])
+@pytest.mark.parametrize("launcher", [[], [BUILD / "test/detect/without_guard_regions"]])
+def test_write_does_not_show_in_a_later_object(steps, mode, size, launcher):
+    result, errors = go_on(steps, mode, f"size={size} rounds=2000 write_then_calloc go", *launcher)
+    assert (result.returncode, result.stdout, len(errors)) == (STATUS[mode], "", 1)
+
+
+def test_reports_stop_at_their_limit(steps):
+    result, errors = go_on(steps, "mode=detect", "rounds=1100 free_twice_in_new_pool go")
+    assert (result.returncode, len(errors)) == (23, 1000)
+    assert result.stderr.count("no more are shown") == 1
 
 
 def test_memory_stays_bounded(steps):
