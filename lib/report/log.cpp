@@ -168,10 +168,9 @@ bool is_standard_error(int descriptor) {
   if (facts->closes_on_exec) return false;
   if (!is_on() || S_ISCHR(facts->mode)) return true;
   if (origin.standard_error && facts->is_same_file(*origin.standard_error)) return true;
-  if (S_ISSOCK(facts->mode)) return false;
+  if (S_ISREG(facts->mode)) return (facts->flags & (O_ACCMODE | O_APPEND)) == (O_WRONLY | O_APPEND);
   const std::optional<os::FileFacts> output = os::facts_of(1);
-  return (output && facts->is_same_file(*output)) ||
-         (facts->flags & (O_ACCMODE | O_APPEND)) == (O_WRONLY | O_APPEND);
+  return S_ISFIFO(facts->mode) && output && facts->is_same_file(*output);
 }
 
 }  // namespace cling::report::log

@@ -17,11 +17,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-// NOLINTBEGIN(clang-analyzer-*,bugprone-signal-handler)
+// NOLINTBEGIN(clang-analyzer-*,bugprone-*)
 enum { kDescriptors = 1024, kNobody = 65534, kThreads = 16 };
 
 static size_t size = 64;
 static long rounds = 1;
+static int crowd = 8;
 
 #define EXPECT(condition) ((condition) ? (void)0 : (printf("line %d\n", __LINE__), exit(99)))
 
@@ -63,12 +64,12 @@ void realloc_freed(void) {
 // The write must reach no object of another site, now or later.
 void write_freed(void) {
   char* object = freed(make());
-  char* others[8];
-  for (int i = 0; i < 8; i++) others[i] = calloc(1, size);
+  char* others[crowd];
+  for (int i = 0; i < crowd; i++) others[i] = calloc(1, size);
   errno = EDOM;
   memset(object, 2, size);
   EXPECT(errno == EDOM);
-  for (int i = 0; i < 8; i++) EXPECT(!memchr(others[i], 2, size)), free(others[i]);
+  for (int i = 0; i < crowd; i++) EXPECT(!memchr(others[i], 2, size)), free(others[i]);
 }
 
 // Nor may it show when the address is used again.
@@ -192,6 +193,7 @@ static void take(const char* step, const char* argument) {
   STEP(threads, in_threads(atoi(argument)));
   STEP(small_stack, on_small_stack());
   STEP(size, size = atol(argument));
+  STEP(crowd, crowd = atoi(argument));
   STEP(rounds, rounds = atol(argument));
   STEP(fork, fork_children(atoi(argument)));
   STEP(name, prctl(PR_SET_NAME, argument));
@@ -223,4 +225,4 @@ int main(int argc, char** argv) {
     take(step, argv[i]);
   }
 }
-// NOLINTEND(clang-analyzer-*,bugprone-signal-handler)
+// NOLINTEND(clang-analyzer-*,bugprone-*)

@@ -67,6 +67,12 @@ def test_write_does_not_show_in_a_later_object(steps, mode, size, launcher):
     assert (result.returncode, result.stdout, len(errors)) == (STATUS[mode], "", 1)
 
 
+@each_mode
+def test_write_reaches_none_of_many_newer_objects(steps, mode):
+    result, errors = go_on(steps, mode, "crowd=20000 write_freed go")
+    assert (result.returncode, result.stdout, len(errors)) == (STATUS[mode], "", 1)
+
+
 def test_reports_stop_at_their_limit(steps):
     result, errors = go_on(steps, "mode=detect", "rounds=1100 free_twice_in_new_pool go")
     assert (result.returncode, len(errors)) == (23, 1000)

@@ -66,6 +66,10 @@ def test_reused_descriptors_are_left_alone(steps, folder):
         steps, "reuse_all=data", "go", options="log=log", cwd=folder, preexec_fn=more_files
     )
     expect_report(result, (folder / "log").read_text())
+    # Only the kept descriptor is left to try.
+    words = ["shell=rm log; mkdir log", "reuse_all=data", "go"]
+    result = run(steps, *words, options="log=log", cwd=folder, preexec_fn=more_files)
+    assert result.returncode == -signal.SIGABRT
     assert (folder / "data").read_text() == ""
 
 

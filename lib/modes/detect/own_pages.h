@@ -43,6 +43,7 @@ class OwnPages final : public scan::RetiredSet {
   }
 
   // Adds to a filter that was reset, unlike the base's.
+  // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method)
   bool condemn(scan::Filter& filter);
   Swept sweep(bool complete);
 
