@@ -46,7 +46,8 @@ class Paths {
   // False if the search has branched to this address before, in the same state.
   bool visit(uintptr_t address, const State& state) {
     // A mark that another has displaced only makes the search repeat itself, within its budget.
-    const uint64_t hash = hash_step(hash_step(0, address), state.summary());
+    if (origin_ == 0) origin_ = address;
+    const uint64_t hash = hash_step(hash_step(0, address - origin_), state.summary());
     const auto mark = static_cast<uint32_t>(hash >> 24) | 1;
     return std::exchange(seen_[hash >> 57], mark) != mark;
   }
@@ -67,6 +68,8 @@ class Paths {
 
   EffectReader reader_;
   size_t budget_;
+  // Marks are measured from here, so that no answer depends on where the module was loaded.
+  uintptr_t origin_ = 0;
   bool is_complete_ = true;
   std::array<Path, 20> deferred_;
   size_t deferred_count_ = 0;
