@@ -48,6 +48,27 @@ inline constexpr uint64_t kNumbers = mix({static_cast<uint64_t>(kValues)...});
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Winvalid-offsetof"
 
+constexpr uint64_t of_records() {
+  return mix({kSizes<Layout, Health>, CLING_FIELD(Layout, health), CLING_FIELD(Layout, block_map),
+              CLING_FIELD(Health, guards_missed), CLING_FIELD(Health, barrier_has_run),
+              CLING_FIELD(Health, has_guard_regions), CLING_FIELD(Health, is_sealed)});
+}
+
+template <class T, size_t kCapacity, size_t kLength, template <class, size_t, size_t> class Array>
+constexpr uint64_t shape_of(const Array<T, kCapacity, kLength>* /*array*/) {
+  return mix({sizeof(Array<T, kCapacity, kLength>), sizeof(T), kCapacity, kLength});
+}
+
+// For a GrowingArray or a SparseArray.
+template <class... Arrays>
+inline constexpr uint64_t kShapes = mix({shape_of(static_cast<const Arrays*>(nullptr))...});
+
+constexpr uint64_t of_arrays() {
+  return kShapes<site::ModuleArray, heap::one_time::Records, decltype(site::SiteTable::records_),
+                 decltype(site::Prefixes::entries_), decltype(guard::StoredStacks::entries_),
+                 decltype(detect::ViewSpace::views_), decltype(sample::Slots::slots_)>;
+}
+
 constexpr uint64_t of_sites() {
   using namespace site;  // NOLINT(google-build-using-namespace)
   using Routes = PublishedTable<Route>;
@@ -80,7 +101,7 @@ constexpr uint64_t of_heap() {
   using namespace heap;  // NOLINT(google-build-using-namespace)
   using Reservation = AddressSpace::Reservation;
   using one_time::Record;
-  return mix({kSizes<Bucket, BlockMap, BlockMap::Leaf, Record, one_time::Records>,
+  return mix({kSizes<Bucket, BlockMap, BlockMap::Leaf, Record>,
               kNumbers<kBlockSize, kMostSlots, kRangeGrain, kStarterStride, Bucket::State::kShelved,
                        BlockMap::kWholeBucketShift, SizeClass::kLastSlotClass>,
               CLING_FIELD(Bucket, attachments),
@@ -163,7 +184,7 @@ inline uint64_t of_examples() {
 inline uint64_t own_layout_version() {
   using namespace layout_version;  // NOLINT(google-build-using-namespace)
   constexpr uint64_t kFields =
-      mix({kRevision, kSizes<Layout, Health>, counting::kAllocatorSettings.size(), of_sites(),
+      mix({kRevision, of_records(), of_arrays(), counting::kAllocatorSettings.size(), of_sites(),
            of_heap(), of_tracked_objects(), of_held_objects()});
   return (kFields ^ of_examples()) | 1;
 }

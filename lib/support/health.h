@@ -21,6 +21,8 @@ struct Health {
   std::atomic<uint64_t> guards_missed = 0;
   // Those that detect gave a plain slot.
   std::atomic<uint64_t> unchecked_objects = 0;
+  // 1 once instrumented code has run, which may have come by dlopen.
+  Relaxed<uint8_t> barrier_has_run;
   // For every kind of memory that was tried.
   Relaxed<Answer> has_guard_regions;
   Relaxed<Answer> is_sealed;

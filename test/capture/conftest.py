@@ -1,5 +1,9 @@
+import sys
+
 import pytest
-from subject import Subject
+from subject import BUILD, Subject
+
+sys.path.insert(0, str(BUILD / "share/cling-malloc"))
 
 
 @pytest.fixture

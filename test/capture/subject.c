@@ -5,10 +5,12 @@
 #include <dlfcn.h>
 #include <malloc.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
@@ -113,17 +115,23 @@ static void* churn(void* seed_bits) {
   return NULL;
 }
 
-// The objects and usable bytes of a site, and the address of its last object.
-static void tell(const char* site) {
+// The objects and usable bytes of a site, or else their addresses.
+static void tell(const char* site, int lists) {
   size_t objects = 0;
   size_t bytes = 0;
-  void* last = NULL;
   for (size_t index = 0; index < entry_count; ++index) {
     if (entries[index].object == NULL || strcmp(entries[index].site, site) != 0) continue;
     ++objects;
-    bytes += malloc_usable_size(last = entries[index].object);
+    bytes += malloc_usable_size(entries[index].object);
+    if (lists) printf("%zu ", (size_t)entries[index].object);
   }
-  printf("%zu %zu %zu", objects, bytes, (size_t)last);
+  if (!lists) printf("%zu %zu", objects, bytes);
+}
+
+static void spoil(uintptr_t address) {
+  const uintptr_t page = (uintptr_t)getpagesize();
+  mprotect((void*)(address / page * page), page, PROT_READ | PROT_WRITE);
+  *(char*)address ^= 2;
 }
 
 static void use_plugin(const char* path) {
@@ -153,7 +161,9 @@ static void* serve(void* unused) {
     if (strcmp(line, "written") == 0) written(number);
     if (strcmp(line, "marked") == 0) marked(number);
     if (strcmp(line, "halve") == 0) drop(argument, 2);
-    if (strcmp(line, "tell") == 0) tell(argument);
+    if (strcmp(line, "tell") == 0) tell(argument, 0);
+    if (strcmp(line, "list") == 0) tell(argument, 1);
+    if (strcmp(line, "spoil") == 0) spoil(strtoul(argument, NULL, 10));
     if (strcmp(line, "plugin") == 0) use_plugin(argument);
     if (strcmp(line, "churn") == 0) pthread_create(&thread, NULL, churn, (void*)(intptr_t)number);
     if (strcmp(line, "dumpable") == 0) prctl(PR_SET_DUMPABLE, number);
@@ -161,7 +171,7 @@ static void* serve(void* unused) {
     if (strcmp(line, "fork") == 0) {
       const pid_t child = fork();
       if (child == 0) {
-        prctl(PR_SET_PDEATHSIG, 9);
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
         for (;;) pause();
       }
       printf("%d", child);

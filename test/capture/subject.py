@@ -3,7 +3,6 @@
 import functools
 import os
 import subprocess
-import sys
 from pathlib import Path
 
 BUILD = Path(os.environ["CLING_BUILD"]).resolve()
@@ -11,22 +10,19 @@ PROGRAMS = BUILD / "test/capture"
 SUBJECT = PROGRAMS / "capture_subject"
 LIBRARY = BUILD / "lib/libcling.so"
 READER = BUILD / "libexec/cling-malloc/cling-capture"
-SITES = [
-    "few",
-    "many",
-    "huge",
-    "wrapped",
-    "also_wrapped",
-    "copied",
-    "varied",
-    "aligned",
-    "empty",
-    "crossed",
-    "gone",
-    "grown",
-]
+SITES = ["few", "many", "huge", "wrapped", "also_wrapped", "copied"]
+SITES += ["varied", "aligned", "empty", "crossed", "gone", "grown"]
+MODES = ["pool", "hardened", "quarantine", "hardened+quarantine", "refcount", "detect"]
 
-sys.path.insert(0, str(BUILD / "share/cling-malloc"))
+
+def gcore(pid, folder):
+    subprocess.run(["gcore", "-o", folder / "core", str(pid)], check=True, capture_output=True)
+    return folder / f"core.{pid}"
+
+
+def wait_for_state(pid, state):
+    while f") {state} " not in Path(f"/proc/{pid}/stat").read_text():
+        os.sched_yield()
 
 
 class Subject:
@@ -50,7 +46,7 @@ class Subject:
         return [int(word) for word in answer.split()]
 
     def holdings(self):
-        return {site: tuple(self.ask("tell", site)[:2]) for site in SITES}
+        return {site: tuple(self.ask("tell", site)) for site in SITES}
 
     def end(self):
         self.process.kill()

@@ -8,9 +8,8 @@ from pathlib import Path
 
 import pytest
 from cling_report.capture import capture_process
-from subject import LIBRARY, PROGRAMS, holding, holdings, pools_of
+from subject import LIBRARY, MODES, PROGRAMS, holding, holdings, pools_of, wait_for_state
 
-MODES = ["pool", "hardened", "quarantine", "hardened+quarantine", "refcount", "detect"]
 LAYERS = ["defer_learning=0", "zero_on_free=1", "recover_addresses=1", "sample=3", "stats=1"]
 SETTINGS = [f"mode={mode}" for mode in MODES] + LAYERS + ["mode=hardened+quarantine,sample=3"]
 PLUGIN = PROGRAMS / "libcapture_plugin.so"
@@ -99,12 +98,15 @@ def test_agrees_with_the_profile_that_counts(start, mode, tmp_path):
         return sorted(Path(module["path"]).resolve() for module in profile["modules"])
 
     def identities(profile):
+        builds = [module["build_id"] for module in profile["modules"]]
         return {
-            (pool["id"], pool["kind"])
-            + tuple((profile["modules"][it["module"]]["build_id"], it["offset"]) for it in frames)
+            (
+                pool["id"],
+                pool["kind"],
+                *((builds[it["module"]], it["offset"]) for it in pool["frames"]),
+            )
             for pool in profile["pools"]
             if pool["live_objects"] or profile is own
-            for frames in [pool["frames"]]
         }
 
     assert paths(captured) == paths(own)
@@ -139,8 +141,7 @@ def test_target_is_not_woken_and_gains_no_pages(start, mode):
     subject.ask("fill")
     # A child starts with none of its files' pages.
     [child] = subject.ask("fork")
-    while not re.search(r"\) S ", Path(f"/proc/{child}/stat").read_text()):
-        pass
+    wait_for_state(child, "S")
     figures = ("VmRSS", "VmPTE", "voluntary_ctxt_switches", "nonvoluntary_ctxt_switches")
     before = status_of(child, *figures)
     assert holdings(capture_process(child)) == subject.holdings()
@@ -174,8 +175,7 @@ def test_main_thread_may_have_exited(start):
     subject = start()
     subject.ask("fill")
     subject.ask("end_thread")
-    while not re.search(r"\) Z ", Path(f"/proc/{subject.pid}/stat").read_text()):
-        pass
+    wait_for_state(subject.pid, "Z")
     assert holdings(capture_process(subject.pid)) == subject.holdings()
 
 

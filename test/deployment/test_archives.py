@@ -1,5 +1,6 @@
 """The archives, away from where they were built."""
 
+import json
 import shlex
 import subprocess
 import tarfile
@@ -36,7 +37,8 @@ def test_archive_is_one_whole_prefix(target):
         bin/cling-run bin/cling-report include/cling.h include/cling.hpp lib/libcling.a
         lib/libcling.so lib/libcling.so.1 lib/pkgconfig/cling-malloc.pc share/man/man1/cling-run.1
         lib/cmake/cling-malloc/cling-malloc-config.cmake share/doc/cling-malloc/copyright
-        share/doc/cling-malloc/LICENSE.libunwind share/doc/cling-malloc/LICENSE.libcxx"""
+        share/doc/cling-malloc/LICENSE.libunwind share/doc/cling-malloc/LICENSE.libcxx
+        libexec/cling-malloc/cling-capture"""
     assert set(wanted.split()) <= {member.name.partition("/")[2] for member in members}
 
 
@@ -100,6 +102,10 @@ def test_launcher_starts_and_checks(launch, prefix_of):
         for target in (GLIBC, MUSL):
             answer = run(prefix_of(target) / "bin/cling-run", "--check", it.pid)
             assert answer.endswith("malloc is Cling's, mode hardened\n")
+            reader = prefix_of(target) / "libexec/cling-malloc/cling-capture"
+            profile = json.loads(run(reader, "--pid", it.pid))
+            assert profile["options"]["mode"] == "hardened"
+            assert any(pool["live_objects"] and pool["frames"] for pool in profile["pools"])
     assert it.returncode == 0
 
 

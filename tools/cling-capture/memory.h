@@ -79,11 +79,16 @@ class Memory {
     return pointer_to<const T>(find_attachment(attachments.link_, T::kKind));
   }
 
-  // Follows a list to its end, or to an item that it has met before. `visit` gives the next.
+  // Follows a list to its end, or to an item that it has met before. `visit` gives the next. Items
+  // are read afresh: the first may be newer than what is kept of its page, and would hide the rest.
   template <class T>
   void for_each_in_list(const T* item, auto visit) {
-    for (std::unordered_set<const T*> seen; item != nullptr && seen.insert(item).second;)
-      item = visit(*copy(item));
+    for (std::unordered_set<const T*> seen; item != nullptr && seen.insert(item).second;) {
+      Copy<T> fresh{};
+      target_.refresh();
+      target_.read(address_of(item), fresh.bytes);
+      item = visit(*fresh);
+    }
   }
 
  private:

@@ -1,6 +1,7 @@
 // What the two writers of profiles share: this folder and tools/cling-capture.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <string_view>
 
@@ -48,7 +49,7 @@ void for_each_member(const Health& health, uint64_t instrumented_modules, bool i
   visit("guard_regions_refused", health.guard_regions_refused.load());
   visit("guards_missed", health.guards_missed.load());
   visit("unchecked_objects", health.unchecked_objects.load());
-  visit("instrumented_modules", instrumented_modules);
+  visit("instrumented_modules", std::max<uint64_t>(instrumented_modules, health.barrier_has_run));
   visit("is_process_malloc", word(Health::answer(is_process_malloc)));
   visit("sealed", word(health.is_sealed));
 }

@@ -9,6 +9,7 @@
 #include "os/pages.h"
 #include "os/safe_read.h"
 #include "os/threads.h"
+#include "support/health.h"
 #include "support/meta_heap.h"
 #include "support/options.h"
 #include "support/sparse.h"
@@ -193,6 +194,12 @@ void open(uintptr_t card) {
     if (os::is_single_threaded()) open_empty_neighbours(*region, card);
   }
   slot_of(card).store(card, std::memory_order_release);
+}
+
+void open_for_barrier(uintptr_t card) {
+  if (health.barrier_has_run == 0) [[unlikely]]
+    health.barrier_has_run = 1;
+  open(card);
 }
 
 void open_all(Extent bytes) {

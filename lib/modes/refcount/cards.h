@@ -23,8 +23,9 @@ void start();
 
 // These take no lock, and may run in a signal handler.
 
+void open(uintptr_t card);
 // What a barrier calls.
-void open(uintptr_t card) asm("cling_open_card");
+void open_for_barrier(uintptr_t card) asm("cling_open_card");
 void open_all(Extent bytes);
 // For bytes that are about to lose their pointers, and will gain none.
 void open_counted(Extent bytes);

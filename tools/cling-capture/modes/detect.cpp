@@ -52,8 +52,10 @@ class AliasWalk {
     std::vector<Alias> aliases(view.extent.size() >> shift);
     memory_.read(address_of(view.table), std::as_writable_bytes(std::span(aliases)));
     for (const Alias alias : aliases) {
-      if (alias.life() != Life::kLive) continue;
-      ledger_[site_of(alias.allocation)].add(1, alias.size, view.shape.slot_size);
+      // One that is newer than the copy of its stack has no site.
+      const Site site = alias.life() == Life::kLive ? site_of(alias.allocation) : Site();
+      if (!site) continue;
+      ledger_[site].add(1, alias.size, view.shape.slot_size);
       live_bytes_ += view.shape.slot_size;
     }
   }
