@@ -32,8 +32,12 @@ target_link_libraries(isolation_probe PRIVATE cling_base)
 add_executable(alias_cost detect/alias_cost.cpp)
 target_link_libraries(alias_cost PRIVATE cling benchmark::benchmark_main)
 
+add_executable(large_heap capture/large_heap.cpp)
+target_link_libraries(large_heap PRIVATE cling)
+add_dependencies(large_heap cling-capture)
+
 add_custom_target(benchmarks)
-add_dependencies(benchmarks alias_cost footprint isolation_probe layout many_threads measure
-                 microbenchmarks)
+add_dependencies(benchmarks alias_cost footprint isolation_probe large_heap layout many_threads
+                 measure microbenchmarks)
 
 add_subdirectory(quarantine)

@@ -163,6 +163,7 @@ static void* serve(void* unused) {
     if (strcmp(line, "halve") == 0) drop(argument, 2);
     if (strcmp(line, "tell") == 0) tell(argument, 0);
     if (strcmp(line, "list") == 0) tell(argument, 1);
+    if (strcmp(line, "read") == 0) sink = memchr((void*)strtoul(argument, NULL, 10), 1, 5000000);
     if (strcmp(line, "spoil") == 0) spoil(strtoul(argument, NULL, 10));
     if (strcmp(line, "plugin") == 0) use_plugin(argument);
     if (strcmp(line, "churn") == 0) pthread_create(&thread, NULL, churn, (void*)(intptr_t)number);

@@ -1,6 +1,7 @@
 """Processes that cannot be read, and those whose files are elsewhere."""
 
 import os
+import re
 import shutil
 import struct
 import subprocess
@@ -33,7 +34,7 @@ def public():
 
 
 def test_process_without_cling(start):
-    with pytest.raises(NotProtectedError, match="not loaded.*cling-run") as failure:
+    with pytest.raises(NotProtectedError, match=r"not loaded.*cling-run") as failure:
         capture_process(start(preload="").pid)
     assert not failure.value.is_loaded
 
@@ -70,7 +71,7 @@ def test_library_of_the_first_release(start, tmp_path):
     assert content.count(note) == 1
     (tmp_path / "old.so").write_bytes(content.replace(note, note.replace(b"Cling", b"Other")))
     subject = start(preload=tmp_path / "old.so")
-    with pytest.raises(ReportError, match="old.so, as loaded from a release that cannot"):
+    with pytest.raises(ReportError, match=r"old\.so, as loaded from a release that cannot"):
         capture_process(subject.pid)
     assert subprocess.call([BUILD / "bin/cling-run", "--check", str(subject.pid)]) == 0
 
@@ -142,7 +143,9 @@ def test_container(start, tmp_path):
     assert (module["root"], module["path"]) == (str(root), f"/srv/{program.name}")
 
     table = [BUILD / "bin/cling-report", "table", "--pid", pid]
-    assert "also_wrapped subject.c:" in subprocess.check_output(table, text=True)
+    lines = subprocess.check_output(table, text=True, stderr=subprocess.STDOUT)
+    assert lines.startswith(f"/srv/{program.name}, process {pid}")
+    assert re.search(r"also_wrapped \S*subject\.c:\d+", lines)
 
     # A link is not followed, even one that comes back to the right file.
     os.link(root / "srv" / program.name, root / program.name)

@@ -14,7 +14,7 @@ import pytest
 from cling_report import ReportError
 from cling_report.capture import capture_core, capture_process
 from cling_report.core_dump import write_core
-from subject import MODES, PROGRAMS, READER, SUBJECT, gcore, holding, holdings
+from subject import BUILD, MODES, PROGRAMS, READER, SUBJECT, gcore, holding, holdings
 
 MARKED = 20_000
 
@@ -127,7 +127,8 @@ def test_own_gcore_holds_those_beside_guard_regions(start, tmp_path):
     subject = start("mode=detect")
     addresses = mark(subject, 2000)
     core = tmp_path / 'a core; with "spaces"'
-    write_core(subject.pid, core)
+    command = [BUILD / "bin/cling-report", "gcore", "--pid", str(subject.pid), "-o", core]
+    subprocess.run(command, check=True, timeout=120)
     assert count_marked(core, addresses) == len(addresses)
     assert holding(capture_core(core), "marked") == (1000, 64_000)
     assert subject.ask("tell", "marked")[0] == 1000

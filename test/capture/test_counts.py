@@ -1,6 +1,7 @@
 """A capture has exactly what the program holds, and costs it nothing."""
 
 import json
+import os
 import re
 import subprocess
 from collections import Counter
@@ -133,6 +134,16 @@ def test_memory_adds_up_to_rss(start, mode, holder):
     assert 20 * MB <= before["live"] - memory["live"] < 21 * MB
     assert memory[holder] > 0
     assert memory["free_slots"] + memory["quarantined"] + memory["delayed"] > 20 * MB
+
+
+def test_pages_that_were_only_read_are_not_resident(start):
+    if tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) < (6, 7):
+        pytest.skip("this kernel cannot tell them apart")
+    subject = start()
+    subject.ask("fill")
+    before = capture_process(subject.pid)["memory"]["live"]
+    subject.ask("read", *subject.ask("list", "huge"))
+    assert capture_process(subject.pid)["memory"]["live"] - before < MB
 
 
 @pytest.mark.parametrize("mode", ["pool", "detect"])

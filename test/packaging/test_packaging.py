@@ -197,6 +197,7 @@ def manual(prefix, name):
 
 
 REPORT_COMMANDS = ["capture", "table", "html", "diff", "audit", "metrics", "pprof", "symbolize"]
+REPORT_COMMANDS += ["gcore"]
 
 
 @pytest.mark.parametrize("command", ["cling-run", *(f"cling-report {c}" for c in REPORT_COMMANDS)])

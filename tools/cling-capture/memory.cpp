@@ -36,8 +36,10 @@ std::string Memory::bytes(uintptr_t address, size_t size) {
 }
 
 std::string Memory::text(uintptr_t address, size_t longest) {
-  const std::string whole = bytes(address, longest);
-  return whole.substr(0, whole.find('\0'));
+  const std::string whole = bytes(address, std::min(longest, text_bytes_left_));
+  std::string text = whole.substr(0, whole.find('\0'));
+  text_bytes_left_ -= text.size();
+  return text;
 }
 
 uintptr_t Memory::find_attachment(uintptr_t link, AttachmentKind kind) {

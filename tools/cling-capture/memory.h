@@ -54,7 +54,8 @@ class Memory {
   }
 
   std::string bytes(uintptr_t address, size_t size);
-  // Up to its NUL, or the first `longest` bytes.
+  // Up to its NUL, or the first `longest` bytes. A target can name one text a million times, so
+  // past a limit for all of them they are empty.
   std::string text(uintptr_t address, size_t longest);
 
   // These two give null for an element that was never made.
@@ -83,7 +84,8 @@ class Memory {
   // are read afresh: the first may be newer than what is kept of its page, and would hide the rest.
   template <class T>
   void for_each_in_list(const T* item, auto visit) {
-    for (std::unordered_set<const T*> seen; item != nullptr && seen.insert(item).second;) {
+    for (std::unordered_set<const T*> seen;
+         item != nullptr && seen.size() < kLongestList && seen.insert(item).second;) {
       Copy<T> fresh{};
       target_.refresh();
       target_.read(address_of(item), fresh.bytes);
@@ -94,6 +96,8 @@ class Memory {
  private:
   static constexpr size_t kWindowSize = 16 * kKiB;
   static constexpr size_t kWindows = 8192;
+  // Each item of any list stands for a mapping.
+  static constexpr size_t kLongestList = size_t{1} << 20;
 
   struct Window {
     uintptr_t address = 1;
@@ -109,6 +113,7 @@ class Memory {
 
   Target& target_;
   std::vector<Window> windows_;
+  size_t text_bytes_left_ = 256 * kMiB;
 };
 
 }  // namespace cling::capture

@@ -74,6 +74,7 @@ bool names_refcount_symbol(Target& target, const Module& module) {
 std::optional<Module> read_module(Target& target, const FileMapping& start) {
   Module module;
   module.binary = target.find_binary(start);
+  module.is_program = start.path == target.facts().program;
   const auto read_at = [&](uint64_t offset, size_t size) {
     return read_part(target, module, offset, start.extent.begin + offset, size);
   };

@@ -21,6 +21,7 @@ struct Module {
   uintptr_t load_bias = 0;
   std::string_view processor;
   std::vector<Elf64_Phdr> segments;
+  bool is_program = false;
   bool has_go_code = false;
   bool counts_references = false;
   // Where Cling's notes lead, or zero.

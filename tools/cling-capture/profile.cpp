@@ -142,7 +142,8 @@ void write_profile(Group profile, Target& target) {
   profile["version"] << 1;
   profile["source"] << Quoted{facts.source};
   profile["time"] << facts.time;
-  profile["program"] << Quoted{facts.program};
+  const auto program = std::ranges::find(modules, true, &Module::is_program);
+  profile["program"] << Quoted{program != modules.end() ? program->binary.path : facts.program};
   profile["pid"] << facts.pid;
   profile["mode"] << Quoted{runtime.mode};
   write_settings(profile, runtime, *memory.copy(runtime.get<Health>(&Layout::health)), modules);

@@ -12,6 +12,9 @@ using detect::View;
 using guard::Life;
 using guard::StoredStacks;
 
+// Far more than a process can have mapped.
+constexpr size_t kMostViews = size_t{1} << 18;
+
 class AliasWalk {
  public:
   AliasWalk(Memory& memory, const Runtime& runtime, Ledger& ledger)
@@ -24,7 +27,8 @@ class AliasWalk {
     using Table = decltype(detect::ViewSpace::views_);
     const auto* table = pointer_to<const Table>(CLING_MEMBER(detect::ViewSpace, space, views_));
     // Views fill a reservation from its start.
-    for (uintptr_t at = align_up(reservation.begin, detect::kSmallestSpan); at < reservation.end;) {
+    for (uintptr_t at = align_up(reservation.begin, detect::kSmallestSpan);
+         at < reservation.end && views_.size() < kMostViews;) {
       const auto* entry = memory_.element(table, at / detect::kSmallestSpan);
       const auto address = memory_.value<uintptr_t>(address_of(entry));
       const auto view = memory_.copy<View>(address);

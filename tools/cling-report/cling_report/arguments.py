@@ -19,6 +19,7 @@ COMMANDS = {
     "audit": "exit 0 if protected, 1 for weak spots that matter, 2 if it cannot tell",
     "metrics": "print Prometheus text",
     "pprof": "write a profile for go tool pprof",
+    "gcore": "write a core file with gdb, and put back the objects that gdb leaves out",
     "symbolize": "add files and lines to an error report",
 }
 # The commands that read profiles, and what they call them.
@@ -95,6 +96,8 @@ def _add_flags(commands: dict[str, argparse.ArgumentParser]) -> None:
     target = commands["capture"].add_mutually_exclusive_group(required=True)
     target.add_argument("--pid", type=_pid, help="a running process; it is not stopped")
     target.add_argument("--core", type=Path, metavar="FILE", help="a core file")
+    add("gcore", "--pid", type=_pid, required=True, help="a running process; it stops meanwhile")
+    add("gcore", "-o", "--output", type=Path, required=True, metavar="FILE", help="where to write")
     add(
         "symbolize",
         "report",

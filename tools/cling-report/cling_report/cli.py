@@ -22,6 +22,7 @@ from .audit import (
     verdict_as_json,
 )
 from .capture import NotProtectedError, capture_core, capture_process
+from .core_dump import write_core
 from .diff import diff_as_json, diff_lines, diff_warnings, grown_sites
 from .metrics import render_metrics
 from .output import STANDARD_OUTPUT, encode_json, encode_lines, refuse_to_overwrite, write
@@ -61,6 +62,10 @@ def _capture(arguments: Namespace, _: Symbolizer) -> None:
     refuse_to_overwrite(arguments.output, [arguments.core] if arguments.core else [])
     document = capture_core(arguments.core) if arguments.core else capture_process(arguments.pid)
     write(arguments.output, encode_json(document, indent=None))
+
+
+def _gcore(arguments: Namespace, _: Symbolizer) -> None:
+    write_core(arguments.pid, arguments.output)
 
 
 def _table(arguments: Namespace, symbolizer: Symbolizer) -> None:
@@ -131,6 +136,7 @@ COMMANDS: dict[str, Callable[[Namespace, Symbolizer], int | None]] = {
     "audit": _audit,
     "metrics": _metrics,
     "pprof": _pprof,
+    "gcore": _gcore,
     "symbolize": _symbolize,
 }
 

@@ -94,6 +94,8 @@ def _dump(pid: int, core: Path) -> None:
 
 
 def write_core(pid: int, path: Path) -> None:
+    if str(path) == "-":
+        raise ReportError("gdb cannot write a core to standard output; name a file")
     path = path.resolve()
     if path.exists() and not path.is_file():
         raise ReportError(f"cannot write a core to {path}, which is not a regular file")
