@@ -1,7 +1,5 @@
 #include "report/record.h"
 
-#include <chrono>
-
 #include "site/sites.h"
 #include "support/dynamic_symbols.h"
 #include "support/json.h"
@@ -19,6 +17,11 @@ Text& operator<<(Text& out, Padded padded) {
   for (long unit = padded.limit / 10; unit != 0; unit /= 10)
     out << static_cast<char>('0' + padded.value / unit % 10);
   return out;
+}
+
+long days_in(long year, long month) {
+  if (month == 2) return year % 4 == 0 && (year % 100 != 0 || year % 400 == 0) ? 29 : 28;
+  return month == 4 || month == 6 || month == 9 || month == 11 ? 30 : 31;
 }
 
 // Not dladdr, which waits for the loader's lock.
@@ -71,14 +74,20 @@ bool fits(const Place& place, const Text& out) {
 
 Text& operator<<(Text& out, Time time) {
   constexpr long kDay = 24L * 3600;
-  const std::chrono::year_month_day date{
-      std::chrono::sys_days(std::chrono::days(time.value.tv_sec / kDay))};
+  // gmtime takes a lock, and <chrono> does not compile against musl in a cross build.
+  long year = 1970;
+  long month = 1;
+  long day = time.value.tv_sec / kDay;
+  while (day >= days_in(year, month)) {
+    day -= days_in(year, month);
+    year += month / 12;
+    month = month % 12 + 1;
+  }
   const long seconds = time.value.tv_sec % kDay;
-  return out << Padded{static_cast<int>(date.year()), 10'000} << '-'
-             << Padded{static_cast<unsigned>(date.month()), 100} << '-'
-             << Padded{static_cast<unsigned>(date.day()), 100} << 'T' << Padded{seconds / 3600, 100}
-             << ':' << Padded{seconds / 60 % 60, 100} << ':' << Padded{seconds % 60, 100} << '.'
-             << Padded{time.value.tv_nsec / 1'000'000, 1000} << 'Z';
+  return out << Padded{year, 10'000} << '-' << Padded{month, 100} << '-' << Padded{day + 1, 100}
+             << 'T' << Padded{seconds / 3600, 100} << ':' << Padded{seconds / 60 % 60, 100} << ':'
+             << Padded{seconds % 60, 100} << '.' << Padded{time.value.tv_nsec / 1'000'000, 1000}
+             << 'Z';
 }
 
 Text& operator<<(Text& out, BuildId id) {
