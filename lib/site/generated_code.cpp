@@ -8,7 +8,6 @@
 #include "support/hash.h"
 #include "support/lazy.h"
 #include "support/relaxed.h"
-#include "support/sparse.h"
 
 namespace cling::site {
 namespace {
@@ -23,7 +22,7 @@ constinit std::atomic<size_t> owner_count = 0;
 
 // Where calls were found. Any thread writes it, and a lost update costs one system call.
 constexpr size_t kRegionSize = 64 * kKiB;
-CLING_SPARSE constinit std::array<Relaxed<uintptr_t>, 512> code_regions{};
+constinit Lazy<std::array<Relaxed<uintptr_t>, 512>> code_regions;
 
 // Generated calls often lie at even distances, which one step would leave in a pattern.
 size_t hash_of(uintptr_t address) { return hash_step(hash_step(0, address), 0); }
@@ -40,7 +39,9 @@ std::atomic<uintptr_t>& place_of(Owners& owners, uintptr_t address) {
 
 bool is_generated_call(CodeReader& code, uintptr_t address) {
   const uintptr_t last_byte = address | (kRegionSize - 1);
-  Relaxed<uintptr_t>& region = code_regions[address / kRegionSize % code_regions.size()];
+  auto* regions = code_regions.make();
+  if (regions == nullptr) return can_be_return_address(code, address);
+  Relaxed<uintptr_t>& region = (*regions)[address / kRegionSize % regions->size()];
   if (region == last_byte) return true;
   if (!can_be_return_address(code, address)) return false;
   region = last_byte;

@@ -93,7 +93,7 @@ static void work(void) {
   pthread_create(&thread, NULL, linger, NULL);
   if (fork() == 0) _exit(0);
   wait(NULL);
-  pclose(popen("true", "r"));
+  pclose(popen("true", "r"));  // NOLINT(bugprone-command-processor)
   // It takes further leaves of the block map.
   free(malloc((size_t)3 << 29));
   malloc_trim(0);
