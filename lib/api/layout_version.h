@@ -42,8 +42,8 @@ inline constexpr uint64_t kSizes = mix({sizeof(Types)...});
 template <auto... kValues>
 inline constexpr uint64_t kNumbers = mix({static_cast<uint64_t>(kValues)...});
 
-// NOLINTNEXTLINE(bugprone-macro-parentheses)
-#define CLING_FIELD(Type, name) mix({offsetof(Type, name), sizeof(Type::name)})
+// NOLINTNEXTLINE(bugprone-macro-parentheses,bugprone-sizeof-expression)
+#define CLING_FIELD(Type, name) mix({offsetof(Type, name), sizeof(decltype(Type::name))})
 
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Winvalid-offsetof"

@@ -57,11 +57,12 @@ class Resolver {
       if (route->step.load()) {
         prefix = route->step.load().prefix();
       } else {
-        const bool may_be_constant =
-            !route->is_set() && (found.chain.size() > 1 || !origin.is_wrapper);
+        const bool may_be_constant = !route->is_set() && !has_other_size(found.chain, size) &&
+                                     (found.chain.size() > 1 || !origin.is_wrapper);
         const auto verdict = mirror::judge(found.chain, size, argument, may_be_constant);
         if (!verdict) break;
         if (!verdict->name.empty()) found.name = verdict->name;
+        if (verdict->kind == Kind::kConstant) constant_sizes_[found.chain] = size;
         found.kind = verdict->kind;
         rule = verdict->rule;
       }
@@ -75,6 +76,12 @@ class Resolver {
  private:
   using Routes = PublishedTable<Route>;
   static constexpr size_t kMostProbes = 256;
+
+  // A second size shows that a call is not constant after all.
+  bool has_other_size(const std::vector<uintptr_t>& chain, size_t size) const {
+    const auto known = constant_sizes_.find(chain);
+    return known != constant_sizes_.end() && known->second != size;
+  }
 
   // Zeroes if there is none.
   Copy<Route> find_route(std::optional<Prefix> prefix, uintptr_t address) {
@@ -98,6 +105,7 @@ class Resolver {
   const Pools& pools_;
   const Copy<Routes> routes_;
   const uintptr_t prefixes_;
+  std::map<std::vector<uintptr_t>, size_t> constant_sizes_;
 };
 
 // The walk of the heap has taken these pages for retained ones.
@@ -119,15 +127,14 @@ std::map<uint32_t, PoolIdentity> count_one_time(Memory& memory, const Runtime& r
   mirror::start(memory.target(), runtime, modules);
   Resolver resolver(memory, runtime, pools);
   std::map<uint32_t, PoolIdentity> unlearned;
-  std::map<std::tuple<std::vector<uintptr_t>, std::string, Kind, size_t>, Site> by_chain;
+  std::map<std::tuple<std::vector<uintptr_t>, std::string, Kind>, Site> by_chain;
 
   // Freed objects too, so that a site has the same number in every capture.
   const auto find_site = [&](const Snapshot* snapshot, size_t size, size_t number) {
     const Found found = resolver.resolve(snapshot, size);
     if (found.site) return found.site;
     const auto [entry, is_new] = by_chain.try_emplace(
-        {found.chain, found.name, found.kind, found.kind == Kind::kConstant ? size : 0},
-        static_cast<uint32_t>(kFirstUnlearnedId + number));
+        {found.chain, found.name, found.kind}, static_cast<uint32_t>(kFirstUnlearnedId + number));
     if (is_new) {
       PoolIdentity& pool = unlearned[entry->second.id()] = {found.kind, found.name, {}, size};
       for (const uintptr_t address : found.chain) pool.frames.push_back(pools.place_of(address));
