@@ -1,11 +1,13 @@
 #include "guard/guard_pages.h"
 
+#include <algorithm>
 #include <array>
 
 #include "heap/huge_pages.h"
 #include "os/pages.h"
 #include "support/assert.h"
 #include "support/health.h"
+#include "support/options.h"
 
 namespace cling::guard {
 namespace {
@@ -30,9 +32,17 @@ bool has_regions(os::Sharing sharing) {
   return known == Support::kPresent;
 }
 
+// The rest of the budget is for a sandbox that refuses regions. Each scan pays for each mapping.
+uint32_t GuardPages::first_protections() const {
+  if (first_ == First::kRegions || sharing_ == os::Sharing::kShared) return 0;
+  return std::min(budget_ / 2,
+                  has_quarantine(options.mode.value_or(ModeName::kPool)) ? 32U : 1024U);
+}
+
 Guard GuardPages::install(Extent pages) {
   CLING_ASSERT(pages == pages.outer(os::page_size()));
-  const bool prefers_protection = spent_ < preferred_ || pages.size() >= kLargestCheapRegion;
+  const bool prefers_protection =
+      spent_ < first_protections() || pages.size() >= kLargestCheapRegion;
   Guard guard = prefers_protection ? install_protection(pages) : Guard::kNone;
   if (guard == Guard::kNone) guard = install_region(pages);
   if (guard == Guard::kNone) guard = install_protection(pages);

@@ -1,7 +1,6 @@
 // Pages that fault on any access.
 #pragma once
 
-#include <algorithm>
 #include <atomic>
 #include <cstdint>
 
@@ -21,17 +20,19 @@ enum class Guard : uint8_t {
 bool has_regions(os::Sharing sharing);
 
 // Installs guard regions, and falls back on mprotect where the kernel has none, the memory is
-// locked or a sandbox refuses. It prefers mprotect for a large extent, and for its first private
-// guards: gdb leaves the rest of a mapping out of a core file when it meets a guard region. Each
-// user has one, so none can spend another's budget. It takes no lock: any thread may call, for
-// pages that are its own to change.
+// locked or a sandbox refuses. For a large extent it prefers mprotect. Each user has one, so none
+// can spend another's budget. It takes no lock: any thread may call, for pages that are its own to
+// change.
 class GuardPages {
  public:
+  // What the first private guards are made with. gdb leaves the rest of a mapping out of a core
+  // file when it meets a guard region, but regions are cheaper to install and remove.
+  enum class First : uint8_t { kProtections, kRegions };
+
   // At most `budget` guards stand by mprotect at a time.
-  constexpr explicit GuardPages(uint32_t budget, os::Sharing sharing = os::Sharing::kPrivate)
-      : budget_(budget),
-        preferred_(sharing == os::Sharing::kPrivate ? std::min<uint32_t>(budget / 2, 1024) : 0),
-        sharing_(sharing) {}
+  constexpr explicit GuardPages(uint32_t budget, os::Sharing sharing = os::Sharing::kPrivate,
+                                First first = First::kProtections)
+      : budget_(budget), sharing_(sharing), first_(first) {}
 
   // Private pages lose their contents and their memory, unless they are locked; shared pages keep
   // both. With kNone the pages stay accessible, and private ones may have lost their contents.
@@ -48,11 +49,12 @@ class GuardPages {
   uint32_t budget_spent() const { return spent_; }
 
  private:
+  uint32_t first_protections() const;
   Guard install_region(Extent pages) const;
 
   const uint32_t budget_;
-  const uint32_t preferred_;
   const os::Sharing sharing_;
+  const First first_;
   std::atomic<uint32_t> spent_ = 0;
 };
 

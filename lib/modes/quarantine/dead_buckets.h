@@ -50,7 +50,8 @@ class DeadBuckets final : public scan::RetiredSet {
   static constexpr uint32_t kProtectionBudget = 8192;
 
   os::Lock lock_;
-  guard::GuardPages guards_{kProtectionBudget};
+  guard::GuardPages guards_{kProtectionBudget, os::Sharing::kPrivate,
+                            guard::GuardPages::First::kRegions};
   // Guarded by the lock. The time, in bytes of the allowance, up to which the allowance is spent.
   uint64_t spent_until_ = 0;
   // No scan can return the dead buckets, so there is no point in keeping their pages.
