@@ -90,15 +90,16 @@ void Plan::note_unneeded(const Bucket& bucket) {
   blocks_taken_ -= std::min<size_t>(bucket.blocks, blocks_taken_ - 1);
 }
 
-Bucket* make_range(BinKey key, size_t size, size_t alignment) {
+Bucket* make_range(BinKey key, size_t size, size_t alignment, bool is_growing) {
   alignment = std::max(alignment, page_block_size());
-  // Near a limit, the kernel may refuse the whole class and still allow what was asked for.
-  for (const size_t capacity : {key.size_class().size(), size}) {
-    if (Bucket* range = central::make_bucket(key, 0, align_up(capacity, page_block_size()),
-                                             alignment, Density::kSparse))
-      return range;
+  // Near a limit, the kernel may refuse the whole class and still allow what was asked for. An
+  // object that grows gets what room there is, or each further step would copy all of it.
+  for (size_t room = key.size_class().size() - size;;) {
+    Bucket* range = central::make_bucket(key, 0, align_up(size + room, page_block_size()),
+                                         alignment, Density::kSparse);
+    if (range != nullptr || room == 0) return range;
+    room = is_growing && room > page_block_size() ? room / 2 : 0;
   }
-  return nullptr;
 }
 
 }  // namespace cling::heap

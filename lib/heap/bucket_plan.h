@@ -39,6 +39,6 @@ class Plan {
 };
 
 // A new range of the key's class, or at least for `size` bytes. Null if memory is exhausted.
-Bucket* make_range(BinKey key, size_t size, size_t alignment);
+Bucket* make_range(BinKey key, size_t size, size_t alignment, bool is_growing);
 
 }  // namespace cling::heap

@@ -175,7 +175,8 @@ ThreadHeap::Range ThreadHeap::take_range(Site site, size_t size, size_t capacity
     }
     if (range.bucket == nullptr) {
       const BinKey roomy = capacity == size ? with_room_to_drift(key) : key;
-      if (commons::open_pool(roomy)) range.bucket = hold_new(make_range(roomy, size, alignment));
+      if (commons::open_pool(roomy))
+        range.bucket = hold_new(make_range(roomy, size, alignment, capacity > size));
       if (range.bucket == nullptr) return range;
     }
 
