@@ -6,7 +6,6 @@
 #include "api/bypass.h"
 #include "api/deepbind.h"
 #include "api/new_failure.h"
-#include "modes/hardened/slots.h"
 #include "site/sites.h"
 #include "support/options.h"
 
@@ -23,7 +22,8 @@ bool open_fast_paths(Mode& running) {
   // Operator delete shares the fast path of free.
   if (running.allows_fast_release() && !is_malloc_wrapped()) thread.freeing = thread.own;
   thread.mode_state = running.state_for_fast_paths();
-  if (options.sample == 0) thread.until_sample = INT64_MAX;
+  // While this stays zero the common fast path takes no slot, whatever bin a route names.
+  if (options.sample == 0 && running.allows_fast_allocation()) thread.until_sample = INT64_MAX;
   thread.is_settled = true;
   return true;
 }
@@ -90,19 +90,6 @@ void* allocate_slowly(Order order, SiteSource source, heap::CachedRoute* route, 
       return object;
   } while (handle_failure(order.policy.on_failure, caller.return_address()));
   return fail_with(ENOMEM);
-}
-
-void* allocate_otherwise(Order order, SiteSource source, heap::CachedRoute* route, Frame caller) {
-  auto* thread = static_cast<hardened::ThreadState*>(heap::this_thread.mode_state);
-  if (thread != nullptr && !order.is_aligned() && (route != nullptr || source.is_given())) {
-    const site::Destination destination =
-        route != nullptr ? site::Destination{route->site(), order.size == route->exact_size}
-                         : source.destination(order.size);
-    if (void* object = hardened::slots::allocate_fast(
-            *thread, destination.site, destination.is_first_size, order.size, order.is_zeroed))
-      return object;
-  }
-  return allocate_slowly(order, source, route, caller);
 }
 
 }  // namespace cling

@@ -13,7 +13,8 @@ namespace cling {
 // Finds the site, asks the running mode, and handles failure, with errno set. `route` may be null.
 void* allocate_slowly(Order order, SiteSource source, heap::CachedRoute* route, Frame caller);
 
-// The same, after a try of the hardened mode's own fast path, if that is running.
+// The same, after a try of the hardened mode's own fast path, if that is running. It is in
+// hardened_path.cpp.
 void* allocate_otherwise(Order order, SiteSource source, heap::CachedRoute* route, Frame caller);
 
 // It has no slot if this thread has none, if the order takes a range, or if the fast path is off.

@@ -34,6 +34,9 @@ struct Layout {
   std::optional<SizeClass> closed_class;
   // For slots.
   size_t largest_bucket = kLargestObject;
+  // In the commons, a class with no pool of its own uses the coarse one while that has this few
+  // buckets, or has room.
+  size_t coarse_buckets = 2;
 };
 const Layout& layout();
 // Call these before the first bucket is made.

@@ -14,9 +14,6 @@
 namespace cling::heap::commons {
 namespace {
 
-// A class with no pool of its own uses the coarse one, while that has this few buckets or has room.
-constexpr size_t kCoarseBuckets = 2;
-
 struct alignas(os::kCacheLineSize) Stripe {
   os::Lock lock;
   Spares spares{true};
@@ -80,7 +77,8 @@ SharedSlot take_slot(BinKey key, size_t slot_size, unsigned skips) {
   const size_t coarse_size = coarse.size_class().size();
   if (coarse != key && !has_pool(key)) {
     SharedPool* pool = pool_of(coarse);
-    const bool may_grow = pool != nullptr && pool->buckets_made() < kCoarseBuckets;
+    const bool may_grow =
+        pool != nullptr && pool->buckets_made() < central::layout().coarse_buckets;
     if (const SharedSlot slot = take(pool, coarse_size, may_grow); slot.object) return slot;
   }
   const SharedSlot slot = take(pool_of(key), slot_size, true);

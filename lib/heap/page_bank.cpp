@@ -11,11 +11,11 @@
 #include "os/pages.h"
 #include "support/hash.h"
 #include "support/lazy.h"
+#include "support/moved.h"
 
 namespace cling::heap::page_bank {
 namespace {
 
-constexpr size_t kSmallestObject = 256 * kKiB;
 constexpr size_t kMostBytes = 2 * kSmallestMovable;
 
 struct Piece {
@@ -75,25 +75,29 @@ struct Bank {
   }
 };
 
-constinit Lazy<Bank> the_bank;
+CLING_MOVED constinit Moved<Lazy<Bank>> the_bank;
 
 bool is_banked(size_t size) { return size >= kSmallestObject && size < kSmallestMovable; }
 
-void keep_pages(Bank& bank, Site site, Extent pages, const Loan& loan) {
+// False if a piece could not move, as when it spans mappings.
+bool keep_pages(Bank& bank, Site site, Extent pages, const Loan& loan) {
   prepare_return(pages);
   std::memset(pointer_to(pages.begin), 0, pages.size());
+  bool has_moved_all = true;
   for (size_t index = 0; !pages.empty(); ++index) {
     const bool was_lent = index < kMostPieces && loan.sizes[index] != 0;
     const Extent part =
         pages.within(Extent::at(pages.begin, was_lent ? loan.sizes[index] : pages.size()));
     pages.begin = part.end;
     Extent piece = os::detach_pages(part);
+    has_moved_all &= !piece.empty();
     {
       const os::Hold hold(central::lock());
       piece = bank.add({piece, site});
     }
     os::unmap(piece);
   }
+  return has_moved_all;
 }
 
 }  // namespace
@@ -102,7 +106,7 @@ bool deposit(Bucket& range, size_t size) {
   Loan loan{};
   bool is_cyclic = false;
   // An object may have been resized since its loan.
-  Bank* bank = is_banked(size) ? the_bank.make() : the_bank.find();
+  Bank* bank = is_banked(size) ? the_bank->make() : the_bank->find();
   if (bank != nullptr) {
     const os::Hold hold(central::lock());
     if (Loan* found = bank->find_loan(range.base)) loan = std::exchange(*found, {});
@@ -114,11 +118,18 @@ bool deposit(Bucket& range, size_t size) {
   }
   const Extent extent = range.extent();
   const Extent pages = Extent::at(range.base, size).outer(os::page_size());
+  bool is_split = loan.base != 0;
+  // Advice for huge pages would split the site's next range into mappings.
   if (is_cyclic && looks_filled(pages) &&
       os::can_move_pages(Extent::at(pages.begin, os::page_size())))
-    keep_pages(*bank, range.site(), pages, loan);
+    is_split |= !keep_pages(*bank, range.site(), pages, loan);
+  else
+    sample_range(range);
   // A new mapping merges with its neighbours, which the pieces never would.
-  if (loan.base != 0 && os::replace_with_zeroes(extent)) os::forbid_huge_pages(extent);
+  if (is_split) {
+    prepare_return(extent);
+    if (os::replace_with_zeroes(extent)) os::forbid_huge_pages(extent);
+  }
   if (!return_pages(extent)) return false;
   retention::note_return(range.resident_bytes());
   range.resident_grains = 0;
@@ -126,7 +137,7 @@ bool deposit(Bucket& range, size_t size) {
 }
 
 Withdrawal::Withdrawal(Site site, size_t size) {
-  Bank* bank = is_banked(size) ? the_bank.find() : nullptr;
+  Bank* bank = is_banked(size) ? the_bank->find() : nullptr;
   if (bank == nullptr) return;
   const os::Hold hold(central::lock());
   Habit& habit = bank->habit_of(site);
@@ -152,7 +163,7 @@ bool Withdrawal::place(const Bucket& range) {
   std::ranges::transform(pieces_, loan.sizes.begin(), &Extent::size);
   {
     const os::Hold hold(central::lock());
-    Loan* unused = the_bank.find()->find_loan(0);
+    Loan* unused = the_bank->find()->find_loan(0);
     if (unused == nullptr) return false;
     *unused = loan;
   }
@@ -164,8 +175,17 @@ bool Withdrawal::place(const Bucket& range) {
   return target != range.base;
 }
 
+void* allocate(const Request& request) {
+  if (!is_banked(request.size)) [[likely]]
+    return heap::allocate(request);
+  Withdrawal pages(request.site, request.size);
+  void* object = heap::allocate(request);
+  if (object != nullptr) pages.place(block_map.at(address_of(object)));
+  return object;
+}
+
 bool empty() {
-  Bank* bank = the_bank.find();
+  Bank* bank = the_bank->find();
   if (bank == nullptr || bank->bytes == 0) return false;
   std::array<Extent, 2 * kMostPieces> all;
   {

@@ -6,15 +6,17 @@
 #include <array>
 #include <cstddef>
 
-#include "heap/bucket.h"
+#include "heap/heap.h"
 
 namespace cling::heap::page_bank {
 
+inline constexpr size_t kSmallestObject = 256 * kKiB;
 // Pages move in pieces, since one call can move only what lies in one mapping.
 inline constexpr size_t kMostPieces = 4;
 
 // Leaves a live range without pages and reading as zero, unless they are locked: then it gives
-// false, and the bytes may be as they were. Its object had `size` bytes.
+// false, and the bytes may be as they were. Its object had `size` bytes. This does the work of
+// sample_range() too.
 [[nodiscard]] bool deposit(Bucket& range, size_t size);
 
 // Pages for a new object, if the bank has any for its site. It comes before the range is taken,
@@ -32,6 +34,9 @@ class Withdrawal {
  private:
   std::array<Extent, kMostPieces> pieces_{};
 };
+
+// heap::allocate(), with such pages.
+void* allocate(const Request& request);
 
 // Gives all pages to the kernel. True if there were any.
 bool empty();

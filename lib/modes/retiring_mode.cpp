@@ -1,5 +1,6 @@
 #include "modes/retiring_mode.h"
 
+#include "heap/page_bank.h"
 #include "scan/scanner.h"
 
 namespace cling {
@@ -27,7 +28,7 @@ void* RetiringMode::allocate(const Request& request) {
   Request padded = request;
   padded.size += kPadding;
   return collect_on_failure(request.size, request.alignment,
-                            [&] { return heap::allocate(padded); });
+                            [&] { return heap::page_bank::allocate(padded); });
 }
 
 heap::Census RetiringMode::census(heap::Effort effort) {

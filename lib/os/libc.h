@@ -13,6 +13,7 @@
 //
 //   is_single_threaded()   True if no other thread has run beside this one, as far as the runtime
 //                          can have noticed. It makes no system call.
+//   is_surely_single_threaded()  The same, but false wherever finding out would take a call.
 //   loader_state()         The loader's list of modules, or null in a static program.
 //   is_part_of_libc(map)   Whether that module is one of the C library's files.
 //   kLoaderAddsBias        Whether the loader relocates the entries of a writable dynamic section.

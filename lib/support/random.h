@@ -31,9 +31,6 @@ class Random {
     return value;
   }
 
-  // Whether next<uint8_t>() would make no call.
-  bool has_byte_ready() const { return unread_ != 0; }
-
   // From 0 to `bound` - 1. The chances of two values differ by at most 1 in 65,536.
   [[gnu::always_inline]] uint32_t below(uint16_t bound) {
     return uint32_t{next<uint16_t>()} * bound >> 16;

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "heap/huge_pages.h"
+#include "heap/page_bank.h"
 #include "os/pages.h"
 
 namespace cling::detect {
@@ -40,7 +41,8 @@ bool OwnPages::refuses(size_t size) const {
 }
 
 void* OwnPages::allocate(const heap::Request& request, guard::StackId stack) {
-  void* object = heap::allocate({.site = request.site,
+  void* object =
+      heap::page_bank::allocate({.site = request.site,
                                  .is_zeroed = request.is_zeroed,
                                  .size = request.size,
                                  .alignment = std::max(request.alignment, os::page_size())});
@@ -74,6 +76,8 @@ size_t OwnPages::release(const guard::Tracked& object, guard::StackId stack) {
   record.release = stack;
 
   const Extent pages = pages_of(slot);
+  if (record.size >= heap::page_bank::kSmallestObject)
+    static_cast<void>(heap::page_bank::deposit(*slot.bucket, record.size));
   const Guard guard = guards_.install(pages);
   if (guard == Guard::kNone) heap::return_pages(pages);
 

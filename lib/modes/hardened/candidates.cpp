@@ -1,88 +1,17 @@
 #include "modes/hardened/candidates.h"
 
 #include <algorithm>
-#include <bit>
 #include <span>
 
-#include "heap/commons.h"
 #include "heap/heap.h"
-#include "heap/retention.h"
 #include "support/meta_heap.h"
 
 namespace cling::hardened {
 namespace {
 
-// An object of 512 bytes has at most this, with its canary.
-constexpr size_t kLargestWidelyChosen = 576;
 constexpr size_t kLargestBatch = 16;
-// Beyond its first page, a candidate has none until it has been used.
-constexpr size_t kMostCharged = kKiB;
-
-// What all allowances together may keep.
-constinit std::atomic<size_t> allowed_bytes = 0;
-
-// The allocations in one period that earn a candidate.
-size_t price() {
-  constexpr size_t kHighest = 1024;
-  const size_t units = allowed_bytes / (256 * kKiB + heap::retention::resident_bytes() / 128);
-  return std::clamp<size_t>(8 * units * units, 1, kHighest);
-}
-
-// What a site starts with while candidates are cheapest.
-size_t free_allowance(size_t slot_size) {
-  return slot_size <= 128 ? 15 : slot_size <= kLargestWidelyChosen ? 7 : 3;
-}
-
-// The attachment of a pool of the commons.
-struct SharedCandidates {
-  static constexpr AttachmentKind kKind = AttachmentKind::kCandidates;
-
-  Allowance allowance;
-  // It has room for the most. Places are filled in order, and never emptied.
-  std::atomic<std::atomic<void*>*> places;
-  std::atomic<uint8_t> count;
-
-  void grow(size_t slot_size, Callback<void*()> take) {
-    if (std::atomic<void*>* none = nullptr; places == nullptr)
-      places.compare_exchange_strong(
-          none, meta_heap::create_zeroed_array<std::atomic<void*>>(Allowance::most(slot_size)));
-    if (places == nullptr) return;
-    for (uint8_t next = count; next < allowance.count(); next = count) {
-      void* slot = take();
-      if (slot == nullptr) return;
-      if (void* none = nullptr; !places[next].compare_exchange_strong(none, slot))
-        heap::release(slot);
-      count.compare_exchange_strong(next, next + 1);
-    }
-  }
-};
 
 }  // namespace
-
-// With a random byte, no one of 57 to 72 has a chance above 5 in 256.
-size_t Allowance::most(size_t slot_size) { return slot_size <= kLargestWidelyChosen ? 56 : 3; }
-
-void Allowance::note_allocations(size_t allocations, size_t slot_size) {
-  const size_t before = count_;
-  if (before == most(slot_size)) return;
-  const auto period = static_cast<uint8_t>(heap::retention::period());
-  const size_t credit = (period == period_ ? credit_.get() : 0) + allocations;
-  const size_t each = price();
-  size_t count = std::min(before + credit / each, most(slot_size));
-  // The candidates of ranges start without pages.
-  if (each == 1 || slot_size > heap::kLargestSlot)
-    count = std::max(count, free_allowance(slot_size));
-  period_ = period;
-  credit_ = static_cast<uint16_t>(credit % each);
-  if (count == before) return;
-  count_ = static_cast<uint8_t>(count);
-  allowed_bytes += (count - before) * std::min(slot_size, kMostCharged);
-}
-
-void Allowance::give_up(size_t slot_size) {
-  allowed_bytes -= count_ * std::min(slot_size, kMostCharged);
-  count_ = 0;
-}
 
 bool Candidates::make_room(size_t count, size_t most) {
   if (count <= capacity_) return true;
@@ -109,16 +38,13 @@ bool Candidates::add_from_cursor(heap::Bin& bin, size_t wanted, Random& random) 
 
   const size_t first =
       static_cast<size_t>(bin.word - bin.current->own_words()) * heap::kSlotsPerWord;
-  const bool is_fetched = records->canary && slot_size <= kMostCharged;
-  for (Slot* const places = places_; count < wanted; ++count) {
-    const size_t index = first + os::take_lowest_bit(slots);
-    places[count] = {*records, index};
-    if (!is_fetched) continue;
-    // The random choice hides the next address from the processor's prefetcher too. No object has
-    // the last byte, and a store makes the page fault in once, where a load would lead to two.
-    char* const slot = pointer_to<char>(records->base + index * slot_size);
-    __builtin_prefetch(slot, 1);
-    slot[slot_size - 1] = 0;
+  for (Slot* const places = places_; count < wanted; ++count)
+    places[count] = {*records, first + os::take_lowest_bit(slots)};
+  // A slot is read before it is written, which would fault a new page in twice. No object has a
+  // slot's last byte, and a batch of small slots seldom has more pages than its ends.
+  if (records->canary && slot_size <= kKiB) {
+    for (const Slot end : {places_[count_], places_[count - 1]})
+      *pointer_to<char>(records->base + (end.index() + 1) * slot_size - 1) = 0;
   }
   // Relaxed: as in Bin::take_slot().
   bin.word->store(slots, std::memory_order_relaxed);
@@ -127,20 +53,39 @@ bool Candidates::add_from_cursor(heap::Bin& bin, size_t wanted, Random& random) 
   return true;
 }
 
-Candidates* Candidates::refill(heap::Bin& bin, Random& random) {
+void Candidates::choose(size_t slot_size, Random& random) {
+  Slot* const places = places_;
+  const uint8_t count = std::exchange(count_, 0);
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  const size_t kept = kept_;
+  std::reverse(places + kept, places + count);
+  for (size_t left = count; left > kept; --left) {
+    // A bin that keeps few chooses from the rest of the batch too.
+    const size_t width = std::min(left, std::max(kept + 1, kLargestBatch));
+    const size_t choice = random.next<uint8_t>() * width >> 8;
+    std::swap(places[choice < kept ? choice : left - 1 - (choice - kept)], places[left - 1]);
+  }
+  look_ahead(count, slot_size);
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  count_ = count;
+}
+
+Candidates* Candidates::refill(heap::Bin& bin, ThreadState& thread) {
   Candidates* self = bin.attachments.find<Candidates>();
   if (self == nullptr && (self = bin.attachments.add<Candidates>(0)) == nullptr) return nullptr;
-  self->allowance_.note_allocations(self->batch_, bin.slot_size);
-  const size_t kept = self->allowance_.count();
+  self->allowance_.note_allocations(std::exchange(self->batch_, 0), bin.slot_size);
+  // From here on no choice is waiting, even if the bin then gives too few slots.
+  const size_t kept = self->kept_ = static_cast<uint8_t>(self->allowance_.count());
   // A site with no allowance still chooses within its batch, which spans about a page.
   const size_t span = kept < 16 ? 2 * kKiB : 8 * kKiB;
   const size_t wanted = kept + std::clamp<size_t>(span / bin.slot_size, 1, kLargestBatch);
   while (self->count_ <= kept && (bin.find_slots() != 0 || heap::this_thread.own->refill(bin)) &&
-         self->add_from_cursor(bin, wanted, random)) {
+         self->add_from_cursor(bin, wanted, thread.random)) {
   }
   if (self->count_ <= kept) return nullptr;
-  self->kept_ = static_cast<uint8_t>(kept);
   self->batch_ = static_cast<uint8_t>(self->count_ - kept);
+  self->choose(bin.slot_size, thread.random);
+  self->forks_ = thread.forks;
   return self;
 }
 
@@ -155,19 +100,6 @@ void Candidates::give_up(heap::Bin& bin) {
     heap::Bucket& bucket = heap::block_map.at(slot.host().base);
     if (bucket.free_remotely(slot.index())) heap::ThreadHeap::refile_anywhere(bucket);
   }
-}
-
-void* choose_shared(heap::BinKey key, size_t slot_size, void* fresh, Random& random,
-                    Callback<void*()> take) {
-  Attachments* pool = heap::commons::attachments_of(key);
-  if (pool == nullptr) return fresh;
-  auto* shared = pool->find<SharedCandidates>();
-  if (shared == nullptr && (shared = pool->add<SharedCandidates>(0)) == nullptr) return fresh;
-  shared->allowance.note_allocations(1, slot_size);
-  if (shared->count < shared->allowance.count()) shared->grow(slot_size, take);
-  const uint8_t count = shared->count;
-  const size_t choice = random.below(count + 1);
-  return choice == count ? fresh : shared->places[choice].exchange(fresh);
 }
 
 }  // namespace cling::hardened

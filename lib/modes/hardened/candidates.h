@@ -3,78 +3,77 @@
 // slot of a bucket as for the first.
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 
 #include "heap/bin.h"
+#include "modes/hardened/allowance.h"
 #include "modes/hardened/slot_records.h"
-#include "support/callback.h"
+#include "modes/hardened/thread_state.h"
 #include "support/random.h"
 
 namespace cling::hardened {
 
-// How many candidates to keep beside the one that is taken. They cost memory, so the more of them
-// the process has, the more allocations a second it takes to earn another.
-class Allowance {
- public:
-  static size_t most(size_t slot_size);
-
-  size_t count() const { return count_; }
-  // Threads that race lose some credit, or count a few bytes twice.
-  void note_allocations(size_t allocations, size_t slot_size);
-  void give_up(size_t slot_size);
-
- private:
-  Relaxed<uint16_t> credit_;
-  Relaxed<uint8_t> period_;
-  Relaxed<uint8_t> count_;
-};
-
 // A bin's attachment, for its owner. It stays with the bin when that gets another key.
 //
+// The choices for a batch of allocations are made at once, and wait at the end of the array. That
+// keeps them off the path to the address.
+//
 // A fork can copy it between any two stores and give it to another thread. The fences make sure
-// that the copy at worst loses a slot, and never has one twice.
+// that the copy at worst loses slots, and never has one twice.
 class Candidates {
  public:
   static constexpr AttachmentKind kKind = AttachmentKind::kCandidates;
   using Slot = SlotOf<SlotRecords>;
 
-  // Null if the bin has too few to choose from.
-  [[gnu::always_inline]] static Candidates* ready_in(const heap::Bin& bin) {
-    Candidates* candidates = bin.attachments.find<Candidates>();
-    return candidates != nullptr && candidates->count_ > candidates->kept_ ? candidates : nullptr;
+  // Null unless a choice is waiting that was made in this process.
+  [[gnu::always_inline]] static Candidates* ready_in(const heap::Bin& bin,
+                                                     const ThreadState& thread) {
+    Candidates* self = bin.attachments.find<Candidates>();
+    return self != nullptr && self->count_ > self->kept_ && self->forks_ == thread.forks ? self
+                                                                                         : nullptr;
   }
-  // Takes a batch of the bin's slots. Null if it cannot have any.
-  static Candidates* refill(heap::Bin& bin, Random& random);
+  // Takes a batch of the bin's slots, and chooses as many. Null if the bin cannot have any.
+  static Candidates* refill(heap::Bin& bin, ThreadState& thread);
   // Returns them all to the pool heap.
   static void give_up(heap::Bin& bin);
 
-  [[gnu::always_inline]] Slot choose(Random& random) {
-    const uint32_t count = count_;
-    Slot* const places = places_;
-    Slot& place = places[random.next<uint8_t>() * count >> 8];
-    const Slot chosen = place;
-    count_ = static_cast<uint8_t>(count - 1);
+  struct Chosen {
+    uintptr_t address;
+    Slot slot;
+  };
+  [[gnu::always_inline]] Chosen take(size_t slot_size) {
+    const size_t count = count_ - size_t{1};
+    const Chosen chosen{next_address_, places_[count]};
+    count_ = static_cast<uint8_t>(count);
     std::atomic_signal_fence(std::memory_order_seq_cst);
-    place = places[count - 1];
+    look_ahead(std::max<size_t>(count, 1), slot_size);
     return chosen;
   }
 
  private:
+  // The processor cannot guess the next address.
+  [[gnu::always_inline]] void look_ahead(size_t count, size_t slot_size) {
+    const Slot next = places_[count - 1];
+    next_address_ = next.host().base + next.index() * slot_size;
+    __builtin_prefetch(pointer_to(next_address_), 1);
+    __builtin_prefetch(pointer_to(next_address_ + slot_size - 1), 1);
+  }
+
   bool make_room(size_t count, size_t most);
   bool add_from_cursor(heap::Bin& bin, size_t wanted, Random& random);
+  void choose(size_t slot_size, Random& random);
 
   Slot* places_ = nullptr;
+  // That of the last place. A fork may leave it stale, but the child chooses afresh.
+  uintptr_t next_address_ = 0;
   uint8_t capacity_ = 0;
   uint8_t count_ = 0;
-  // What the last refill took, and how many must be left for the next.
+  // What the last refill chose, and how many it left for the next.
   uint8_t batch_ = 0;
   uint8_t kept_ = 0;
   Allowance allowance_;
+  uint32_t forks_ = 0;
 };
-
-// The same for a pool of the commons, and for any thread. It puts `fresh` among the pool's
-// candidates and gives any one of those. `take` gives one more that is no smaller, or null.
-void* choose_shared(heap::BinKey key, size_t slot_size, void* fresh, Random& random,
-                    Callback<void*()> take);
 
 }  // namespace cling::hardened

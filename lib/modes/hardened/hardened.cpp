@@ -48,11 +48,16 @@ class HardenedMode final : public Layer {
             ? size
             : heap::room_for(size + Canary::kSize, old.size + Canary::kSize) - Canary::kSize;
     const size_t kept = std::min(size, old.size);
-    void* moved = allocate_with_room({.site = old.site, .size = size}, room, kept);
+    ThreadState* thread = ThreadState::current();
+    void* moved =
+        thread != nullptr && slots::can_serve(room, 1)
+            ? slots::allocate_from(*thread, slots::find_bin(old.site, false, room), size, false)
+            : nullptr;
+    if (moved == nullptr) moved = allocate_with_room({.site = old.site, .size = size}, room, kept);
     // A sized free must find the new size, so an object that cannot move shrinks where it is.
     if (moved == nullptr) return size < old.size && resize(bucket, object, size) ? object : nullptr;
     heap::move_contents(moved, object, kept);
-    hardened::release(object, bucket, ThreadState::current());
+    hardened::release(object, bucket, thread);
     return moved;
   }
 

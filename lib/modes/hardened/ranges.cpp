@@ -4,8 +4,8 @@
 
 #include "heap/huge_pages.h"
 #include "heap/page_bank.h"
-#include "modes/hardened/candidates.h"
 #include "modes/hardened/objects.h"
+#include "modes/hardened/shared_candidates.h"
 #include "modes/quarantine/quarantine.h"
 #include "modes/zero_on_free/wipe.h"
 #include "os/pages.h"
@@ -63,11 +63,11 @@ size_t canary_length(const Bucket& bucket, const RangeRecord& record) {
 
 // Gives the object its size, and what follows it. A guard page that is there stays.
 void set_end(Bucket& bucket, RangeRecord& record, size_t size) {
+  if (is_big(size) && !is_big(record.size)) guard_front(bucket);
   record.size = size;
   if (is_big(size) && record.guard == Guard::kNone) {
     const uintptr_t end = bucket.base + footprint(size);
     add_guard(record, {end - os::page_size(), end});
-    guard_front(bucket);
   }
   record.canary.place(bucket.base + size, canary_length(bucket, record));
 }
@@ -173,7 +173,6 @@ void release(void* object, Bucket& bucket, ThreadState* thread) {
   check_canary(bucket, *record);
   const size_t size = record->size;
   Canary::erase(bucket.base + size, canary_length(bucket, *record));
-  heap::sample_range(bucket);
   if (*options.mode == ModeName::kHardenedQuarantine) {
     // A range that cannot be opened again stays out of use.
     if (remove_guard(*record)) quarantine::retire_range(bucket, size, is_big(size));

@@ -123,7 +123,9 @@ void start_rooms() {
        .closed_class = kEmptyClass,
        .largest_bucket = options.guard_percent == 0
                              ? heap::kLargestObject
-                             : align_down(kLargestRoom, heap::page_block_size())});
+                             : align_down(kLargestRoom, heap::page_block_size()),
+       // Delayed objects would otherwise give every class of a site its own bucket.
+       .coarse_buckets = 4});
 }
 
 }  // namespace cling::hardened

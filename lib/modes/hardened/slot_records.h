@@ -22,7 +22,8 @@ class SlotRecords {
 
   using Narrow = int8_t;
   using Wide = int16_t;
-  static constexpr bool is_narrow(size_t slot_size) { return slot_size <= 128; }
+  static constexpr size_t kLargestNarrow = 128;
+  static constexpr bool is_narrow(size_t slot_size) { return slot_size <= kLargestNarrow; }
   // What a live object's record has added to its size.
   template <class Record>
   static constexpr intptr_t kLive = std::numeric_limits<Record>::min();  // NOLINT(*-char-misuse)

@@ -3,9 +3,9 @@
 #include <cstring>
 
 #include "heap/commons.h"
-#include "heap/contents.h"
 #include "modes/hardened/neighbours.h"
 #include "modes/hardened/objects.h"
+#include "modes/hardened/shared_candidates.h"
 #include "modes/quarantine/quarantine.h"
 #include "modes/zero_on_free/wipe.h"
 #include "os/libc.h"
@@ -39,20 +39,26 @@ void* take_shared(heap::Shape shape, Random& random) {
   });
 }
 
-void* hand_out(const SlotRecords& records, size_t index, size_t slot_size,
-               const heap::Request& request) {
-  const Extent slot = Extent::at(records.base + index * slot_size, slot_size);
-  if (records.canary) {
-    // Reading a slot that was never used would fault its pages in twice.
-    if (*options.zero_on_free && (request.is_zeroed || records.read(slot_size, index).size != 0)) {
-      if (!heap::is_zero(slot)) report_write_after_free(slot.begin);
-    } else if (request.is_zeroed) {
-      std::memset(pointer_to(slot.begin), 0, request.size);
+[[gnu::always_inline]] inline void* hand_out(uintptr_t slot, const SlotRecords& records,
+                                             size_t index, size_t slot_size, size_t size,
+                                             bool is_zeroed) {
+  if (records.canary) [[likely]] {
+    // Reading a large slot that was never used would fault its pages in twice.
+    if (*options.zero_on_free &&
+        (slot_size <= kKiB || is_zeroed || records.read(slot_size, index).size != 0)) {
+      if (!slot_bytes::is_zero(slot, slot_size)) report_write_after_free(slot);
+    } else if (is_zeroed) {
+      std::memset(pointer_to(slot), 0, size);
     }
-    records.canary.place(slot.begin + request.size);
+    records.canary.place(slot + size);
   }
-  records.publish(slot_size, index, request.size);
-  return pointer_to(slot.begin);
+  records.publish(slot_size, index, size);
+  return pointer_to(slot);
+}
+
+[[gnu::always_inline]] inline Candidates* ready_or_refilled(heap::Bin& bin, ThreadState& thread) {
+  Candidates* candidates = Candidates::ready_in(bin, thread);
+  return candidates != nullptr ? candidates : Candidates::refill(bin, thread);
 }
 
 // Ends an object's life, and gives its size. Of two threads that do so at the same instant, exactly
@@ -66,7 +72,7 @@ template <class Record>
     report_bad_pointer(object, operation);
   const auto size = static_cast<size_t>(live - SlotRecords::kLive<Record>);
   // Relaxed: there is no other thread.
-  if (os::is_single_threaded())
+  if (os::is_surely_single_threaded())
     record.store(static_cast<Record>(size), std::memory_order_relaxed);
   else if (record.exchange(static_cast<Record>(size)) >= 0) [[unlikely]]
     report_bad_pointer(object, operation);
@@ -99,7 +105,9 @@ template <class Record>
   if (!is_wiping())
     Canary::erase(object.end);
   else if (std::is_same_v<Record, Narrow>)
-    narrow_slot::wipe(object.begin, slot_size);
+    slot_bytes::wipe_narrow(object.begin, slot_size);
+  else if (slot_size <= 4 * kKiB)
+    std::memset(pointer_to(object.begin), 0, object.size() + Canary::kSize);
   else
     wipe({object.begin, object.end + Canary::kSize});
   hold_back(bucket, index, slot_size, thread);
@@ -143,27 +151,27 @@ void report_write_after_free(uintptr_t slot) {
                            object_in(found));
 }
 
+void* allocate_from(ThreadState& thread, heap::Bin& bin, size_t size, bool is_zeroed) {
+  Candidates* candidates = &bin == &heap::no_bin ? nullptr : ready_or_refilled(bin, thread);
+  if (candidates == nullptr) [[unlikely]]
+    return nullptr;
+  const auto [address, slot] = candidates->take(bin.slot_size);
+  return hand_out(address, slot.host(), slot.index(), bin.slot_size, size, is_zeroed);
+}
+
 void* allocate(ThreadState& thread, const heap::Request& request, size_t room) {
   const heap::Shape shape = shape_of(request, room);
   heap::Bin* bin = heap::this_thread.own->bin_for(shape.key, shape.slot_size);
-  Candidates* candidates = bin == nullptr ? nullptr : Candidates::ready_in(*bin);
-  if (candidates == nullptr && bin != nullptr) candidates = Candidates::refill(*bin, thread.random);
-
-  uintptr_t address = 0;
-  if (candidates != nullptr) [[likely]] {
-    const Candidates::Slot slot = candidates->choose(thread.random);
-    if (request.alignment <= heap::kMinimumAlignment) [[likely]]
-      return hand_out(slot.host(), slot.index(), shape.slot_size, request);
-    address = slot.host().base + slot.index() * shape.slot_size;
-  } else if (address = address_of(take_shared(shape, thread.random)); address == 0) {
-    return nullptr;
-  }
+  Candidates* candidates = bin == nullptr ? nullptr : ready_or_refilled(*bin, thread);
+  const uintptr_t address = candidates != nullptr ? candidates->take(shape.slot_size).address
+                                                  : address_of(take_shared(shape, thread.random));
+  if (address == 0) return nullptr;
 
   Bucket& bucket = heap::block_map.at(address);
   const size_t index = bucket.index_of_start(address);
   SlotRecords* records = SlotRecords::attach(bucket, thread.random);
   if (records != nullptr && records->set_alignment(bucket, index, request.alignment))
-    return hand_out(*records, index, bucket.slot_size(), request);
+    return hand_out(address, *records, index, bucket.slot_size(), request.size, request.is_zeroed);
   heap::release_live(bucket, index);
   return nullptr;
 }

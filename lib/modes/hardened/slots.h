@@ -5,7 +5,7 @@
 
 #include "heap/heap.h"
 #include "modes/hardened/candidates.h"
-#include "modes/hardened/narrow_slot.h"
+#include "modes/hardened/slot_bytes.h"
 #include "modes/hardened/thread_state.h"
 #include "support/options.h"
 
@@ -22,34 +22,41 @@ constexpr size_t with_canary(size_t size) {
 
 [[noreturn, gnu::cold]] void report_write_after_free(uintptr_t slot);
 
-// The common allocation: of a narrow slot, with no alignment, from a bin that has its candidates
-// ready. It makes no call, and gives null for anything else.
-[[gnu::always_inline]] inline void* allocate_fast(ThreadState& thread, Site site,
-                                                  bool is_first_size, size_t size, bool is_zeroed) {
-  if (size == 0 || !SlotRecords::is_narrow(size) || !SlotRecords::is_narrow(size + Canary::kSize))
-    return nullptr;
-  const heap::Bin& bin = heap::this_thread.own->find_bin(
-      {site,
-       is_first_size ? heap::SizeClass::exact() : heap::SizeClass::of_slot(with_canary(size))});
-  Candidates* candidates = Candidates::ready_in(bin);
-  if (candidates == nullptr || !thread.random.has_byte_ready()) [[unlikely]]
-    return nullptr;
+// Whether allocate_fast() may serve this size.
+inline bool is_narrow(size_t size) {
+  return size - 1 < SlotRecords::kLargestNarrow - Canary::kSize;
+}
 
+// This thread's bin for an object that has bytes and no alignment, or heap::no_bin.
+[[gnu::always_inline]] inline heap::Bin& find_bin(Site site, bool is_first_size, size_t size) {
+  return heap::this_thread.own->find_bin({site, is_first_size
+                                                    ? heap::SizeClass::exact()
+                                                    : heap::SizeClass::of_slot(with_canary(size))});
+}
+
+// The common allocation, which makes no call. Null unless the bin has a choice waiting.
+[[gnu::always_inline]] inline void* allocate_fast(const ThreadState& thread, const heap::Bin& bin,
+                                                  size_t size, bool is_zeroed) {
+  Candidates* candidates = Candidates::ready_in(bin, thread);
+  if (candidates == nullptr) [[unlikely]]
+    return nullptr;
   const size_t slot_size = bin.slot_size;
-  const Candidates::Slot slot = candidates->choose(thread.random);
+  const auto [address, slot] = candidates->take(slot_size);
   const SlotRecords& records = slot.host();
-  const uintptr_t address = records.base + slot.index() * slot_size;
   if (*options.zero_on_free) {
-    if (!narrow_slot::is_zero(address, slot_size)) [[unlikely]]
+    if (!slot_bytes::is_narrow_zero(address, slot_size)) [[unlikely]]
       report_write_after_free(address);
   } else if (is_zeroed) {
-    narrow_slot::wipe(address, slot_size);
+    slot_bytes::wipe_narrow(address, slot_size);
   }
   records.canary.place(address + size);
   records.publish<SlotRecords::Narrow>(slot.index(), size);
   if (address == 0) __builtin_unreachable();
   return pointer_to(address);
 }
+
+// The same for any slot, with a refill if that is due. Null if the bin cannot serve.
+void* allocate_from(ThreadState& thread, heap::Bin& bin, size_t size, bool is_zeroed);
 
 // Null if memory is exhausted. The slot has room for at least `room` bytes.
 void* allocate(ThreadState& thread, const heap::Request& request, size_t room);

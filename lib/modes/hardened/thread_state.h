@@ -29,6 +29,8 @@ struct alignas(os::kCacheLineSize) ThreadState {
   // a program's user may be able to ask for at will, ends no delay.
   void give_way_to(size_t size);
 
+  // How many forks lie between the first process and this one.
+  uint32_t forks = 0;
   Random random;
   // Each kind has a queue of its own, so that frees of one cannot hurry another.
   DelayQueue<256, uint16_t, most_delayed_slot_bytes> slots;

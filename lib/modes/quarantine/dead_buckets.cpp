@@ -100,7 +100,6 @@ size_t DeadBuckets::retire_range(heap::Bucket& range, size_t size, bool must_rev
     const os::Hold hold(lock_);
     revokes = can_afford(used.size());
   }
-  heap::sample_range(range);
   // An older kernel cannot discard locked pages.
   if (!revokes || !heap::page_bank::deposit(range, size)) wipe_sparsely(used);
   if (slots == nullptr) return used.size();

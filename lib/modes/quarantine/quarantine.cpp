@@ -4,7 +4,6 @@
 
 #include "guard/faults.h"
 #include "heap/central.h"
-#include "heap/page_bank.h"
 #include "heap/reclaim.h"
 #include "modes/quarantine/dead_buckets.h"
 #include "modes/retiring_mode.h"
@@ -33,15 +32,6 @@ class Quarantine final : public RetiringMode {
   }
 
   using RetiringMode::charge;
-
-  void* allocate(const Request& request) override {
-    if (request.size <= heap::kLargestSlot || request.size > heap::kLargestObject) [[likely]]
-      return RetiringMode::allocate(request);
-    heap::page_bank::Withdrawal pages(request.site, request.size + kPadding);
-    void* object = RetiringMode::allocate(request);
-    if (object != nullptr) pages.place(heap::block_map.at(address_of(object)));
-    return object;
-  }
 
   void release(void* object) override {
     charge(dead->retire(heap::live_slot(object, Operation::kFree)));

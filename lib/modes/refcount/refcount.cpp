@@ -4,6 +4,7 @@
 
 #include "heap/central.h"
 #include "heap/huge_pages.h"
+#include "heap/page_bank.h"
 #include "heap/reclaim.h"
 #include "modes/refcount/cards.h"
 #include "modes/refcount/dangling.h"
@@ -47,7 +48,7 @@ class Refcount final : public RetiringMode {
     const heap::Slot slot = heap::live_slot(object, Operation::kFree);
     const size_t size = slot.bucket->slot_size();
     const Extent bytes = Extent::at(address_of(object), size);
-    size < kSmallestDiscard ? cards::drop_pointers(bytes) : drop_from_any(bytes);
+    size < kSmallestDiscard ? cards::drop_pointers(bytes) : drop_pages(*slot.bucket);
     scan::RetiredSlots* slots = FreedObjects::attach(*slot.bucket);
     // With no memory to remember it by, the object is never used again.
     if (slots == nullptr) [[unlikely]]
@@ -98,6 +99,12 @@ class Refcount final : public RetiringMode {
   }
 
  private:
+  [[gnu::noinline]] static void drop_pages(heap::Bucket& range) {
+    const Extent words = Extent::at(range.base, range.slot_size());
+    cards::open_counted(words);
+    if (!heap::page_bank::deposit(range, words.size())) cards::drop_any_pointers(words);
+  }
+
   [[gnu::noinline]] static void drop_from_any(Extent words) {
     if (words.size() >= kSmallestDiscard) [[unlikely]] {
       const Extent pages = words.inner(os::page_size());

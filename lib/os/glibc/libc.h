@@ -20,6 +20,10 @@ inline bool is_single_threaded() {
   return detail::single_threaded != 0;
 }
 
+inline bool is_surely_single_threaded() {
+  return &detail::single_threaded != nullptr && detail::single_threaded != 0;
+}
+
 inline const r_debug* loader_state() { return _r_debug.r_ldbase != 0 ? &_r_debug : nullptr; }
 
 // Before 2.34, threads and dlsym have files of their own.

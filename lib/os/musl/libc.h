@@ -11,6 +11,7 @@ namespace detail {
 }  // namespace detail
 
 bool is_single_threaded();
+inline bool is_surely_single_threaded() { return false; }
 
 inline const r_debug* loader_state() {
   return &detail::loader_state != nullptr ? detail::loader_state : nullptr;

@@ -1,5 +1,5 @@
-// The bytes of a slot of at most 128. A call, or a loop whose length varies, would cost more than
-// the work.
+// Wiping and checking whole slots. For a narrow one a call, or a loop whose length varies, would
+// cost more than the work.
 #pragma once
 
 #include <cstdint>
@@ -7,11 +7,11 @@
 
 #include "os/extent.h"
 
-namespace cling::hardened::narrow_slot {
+namespace cling::hardened::slot_bytes {
 
 using Unit [[gnu::vector_size(16), gnu::may_alias]] = uint64_t;
 
-// Visits each 16 bytes at least once.
+// Visits each 16 bytes of a narrow slot at least once.
 template <class Visit>
 [[gnu::always_inline]] inline void for_each_unit(uintptr_t slot, size_t size, Visit visit) {
   const uintptr_t last = slot + size - 16;
@@ -27,14 +27,21 @@ template <class Visit>
   visit(*pointer_to<Unit>(last - 32));
 }
 
-[[gnu::always_inline]] inline void wipe(uintptr_t slot, size_t size) {
+[[gnu::always_inline]] inline void wipe_narrow(uintptr_t slot, size_t size) {
   for_each_unit(slot, size, [](Unit& unit) { unit = Unit{}; });
 }
 
-[[gnu::always_inline]] inline bool is_zero(uintptr_t slot, size_t size) {
+[[gnu::always_inline]] inline bool is_narrow_zero(uintptr_t slot, size_t size) {
   Unit all{};
   for_each_unit(slot, size, [&all](const Unit& unit) { all |= unit; });
   return (all[0] | all[1]) == 0;
 }
 
-}  // namespace cling::hardened::narrow_slot
+inline bool is_zero(uintptr_t slot, size_t size) {
+  constexpr size_t kStep = 64;
+  for (; size > 2 * kStep; slot += kStep, size -= kStep)
+    if (!is_narrow_zero(slot, kStep)) return false;
+  return is_narrow_zero(slot, size);
+}
+
+}  // namespace cling::hardened::slot_bytes
