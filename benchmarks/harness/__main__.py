@@ -4,7 +4,8 @@ Allocators:
   glibc, jemalloc, mimalloc, tcmalloc, scudo, memcheck (Valgrind)
   jemalloc:OPTIONS with any value of MALLOC_CONF, such as jemalloc:thp:always
   cling, or cling:OPTIONS with any value of CLING_OPTIONS
-  hardened, quarantine, detect, refcount (cling:mode=...); caller, none (cling:sites=...)
+  hardened, quarantine, hardened+quarantine, detect, refcount (cling:mode=...)
+  caller, none (cling:sites=...)
   PATH or PATH:OPTIONS, to preload any library, such as another build of Cling
 
 The status is 1 if a program fails or its output differs from that under glibc.

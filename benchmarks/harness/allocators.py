@@ -15,8 +15,9 @@ PACKAGED = {
     "scudo": Path("/usr/lib/llvm-19/lib/clang/19/lib/linux/libclang_rt.scudo_standalone-x86_64.so"),
 }
 PEERS = ("jemalloc", "jemalloc:thp:always", "mimalloc", "tcmalloc", "scudo")
+MODES = ("hardened", "quarantine", "hardened+quarantine", "detect", "refcount")
 SHORTHANDS = {
-    **{mode: f"mode={mode}" for mode in ("hardened", "quarantine", "detect", "refcount")},
+    **{mode: f"mode={mode}" for mode in MODES},
     **{sites: f"sites={sites}" for sites in ("caller", "none")},
 }
 DEFAULT = ["glibc", *PEERS, "cling", "cling:sites=caller", "cling:sites=none"]

@@ -15,4 +15,4 @@ set_target_properties(cling_checked PROPERTIES LINKER_LANGUAGE C OUTPUT_NAME cli
                                                LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
 cling_add_cases(checked LIBRARY cling_checked GROUPS load process threads footprint)
-cling_add_cases(checked-hardened LIBRARY cling_checked OPTIONS mode=hardened GROUPS threads)
+cling_add_cases(checked-hardened LIBRARY cling_checked OPTIONS mode=hardened GROUPS threads any_mode)

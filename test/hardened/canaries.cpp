@@ -15,7 +15,7 @@ constexpr const char* kOverflow = "cling: heap-overflow: ";
 
 // Every small size, and both sides of every edge between two size classes.
 void for_each_size(cling::Callback<void(size_t)> visit) {
-  for (size_t size = 0; size < 256; ++size) visit(size);
+  for (size_t size = 1; size < 256; ++size) visit(size);
   for (size_t power = 256; power < MIB; power *= 2)
     for (size_t edge = power; edge < 2 * power; edge += power / 8)
       for (const size_t size : {edge - 1, edge, edge + 1}) visit(size);
@@ -33,7 +33,7 @@ void expect_overflow(size_t size, char value, cling::Callback<char*()> prepare,
     write_byte(object + size, value);
     end(object);
   });
-  expect_in(report, "%p, 0 bytes after the %zu-byte object at %p\n  allocated by site",
+  expect_in(report, "%p, 0 bytes after the %zu-byte object at %p\n",
             static_cast<void*>(*overflowed + size), size, static_cast<void*>(*overflowed));
 }
 
@@ -50,9 +50,32 @@ CASE(nul_past_any_size_is_reported_at_free) {
       [](size_t size) { expect_overflow(size, '\0', [size] { return allocate(size); }, kFree); });
 }
 
-CASE(every_ascii_byte_is_reported) {
-  for (int value = -1; value < 128; ++value)
-    expect_overflow(23, static_cast<char>(value), [] { return allocate(23); }, kFree);
+CASE(every_byte_but_the_mark_is_reported) {
+  for (int value = 0; value < 256; ++value) {
+    if (value != 0xf7)
+      expect_overflow(23, static_cast<char>(value), [] { return allocate(23); }, kFree);
+  }
+}
+
+CASE(overflow_that_knows_the_mark_is_reported) {
+  for (const size_t size : Sizes{7, 8, 23, 1000, 100'000, kBig + 9}) {
+    expect_report(kOverflow, [size] {
+      char* object = allocate(size);
+      memcpy(hide(object + size), "\xf7\0attack", 8);
+      free(object);
+    });
+  }
+}
+
+CASE(string_without_an_end_shows_nothing_secret) {
+  for_each_size([](size_t size) {
+    // Its guard page stops the read.
+    if (size >= kBig && -size % kPage < 2) return;
+    auto* text = static_cast<char*>(memset(allocate(size), 'x', size));
+    CHECK(strlen(text) == size + 1 && text[size] == '\xf7', "%zu bytes read as %zu", size,
+          strlen(text));
+    free(text);
+  });
 }
 
 CASE(overflow_is_reported_at_realloc) {

@@ -1,4 +1,5 @@
 // Guard pages among the buckets and after big objects.
+#include <malloc.h>
 #include <sys/mman.h>
 
 #include <algorithm>
@@ -6,6 +7,7 @@
 #include <csignal>
 #include <cstring>
 
+#include "guard/old_kernel.h"
 #include "hardened/support.h"
 
 namespace {
@@ -44,6 +46,14 @@ void expect_guard_percent(double least, double most) {
   CHECK(least <= percent && percent <= most, "%.1f%% of the blocks are guards", percent);
 }
 
+// In steps of a page, up or down.
+size_t distance_to_a_fault(char* start, size_t step) {
+  const auto first = reinterpret_cast<uintptr_t>(start);
+  uintptr_t at = first / kPage * kPage + (step == kPage ? 0 : kPage - 1);
+  while (is_readable(reinterpret_cast<void*>(at))) at += step;
+  return std::max(at, first) - std::min(at, first);
+}
+
 sigjmp_buf recovery;
 
 void handle_faults() {
@@ -60,7 +70,70 @@ bool reaches_own_handler(char* address) {
 
 }  // namespace
 
-CASE_ON_BOTH_KERNELS(a_tenth_of_the_blocks_are_guards) { expect_guard_percent(6, 14); }
+CASE_ON_BOTH_KERNELS(at_least_a_tenth_of_the_blocks_are_guards) { expect_guard_percent(10, 16); }
+
+CASE(no_small_object_is_128_kib_from_a_guard) {
+  if (!accepts_guard_regions()) skip("this needs guard regions");
+  uint64_t state = 1;
+  // The last rounds go past the guards that are made with mprotect.
+  for (size_t round = 0; round < 400; ++round) {
+    // Larger objects come between, and the newest is at the end of the heap.
+    allocate(random_size(&state, 21));
+    const size_t size = std::min(random_size(&state, 15), 32 * KIB - 8);
+    const std::span objects(many, std::min(COUNT(many), 1 + round * round * 20 / size));
+    allocate_each(objects, size);
+    for (char* object : {objects.front(), objects[objects.size() / 2], objects.back()}) {
+      CHECK(distance_to_a_fault(object, kPage) < 128 * KIB, "%zu bytes have no guard after", size);
+      CHECK(distance_to_a_fault(object + size - 1, -kPage) < 128 * KIB, "%zu have none before",
+            size);
+    }
+  }
+}
+
+CASE_ON_BOTH_KERNELS(big_object_starts_after_a_guard_page) {
+  uint64_t state = 1;
+  char* grown = nullptr;
+  for (size_t round = 0; round < 400; ++round) {
+    allocate(random_size(&state, 18));
+    const size_t size = kBig + random_size(&state, 22);
+    char* object = round % 8 == 0 ? static_cast<char*>(must(memalign(MIB, size))) : allocate(size);
+    grown = static_cast<char*>(must(realloc(grown, kBig - 200 * KIB + round * KIB)));
+    CHECK(!is_readable(object - 1), "object %zu has no guard before it", round);
+    CHECK(round < 200 || !is_readable(grown - 1), "an object that has grown big has none");
+  }
+  char* object = allocate(MIB);
+  const char* report = expect_report("cling: heap-overflow: write to a guard page at ",
+                                     [&] { write_byte(object - 1); });
+  expect_in(report, "1 bytes before the %zu-byte object at %p", MIB, static_cast<void*>(object));
+}
+
+CASE_ON_BOTH_KERNELS(empty_object_cannot_be_accessed) {
+  const std::span objects = allocate_sorted(50'000, 0);
+  CHECK(std::ranges::adjacent_find(objects) == objects.end(), "two objects have one address");
+  CHECK(std::ranges::none_of(objects, is_readable), "an empty object can be read");
+  CHECK(is_readable(allocate(1)), "its site's other objects cannot be read");
+  for (char* object : {objects[7], static_cast<char*>(calloc(0, 8)), new char[0],
+                       static_cast<char*>(realloc(nullptr, 0))}) {
+    CHECK(malloc_usable_size(object) == 0, "an empty object has a size");
+    const char* report =
+        expect_report("cling: heap-overflow: read of ", [&] { read_byte(object); });
+    expect_in(report, "0-byte object at %p", static_cast<void*>(object));
+  }
+  objects[0] = static_cast<char*>(paint(must(realloc(objects[0], 5)), 5, 1));
+  std::ranges::for_each(objects, free);
+  expect_report("cling: double-free: ", [&] { free(hide(objects[7])); });
+
+  malloc_trim(0);
+  allocate_each(objects, 0);
+  CHECK(std::ranges::none_of(objects, is_readable), "an empty object can be read after reuse");
+}
+
+CASE(guard_empty_may_be_off) {
+  restart_with_option("guard_empty=0");
+  char* object = allocate(0);
+  CHECK(is_readable(object), "an empty object cannot be read");
+  expect_report("cling: heap-overflow: the canary", [&] { write_byte(object), free(object); });
+}
 
 CASE(guard_percent_may_be_raised) {
   restart_with_option("guard_percent=30");
@@ -83,8 +156,7 @@ CASE_ON_BOTH_KERNELS(long_read_meets_a_guard_and_names_the_nearest_object) {
   const char* report = expect_report("cling: heap-overflow: read of a guard page at ", [&] {
     for (char* at = objects[last];; ++at) read_byte(at);
   });
-  expect_in(report, "after the 1000-byte object at %p\n  allocated by site",
-            static_cast<void*>(objects[last]));
+  expect_in(report, "after the 1000-byte object at %p\n", static_cast<void*>(objects[last]));
 
   size_t first = objects.size() / 4;
   while (is_readable(objects[first] - 1))
@@ -103,8 +175,8 @@ CASE_ON_BOTH_KERNELS(big_object_ends_at_a_guard_page) {
       const size_t slack = -size % kPage;
       const char* report = expect_report("cling: heap-overflow: write to a guard page at ",
                                          [&] { write_byte(object + size + slack); });
-      expect_in(report, "%zu bytes after the %zu-byte object at %p\n  allocated by site", slack,
-                size, static_cast<void*>(object));
+      expect_in(report, "%zu bytes after the %zu-byte object at %p\n", slack, size,
+                static_cast<void*>(object));
     }
   }
 }
@@ -116,8 +188,8 @@ CASE_ON_BOTH_KERNELS(freed_big_object_faults) {
     for (const size_t offset : {size_t{0}, size - 1}) {
       const char* report =
           expect_report("cling: use-after-free: read of ", [&] { read_byte(object + offset); });
-      expect_in(report, "%zu bytes into the freed %zu-byte object at %p\n  allocated by site",
-                offset, size, static_cast<void*>(object));
+      expect_in(report, "%zu bytes into the freed %zu-byte object at %p\n", offset, size,
+                static_cast<void*>(object));
     }
   }
 }

@@ -1,6 +1,10 @@
 // The next address is hard to guess, and a freed one does not come back soon.
 #include <algorithm>
+#include <array>
+#include <atomic>
+#include <latch>
 #include <thread>
+#include <vector>
 
 #include "hardened/support.h"
 
@@ -16,27 +20,62 @@ constexpr Expectation kExpectations[] = {
     {24, 16, 256}, {100, 16, 256}, {500, 8, 256}, {4000, 4, 64}, {50'000, 4, 16}, {500'000, 4, 16},
 };
 
+void warm_up(size_t size, size_t count) {
+  while (count-- > 0) free(allocate(size));
+}
+
+// Every child starts from the same heap, so this also needs new choices after each fork.
+void expect_choices(size_t wanted_size, size_t least) {
+  constexpr size_t kSamplesPerChoice = 24;
+  static char** samples;
+  static size_t size, index;
+  size = wanted_size;
+  const std::span all(static_cast<char**>(shared_memory(least * kSamplesPerChoice * 8)),
+                      least * kSamplesPerChoice);
+  samples = all.data();
+  for (index = 0; index < all.size(); ++index) in_child([] { samples[index] = allocate(size); });
+  for (char* sample : all) {
+    const auto count = static_cast<size_t>(std::ranges::count(all, sample));
+    CHECK(count < 3 * kSamplesPerChoice, "one address of %zu bytes came %zu times", size, count);
+  }
+  std::ranges::sort(all);
+  const auto distinct = static_cast<size_t>(std::unique(all.begin(), all.end()) - all.begin());
+  CHECK(distinct >= least, "%zu bytes had %zu addresses", size, distinct);
+}
+
 }  // namespace
 
-// Every child starts from the same heap, so this also needs a new seed after each fork.
 CASE(next_address_is_any_of_several) {
-  constexpr size_t kSamplesPerChoice = 24;
-  static auto* const samples = static_cast<char**>(shared_memory(16 * kSamplesPerChoice * 8));
-  static size_t size, index;
   for (const Expectation& expected : kExpectations) {
-    size = expected.size;
     // The site's first size has slots of its own.
-    allocate(1), allocate(size);
-    const std::span all(samples, expected.choices * kSamplesPerChoice);
-    for (index = 0; index < all.size(); ++index) in_child([] { samples[index] = allocate(size); });
-    for (char* sample : all) {
-      const auto count = static_cast<size_t>(std::ranges::count(all, sample));
-      CHECK(count < 3 * kSamplesPerChoice, "one address of %zu bytes came %zu times", size, count);
-    }
-    std::ranges::sort(all);
-    const auto distinct = static_cast<size_t>(std::unique(all.begin(), all.end()) - all.begin());
-    CHECK(distinct == expected.choices, "%zu bytes had %zu addresses", size, distinct);
+    allocate(1), allocate(expected.size);
+    expect_choices(expected.size, expected.choices);
   }
+}
+
+CASE(busy_site_has_five_bits_up_to_512_bytes) {
+  for (const size_t size : Sizes{24, 100, 512}) {
+    warm_up(size, 200);
+    expect_choices(size, 40);
+  }
+}
+
+// Hundreds of other sites have used up what the process keeps for nothing.
+CASE(busy_site_has_five_bits_in_a_crowd) {
+  static std::atomic<bool> is_done = false;
+  for (int count = 0; count < 40; ++count) {
+    static std::atomic<int> ready = 0;
+    std::thread([] {
+      for (size_t size = 16; size <= 512; size += 16) warm_up(size, 300);
+      ++ready;
+      is_done.wait(false);
+    }).detach();
+    while (ready <= count) std::this_thread::yield();
+  }
+  std::thread([] {
+    warm_up(200, 300'000);
+    expect_choices(200, 40);
+  }).join();
 }
 
 CASE(freed_address_waits_for_later_frees) {
@@ -51,6 +90,24 @@ CASE(freed_address_waits_for_later_frees) {
       reuses += std::find<const char* const*>(history, recent, *now) != recent ? 1 : 0;
     }
     CHECK(reuses > COUNT(history) / 2, "%zu bytes were reused %zu times", expected.size, reuses);
+  }
+}
+
+CASE(delay_of_small_objects_holds_among_many_threads) {
+  static std::latch all_have_heaps(100);
+  std::vector<std::jthread> threads;
+  for (int count = 0; count < 100; ++count) {
+    threads.emplace_back([] {
+      free(allocate(1));
+      all_have_heaps.arrive_and_wait();
+      std::array<char*, 257> recent{};
+      for (size_t step = 0; step < 2000; ++step) {
+        char* object = allocate(64);
+        CHECK(std::ranges::count(recent, object) == 0, "an address came back too soon");
+        free(recent[step % recent.size()] = object);
+        recent[(step + 1) % recent.size()] = nullptr;
+      }
+    });
   }
 }
 

@@ -42,7 +42,7 @@ MODES = {
     "hardened": (
         "mode=hardened",
         f"{EVERYWHERE} load isolation threads sandbox",
-        "scribbling_* freed_bytes_* twenty_thousand_sites",
+        "scribbling_* freed_bytes_*",
     ),
     "quarantine": ("mode=quarantine", f"{EVERYWHERE} threads", "exhaustion_recovers_*"),
     "detect": ("mode=detect", EVERYWHERE, "exhaustion_recovers_*"),
