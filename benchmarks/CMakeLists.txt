@@ -24,6 +24,8 @@ add_executable(footprint footprint/main.cpp)
 target_link_libraries(footprint PRIVATE footprint_workloads)
 
 add_executable(layout hardened/layout.cpp)
+add_executable(big_objects hardened/big_objects.cpp)
+add_executable(walk hardened/walk.cpp)
 
 add_library(isolation_probe MODULE isolation/probe.cpp isolation/return_watch.cpp)
 target_compile_options(isolation_probe PRIVATE -ftls-model=initial-exec)
@@ -37,7 +39,7 @@ target_link_libraries(large_heap PRIVATE cling)
 add_dependencies(large_heap cling-capture)
 
 add_custom_target(benchmarks)
-add_dependencies(benchmarks alias_cost footprint isolation_probe large_heap layout many_threads
-                 measure microbenchmarks)
+add_dependencies(benchmarks alias_cost big_objects footprint isolation_probe large_heap layout
+                 many_threads measure microbenchmarks walk)
 
 add_subdirectory(quarantine)

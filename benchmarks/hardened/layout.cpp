@@ -17,7 +17,7 @@
 
 namespace {
 
-constexpr size_t kForks = 2000;
+constexpr size_t kForks = 4000;
 constexpr size_t kSteps = 20000;
 
 // The one site that is measured. Its size is a constant, so its callers are no part of it.

@@ -163,6 +163,12 @@ static bool big_read_past_the_end(void) {
   return true;
 }
 
+static bool read_of_empty_object(void) {
+  fill_wave(0, kWave);
+  sink = *wave[kWave / 2];
+  return true;
+}
+
 static bool overflow_between_fields(void) {
   make_victim(kSmall);
   struct {
@@ -182,11 +188,11 @@ static const struct {
   const char* name;
   bool (*has_effect)(void);
 } kBugs[] = {
-    BUG(double_free),           BUG(late_double_free),        BUG(invalid_free),
-    BUG(reuse_by_another_site), BUG(immediate_reuse),         BUG(late_reuse),
-    BUG(read_after_free),       BUG(write_after_free),        BUG(big_write_after_free),
-    BUG(write_past_the_end),    BUG(read_past_the_end),       BUG(write_before_the_start),
-    BUG(big_read_past_the_end), BUG(overflow_between_fields),
+    BUG(double_free),           BUG(late_double_free),     BUG(invalid_free),
+    BUG(reuse_by_another_site), BUG(immediate_reuse),      BUG(late_reuse),
+    BUG(read_after_free),       BUG(write_after_free),     BUG(big_write_after_free),
+    BUG(write_past_the_end),    BUG(read_past_the_end),    BUG(write_before_the_start),
+    BUG(big_read_past_the_end), BUG(read_of_empty_object), BUG(overflow_between_fields),
 };
 
 int main(int argc, char** argv) {

@@ -16,12 +16,18 @@ PLUGIN = "lib/cling-malloc/clang-19/cling-plugin.so"
 OWN_FUNCTIONS = ["misuse_object", "on_signal", "interrupted", "work", "main"]
 
 
+def variant(options):
+    return {"": "", "zero_on_free=1": "/zeroing", "zero_on_free=0": "/unwiped"}[
+        options.partition(":")[2]
+    ]
+
+
 def names_on(platform):
     compilers = {it.__name__.split("_")[-1]: it for it in platform.compilers}
     return {
         test_mode_starts_or_says_why_not: {f"start/{mode}": mode for mode in MODES},
         test_cell_is_what_happens: {
-            f"{options.split(':')[0]}/bugs/{bug}{'/zeroing' * (':' in options)}": (bug, options, it)
+            f"{options.split(':')[0]}/bugs/{bug}{variant(options)}": (bug, options, it)
             for bug, options, it in CELLS
         },
         test_callers_of_a_wrapper_stay_apart: {
