@@ -157,10 +157,11 @@ class Process final : public Target {
     bool is_shared;
   };
 
-  // Gives the starts of the files that have code.
+  // Gives the starts of the files that are mapped as modules are. Code need not show as such: an
+  // emulator only reads it, and some programs move theirs to huge pages.
   std::vector<FileMapping> read_mappings() {
     std::vector<FileMapping> starts;
-    std::set<string> with_code;
+    std::set<string> segmented;
     std::istringstream lines(File::open(folder_ + "/maps").read_all());
     for (string line; std::getline(lines, line);) {
       FileMapping mapping;
@@ -180,11 +181,11 @@ class Process final : public Target {
       backed_[mapping.extent.end] = {mapping.extent, makedev(major, minor), inode, is_shared};
       if (is_shared) continue;
       mapping.path = without_deleted(line.substr(length));
-      if (access[2] == 'x') with_code.insert(mapping.path);
+      if (access[2] == 'x' || offset != 0) segmented.insert(mapping.path);
       if (offset == 0) starts.push_back(mapping);
     }
     std::erase_if(starts,
-                  [&](const FileMapping& start) { return !with_code.contains(start.path); });
+                  [&](const FileMapping& start) { return !segmented.contains(start.path); });
     return starts;
   }
 
