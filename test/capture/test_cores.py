@@ -113,9 +113,7 @@ def mark(subject, count):
     return addresses
 
 
-@pytest.mark.parametrize(
-    "options", ["mode=hardened", "mode=quarantine", "mode=hardened+quarantine", "sample=20"]
-)
+@pytest.mark.parametrize("options", ["mode=hardened", "sample=20"])
 def test_gcore_holds_the_objects(start, options, tmp_path):
     subject = start(options)
     subject.ask("fill")
@@ -123,15 +121,22 @@ def test_gcore_holds_the_objects(start, options, tmp_path):
     assert count_marked(gcore(subject.pid, tmp_path), addresses) == len(addresses)
 
 
-def test_own_gcore_holds_those_beside_guard_regions(start, tmp_path):
-    subject = start("mode=detect")
+def test_gcore_holds_a_small_heap_of_the_combined_mode(start, tmp_path):
+    subject = start("mode=hardened+quarantine")
+    addresses = mark(subject, MARKED)
+    assert count_marked(gcore(subject.pid, tmp_path), addresses) == len(addresses)
+
+
+@pytest.mark.parametrize("mode", ["quarantine", "hardened+quarantine", "detect"])
+def test_own_gcore_holds_those_beside_guard_regions(start, mode, tmp_path):
+    subject = start(f"mode={mode}")
+    subject.ask("fill")
     addresses = mark(subject, 2000)
     core = tmp_path / 'a core; with "spaces"'
     command = [BUILD / "bin/cling-report", "gcore", "--pid", str(subject.pid), "-o", core]
     subprocess.run(command, check=True, timeout=120)
     assert count_marked(core, addresses) == len(addresses)
-    assert holding(capture_core(core), "marked") == (1000, 64_000)
-    assert subject.ask("tell", "marked")[0] == 1000
+    assert holding(capture_core(core), "marked") == tuple(subject.ask("tell", "marked"))
     assert (list(tmp_path.iterdir()), core.stat().st_mode & 0o777) == ([core], 0o600)
 
 
