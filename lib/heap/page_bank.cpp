@@ -79,17 +79,30 @@ CLING_MOVED constinit Moved<Lazy<Bank>> the_bank;
 
 bool is_banked(size_t size) { return size >= kSmallestObject && size < kSmallestMovable; }
 
-// False if a piece could not move, as when it spans mappings.
+// Takes the pages away and wipes them, in that order, so that no dangling pointer reaches them
+// after. The program may have left them protected. Empty if they span mappings.
+Extent detach_wiped(Extent pages) {
+  const Extent piece = os::detach_pages(pages);
+  if (piece.empty()) return {};
+  // If a child lacked them, it would unmap whatever it has put in their place.
+  if (!os::open(piece) || !os::keep_on_fork(piece)) {
+    os::unmap(piece);
+    return {};
+  }
+  std::memset(pointer_to(piece.begin), 0, piece.size());
+  return piece;
+}
+
+// False if a piece could not be had.
 bool keep_pages(Bank& bank, Site site, Extent pages, const Loan& loan) {
   prepare_return(pages);
-  std::memset(pointer_to(pages.begin), 0, pages.size());
   bool has_moved_all = true;
   for (size_t index = 0; !pages.empty(); ++index) {
     const bool was_lent = index < kMostPieces && loan.sizes[index] != 0;
     const Extent part =
         pages.within(Extent::at(pages.begin, was_lent ? loan.sizes[index] : pages.size()));
     pages.begin = part.end;
-    Extent piece = os::detach_pages(part);
+    Extent piece = detach_wiped(part);
     has_moved_all &= !piece.empty();
     {
       const os::Hold hold(central::lock());

@@ -151,6 +151,8 @@ bool attach_pages(uintptr_t target, Extent detached) {
                      target) >= 0;
 }
 
+bool keep_on_fork(Extent pages) { return advise(pages, MADV_DOFORK) == 0; }
+
 // A move to a fixed address unmaps that first, and may fail after. So the pages stop on the way at
 // an address of the kernel's choice. That step meets every limit, and the second needs nothing
 // more.

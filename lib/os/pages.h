@@ -73,6 +73,8 @@ bool can_move_pages(Extent source);
 // choice, or gives an empty extent. If the second fails, they are still there.
 Extent detach_pages(Extent source);
 [[nodiscard]] bool attach_pages(uintptr_t target, Extent detached);
+// Undoes MADV_DONTFORK.
+[[nodiscard]] bool keep_on_fork(Extent pages);
 
 // Whether a load from `address` would succeed now. Execute-only pages fail.
 bool is_readable(uintptr_t address);

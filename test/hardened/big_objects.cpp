@@ -74,6 +74,33 @@ CASE(pages_that_move_are_zero_and_leave_no_mappings) {
   CHECK(mapping_count() < 1000, "there are %zu mappings", mapping_count());
 }
 
+// It has a mapping of its own in glibc, whose free then drops whatever the program did to it.
+CASE(big_object_may_be_freed_while_it_is_protected) {
+  if (strstr(getenv("CLING_OPTIONS"), "refcount") != nullptr) skip("this mode reads what is freed");
+  for (const size_t size : Sizes{2 * MIB, 5 * MIB}) {
+    fill_and_free(size, 5);
+    void* object = memset(allocate(size), 'x', size);
+    CHECK(mprotect(object, size == 2 * MIB ? size : kPage, PROT_READ) == 0, "setup: no mprotect");
+    free(object);
+  }
+}
+
+CASE(freed_object_that_a_child_lacks_costs_it_no_mapping) {
+  // The modes that add a byte to each object would otherwise have one more page.
+  constexpr size_t kSize = 5 * MIB - 16;
+  fill_and_free(kSize, 5);
+  void* object = memset(allocate(kSize), 'x', kSize);
+  CHECK(madvise(object, kSize, MADV_DONTFORK) == 0, "setup: the advice is refused");
+  free(object);
+  in_child([] {
+    void* mappings[32];
+    for (void*& it : mappings)
+      it = mmap(nullptr, kSize, PROT_READ, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    malloc_trim(0);
+    for (void* it : mappings) CHECK(is_readable(it), "the mapping at %p is gone", it);
+  });
+}
+
 // Near the limit there is no room to double. Each move copies all of the object.
 CASE(object_that_grows_to_a_data_limit_seldom_moves) {
   static size_t limit;
