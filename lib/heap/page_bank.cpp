@@ -43,6 +43,7 @@ struct Bank {
   std::array<Loan, 128> loans;
   std::array<Habit, 32> habits;
   Relaxed<size_t> bytes;
+  Relaxed<size_t> loan_count;
 
   Habit& habit_of(Site site) {
     Habit& habit = habits[hash_step(0, site.id()) % habits.size()];
@@ -115,6 +116,13 @@ bool keep_pages(Bank& bank, Site site, Extent pages, const Loan& loan) {
 
 }  // namespace
 
+bool has_loan(const Bucket& range) {
+  Bank* bank = range.extent().size() < kSmallestObject ? nullptr : the_bank->find();
+  if (bank == nullptr || bank->loan_count == 0) return false;
+  const os::Hold hold(central::lock());
+  return bank->find_loan(range.base) != nullptr;
+}
+
 bool deposit(Bucket& range, size_t size) {
   Loan loan{};
   bool is_cyclic = false;
@@ -122,7 +130,10 @@ bool deposit(Bucket& range, size_t size) {
   Bank* bank = is_banked(size) ? the_bank->make() : the_bank->find();
   if (bank != nullptr) {
     const os::Hold hold(central::lock());
-    if (Loan* found = bank->find_loan(range.base)) loan = std::exchange(*found, {});
+    if (Loan* found = bank->find_loan(range.base)) {
+      loan = std::exchange(*found, {});
+      bank->loan_count = bank->loan_count - 1;
+    }
     if (is_banked(size)) {
       Habit& habit = bank->habit_of(range.site());
       habit.freed_size = static_cast<uint32_t>(size);
@@ -176,9 +187,11 @@ bool Withdrawal::place(const Bucket& range) {
   std::ranges::transform(pieces_, loan.sizes.begin(), &Extent::size);
   {
     const os::Hold hold(central::lock());
-    Loan* unused = the_bank->find()->find_loan(0);
+    Bank& bank = *the_bank->find();
+    Loan* unused = bank.find_loan(0);
     if (unused == nullptr) return false;
     *unused = loan;
+    bank.loan_count = bank.loan_count + 1;
   }
   uintptr_t target = range.base;
   for (Extent& piece : pieces_) {

@@ -19,6 +19,10 @@ inline constexpr size_t kMostPieces = 4;
 // sample_range() too.
 [[nodiscard]] bool deposit(Bucket& range, size_t size);
 
+// Whether a live range was given pages. The bank can have only so many loans, and only a deposit
+// ends one. With a size of zero, that keeps no pages.
+bool has_loan(const Bucket& range);
+
 // Pages for a new object, if the bank has any for its site. It comes before the range is taken,
 // because a heap that grows empties the bank.
 class Withdrawal {

@@ -50,6 +50,26 @@ CASE(big_object_in_a_loop_keeps_its_pages) {
   CHECK(rss() + 4 * MIB < held || held < 8 * MIB, "malloc_trim left %zu MiB", rss() / MIB);
 }
 
+CASE(objects_that_shrank_do_not_stop_pages_from_moving) {
+  if (!can_move_pages()) skip("this needs MREMAP_DONTUNMAP");
+  restart_with_option("huge_pages=0");
+  void* shrunk[140];
+  for (void*& object : shrunk) {
+    fill_and_free(4 * MIB, 1);
+    object = allocate(4 * MIB);
+    for (size_t size = 3 * MIB; size > kBig / 2; size = size / 3 * 2)
+      object = must(realloc(object, size));
+  }
+  for (void* object : shrunk) free(object);
+  constexpr int kTurns = 20;
+  constexpr size_t kSize = 7 * MIB;
+  fill_and_free(kSize, 40);
+  const size_t before = page_faults();
+  fill_and_free(kSize, kTurns);
+  const size_t faults = page_faults() - before;
+  CHECK(faults < kTurns * kSize / kPage / 4, "there were %zu faults", faults);
+}
+
 CASE(pages_that_move_are_zero_and_leave_no_mappings) {
   const auto churn = [](uint64_t state) {
     struct Held {

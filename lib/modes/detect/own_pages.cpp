@@ -76,7 +76,7 @@ size_t OwnPages::release(const guard::Tracked& object, guard::StackId stack) {
   record.release = stack;
 
   const Extent pages = pages_of(slot);
-  if (record.size >= heap::page_bank::kSmallestObject)
+  if (record.size >= heap::page_bank::kSmallestObject || heap::page_bank::has_loan(*slot.bucket))
     static_cast<void>(heap::page_bank::deposit(*slot.bucket, record.size));
   const Guard guard = guards_.install(pages);
   if (guard == Guard::kNone) heap::return_pages(pages);

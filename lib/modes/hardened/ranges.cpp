@@ -136,6 +136,12 @@ void close(Bucket& bucket, RangeRecord& record) {
   add_guard(record, pages);
 }
 
+// For an object that is not big. It may have been.
+void leave_open(Bucket& bucket, size_t size) {
+  if (heap::page_bank::has_loan(bucket) && heap::page_bank::deposit(bucket, 0)) return;
+  if (*options.zero_on_free) wipe(Extent::at(bucket.base, size));
+}
+
 }  // namespace
 
 void* allocate(ThreadState& thread, const heap::Request& request, size_t room, size_t copied) {
@@ -181,8 +187,8 @@ void release(void* object, Bucket& bucket, ThreadState* thread) {
 
   if (is_big(size))
     close(bucket, *record);
-  else if (*options.zero_on_free)
-    wipe(Extent::at(bucket.base, size));
+  else
+    leave_open(bucket, size);
   if (thread == nullptr) return heap::release_live(bucket, 0);
   is_big(size) ? thread->big_ranges.push(bucket, 0, size) : thread->ranges.push(bucket, 0, size);
 }

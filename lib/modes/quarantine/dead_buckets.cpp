@@ -100,8 +100,9 @@ size_t DeadBuckets::retire_range(heap::Bucket& range, size_t size, bool must_rev
     const os::Hold hold(lock_);
     revokes = can_afford(used.size());
   }
+  const bool loses_pages = revokes || heap::page_bank::has_loan(range);
   // An older kernel cannot discard locked pages.
-  if (!revokes || !heap::page_bank::deposit(range, size)) wipe_sparsely(used);
+  if (!loses_pages || !heap::page_bank::deposit(range, revokes ? size : 0)) wipe_sparsely(used);
   if (slots == nullptr) return used.size();
   if (!add(*slots, 0)) report::double_free(Operation::kFree, range.object(0));
   if (!revokes) return used.size();

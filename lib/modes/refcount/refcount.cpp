@@ -48,7 +48,10 @@ class Refcount final : public RetiringMode {
     const heap::Slot slot = heap::live_slot(object, Operation::kFree);
     const size_t size = slot.bucket->slot_size();
     const Extent bytes = Extent::at(address_of(object), size);
-    size < kSmallestDiscard ? cards::drop_pointers(bytes) : drop_pages(*slot.bucket);
+    if (slot.bucket->is_range()) [[unlikely]]
+      drop_from_range(*slot.bucket);
+    else
+      cards::drop_pointers(bytes);
     scan::RetiredSlots* slots = FreedObjects::attach(*slot.bucket);
     // With no memory to remember it by, the object is never used again.
     if (slots == nullptr) [[unlikely]]
@@ -99,10 +102,13 @@ class Refcount final : public RetiringMode {
   }
 
  private:
-  [[gnu::noinline]] static void drop_pages(heap::Bucket& range) {
+  [[gnu::noinline]] static void drop_from_range(heap::Bucket& range) {
     const Extent words = Extent::at(range.base, range.slot_size());
+    const bool is_large = words.size() >= kSmallestDiscard;
+    if (!is_large && !heap::page_bank::has_loan(range)) return cards::drop_pointers(words);
     cards::open_counted(words);
-    if (!heap::page_bank::deposit(range, words.size())) cards::drop_any_pointers(words);
+    if (!heap::page_bank::deposit(range, is_large ? words.size() : 0))
+      cards::drop_any_pointers(words);
   }
 
   [[gnu::noinline]] static void drop_from_any(Extent words) {
