@@ -1,6 +1,8 @@
 // A sized delete or free must state what the object was asked for with.
 #include <dlfcn.h>
+#include <sys/resource.h>
 
+#include <cstring>
 #include <new>
 
 #include "hardened/support.h"
@@ -105,4 +107,23 @@ CASE(check_sizes_may_be_off) {
     for (const Form form : kPlainForms) form(24, 8);
     for (const AlignedForm form : kAlignedForms) form(128, 64, 64, 128);
   });
+}
+
+// At this limit the heap can neither grow nor open a guard that mprotect has made.
+CASE(realloc_and_free_work_when_memory_is_exhausted) {
+  void* aligned = must(aligned_alloc(16 * KIB, 2000));
+  char* shrunk = allocate(MIB);
+  char* freed = static_cast<char*>(memset(allocate(MIB), 'x', MIB));
+  free_with_size(nullptr, 0);
+  rlimit bounds{};
+  getrlimit(RLIMIT_DATA, &bounds);
+  bounds.rlim_cur = kPage;
+  CHECK(setrlimit(RLIMIT_DATA, &bounds) == 0, "setup: cannot set a limit");
+  for (size_t count = 0; hide(malloc(1900)) != nullptr; ++count)
+    CHECK(count < 100'000, "setup: the limit has no effect");
+
+  free_with_size(must(realloc(aligned, 2000)), 2000);
+  free_with_size(must(realloc(shrunk, 600 * KIB)), 600 * KIB);
+  free(hide(freed));
+  CHECK(!is_readable(freed) || is_zero(freed, MIB), "a freed object has kept its bytes");
 }

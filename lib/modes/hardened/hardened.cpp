@@ -54,8 +54,10 @@ class HardenedMode final : public Layer {
             ? slots::allocate_from(*thread, slots::find_bin(old.site, false, room), size, false)
             : nullptr;
     if (moved == nullptr) moved = allocate_with_room({.site = old.site, .size = size}, room, kept);
-    // A sized free must find the new size, so an object that cannot move shrinks where it is.
-    if (moved == nullptr) return size < old.size && resize(bucket, object, size) ? object : nullptr;
+    // A sized free must find the new size, and no alignment, so an object that cannot move
+    // shrinks where it is.
+    if (moved == nullptr)
+      return size <= old.size && resize(bucket, object, size) ? object : nullptr;
     heap::move_contents(moved, object, kept);
     hardened::release(object, bucket, thread);
     return moved;

@@ -153,7 +153,7 @@ void* allocate(ThreadState& thread, const heap::Request& request, size_t room, s
 
   Bucket& bucket = heap::block_map.at(address_of(object));
   RangeRecord& record = *RangeRecord::of(bucket);
-  const bool was_guarded = record.guard != Guard::kNone;
+  const bool was_guarded = record.guarded().contains(bucket.base);
   if (!remove_guard(record)) {
     heap::release_live(bucket, 0);
     return nullptr;
@@ -180,9 +180,9 @@ void release(void* object, Bucket& bucket, ThreadState* thread) {
   const size_t size = record->size;
   Canary::erase(bucket.base + size, canary_length(bucket, *record));
   if (*options.mode == ModeName::kHardenedQuarantine) {
-    // A range that cannot be opened again stays out of use.
-    if (remove_guard(*record)) quarantine::retire_range(bucket, size, is_big(size));
-    return;
+    if (remove_guard(*record)) return quarantine::retire_range(bucket, size, is_big(size));
+    wipe(Extent::at(bucket.base, size));
+    return quarantine::retire_wiped({&bucket, 0});
   }
 
   if (is_big(size))
@@ -200,7 +200,8 @@ bool resize(Bucket& bucket, size_t size) {
   const size_t old_size = record.size;
   const size_t old_length = canary_length(bucket, record);
   const bool keeps_guard = is_big(size) && footprint(size) == footprint(old_size);
-  if (!keeps_guard && !remove_guard(record)) return false;
+  // Shrinking must not fail, so a guard that cannot be opened stays where it is.
+  if (!keeps_guard && !remove_guard(record) && size > old_size) return false;
   Canary::erase(bucket.base + old_size, old_length);
   if (size < old_size && is_wiping()) wipe({bucket.base + size, bucket.base + old_size});
   heap::resize_range(bucket, footprint(size));

@@ -7,8 +7,8 @@ namespace cling::quarantine {
 
 Mode& start();
 
-// For a mode that stands in front of it, and has checked that the object is live. A slot must read
-// as zero. A range is wiped here, and its object had `size` bytes.
+// For a mode that stands in front of it, and has checked that the object is live. For the first it
+// must read as zero. The second wipes it, and it had `size` bytes.
 void retire_wiped(heap::Slot slot);
 void retire_range(heap::Bucket& range, size_t size, bool must_revoke);
 
