@@ -90,6 +90,23 @@ CASE(no_small_object_is_128_kib_from_a_guard) {
   }
 }
 
+CASE_ON_BOTH_KERNELS(object_that_has_shrunk_to_be_small_is_near_a_guard) {
+  char* object = allocate(8 * MIB);
+  for (size_t size = 6 * MIB; size > 20 * KIB; size = size / 4 * 3)
+    object = static_cast<char*>(must(realloc(object, size)));
+  CHECK(distance_to_a_fault(object, kPage) < 128 * KIB, "it has no guard after");
+}
+
+CASE_ON_BOTH_KERNELS(small_object_with_a_large_alignment_is_near_a_guard) {
+  // In a small heap each would have a reservation to itself.
+  allocate(256 * MIB);
+  for (int count = 0; count < 20; ++count) {
+    auto* object = static_cast<char*>(must(memalign(MIB, 100)));
+    CHECK(distance_to_a_fault(object, kPage) < 128 * KIB, "it has no guard after");
+    CHECK(distance_to_a_fault(object, -kPage) < 128 * KIB, "it has no guard before");
+  }
+}
+
 CASE_ON_BOTH_KERNELS(big_object_starts_after_a_guard_page) {
   uint64_t state = 1;
   char* grown = nullptr;

@@ -103,7 +103,12 @@ class HardenedMode final : public Layer {
   }
 
   static bool stays_in_place(const heap::Bucket& bucket, size_t size, size_t old_size) {
-    if (bucket.is_range()) return heap::stays_in_place(size, old_size, bucket.extent().size());
+    if (bucket.is_range()) {
+      const size_t capacity = bucket.extent().size();
+      // A small object must not be left far from a guard.
+      return (capacity <= kLargestRoom || !slots::can_serve(size, 1)) &&
+             heap::stays_in_place(size, old_size, capacity);
+    }
     const size_t usable = bucket.slot_size() - Canary::kSize;
     return bucket.key.size_class() != kEmptyClass && heap::stays_in_place(size, usable);
   }

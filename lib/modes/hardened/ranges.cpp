@@ -5,6 +5,7 @@
 #include "heap/huge_pages.h"
 #include "heap/page_bank.h"
 #include "modes/hardened/objects.h"
+#include "modes/hardened/rooms.h"
 #include "modes/hardened/shared_candidates.h"
 #include "modes/quarantine/quarantine.h"
 #include "modes/zero_on_free/wipe.h"
@@ -165,6 +166,8 @@ void* allocate(ThreadState& thread, const heap::Request& request, size_t room, s
   if (!has_pages && copied < heap::kSmallestMovable)
     heap::fetch_pages(Extent::at(bucket.base, copied));
 
+  // The addresses that were skipped to align it lie between the range and the guard before.
+  if (record.contents == Contents::kZero && request.alignment > kLargestRoom) guard_front(bucket);
   record.alignment = request.alignment;
   record.canary = Canary(thread.random);
   set_end(bucket, record, request.size);

@@ -20,7 +20,6 @@ namespace {
 using heap::kBlockSize;
 using heap::central::Plot;
 
-constexpr size_t kLargestRoom = 128 * kKiB - kBlockSize;
 // The blocks for empty objects come in stretches of this size and alignment.
 constexpr size_t kClosedStretch = 256 * kKiB;
 

@@ -3,7 +3,11 @@
 // Objects of no bytes lie in blocks that are all guard.
 #pragma once
 
+#include "heap/size_class.h"
+
 namespace cling::hardened {
+
+inline constexpr size_t kLargestRoom = 128 * kKiB - heap::kBlockSize;
 
 // Call it before the first bucket is made.
 void start_rooms();
