@@ -3,14 +3,8 @@
 #include <algorithm>
 
 #include "heap/retention.h"
-#include "support/moved.h"
 
 namespace cling::hardened {
-namespace {
-
-CLING_MOVED constinit Moved<std::atomic<ThreadState*>> newest;
-
-}  // namespace
 
 size_t most_delayed_slot_bytes() {
   const size_t reserve = kMiB + heap::retention::resident_bytes() / 64;
@@ -21,22 +15,20 @@ ThreadState* ThreadState::attach() {
   heap::ThreadHeap* heap = heap::threads::own_heap();
   if (heap == nullptr) return nullptr;
   if (auto* inherited = heap->attachments.find<ThreadState>()) return inherited;
-  auto* state = heap->attachments.add<ThreadState>(0);
-  if (state == nullptr) return nullptr;
-  state->random.seed();
-  while (!newest->compare_exchange_weak(state->older_, state)) continue;
-  return state;
+  return heap->attachments.add<ThreadState>(0);
 }
 
 void ThreadState::seed_all_again() {
   Random source;
   source.seed();
-  for (ThreadState* state = *newest; state != nullptr; state = state->older_) {
+  heap::threads::for_each_heap([&source](heap::ThreadHeap& heap) {
+    auto* state = heap.attachments.find<ThreadState>();
+    if (state == nullptr) return;
     Random::Key key;
     for (uint32_t& word : key) word = source.next<uint32_t>();
     state->random = Random(key);
     ++state->forks;
-  }
+  });
 }
 
 void ThreadState::give_way_to(size_t size) {

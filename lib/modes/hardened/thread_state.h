@@ -16,6 +16,9 @@ inline size_t most_delayed_big_bytes() { return 256 * kMiB; }
 struct alignas(os::kCacheLineSize) ThreadState {
   static constexpr AttachmentKind kKind = AttachmentKind::kThreadState;
 
+  // It has its key before it is attached, because a fork can copy it from then on.
+  ThreadState() { random.seed(); }
+
   // The calling thread's. Null if the meta-heap is exhausted.
   [[gnu::always_inline]] static ThreadState* current() {
     auto* state = heap::this_thread.own->attachments.find<ThreadState>();
@@ -39,9 +42,6 @@ struct alignas(os::kCacheLineSize) ThreadState {
 
  private:
   static ThreadState* attach();
-
-  // Fixed once the state is on the list of all.
-  ThreadState* older_ = nullptr;
 };
 
 }  // namespace cling::hardened
