@@ -49,7 +49,7 @@ set(CPACK_RPM_PACKAGE_REQUIRES python3)
 set(CPACK_PACKAGE_RELOCATABLE OFF)
 # These belong to other packages.
 set(CPACK_RPM_EXCLUDE_FROM_AUTO_FILELIST_ADDITION /usr/lib64/cmake /usr/lib64/pkgconfig
-    /usr/share/man /usr/share/man/man1 /usr/share/man/man7)
+    /usr/libexec /usr/share/man /usr/share/man/man1 /usr/share/man/man7)
 set(run_ldconfig ${PROJECT_BINARY_DIR}/package/ldconfig.sh)
 file(WRITE ${run_ldconfig} "/sbin/ldconfig\n")
 set(CPACK_RPM_POST_INSTALL_SCRIPT_FILE ${run_ldconfig})

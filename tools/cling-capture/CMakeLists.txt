@@ -15,7 +15,7 @@ target_link_libraries(cling-capture PRIVATE $<TARGET_NAME_IF_EXISTS:cling_decode
 target_compile_options(cling-capture PRIVATE
   -O2 -fno-access-control -fno-strict-aliasing -Wno-invalid-offsetof)
 target_precompile_headers(cling-capture PRIVATE <algorithm> <array> <atomic> <bit> <map> <memory>
-                          <optional> <span> <string> <unordered_set> <vector>)
+                          <optional> <set> <span> <string> <vector>)
 set_target_properties(cling-capture PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/libexec/${PROJECT_NAME} UNITY_BUILD OFF)
 

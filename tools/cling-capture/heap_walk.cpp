@@ -160,7 +160,7 @@ class HeapWalk {
   const size_t padding_;
   // What is left of the reservation.
   Extent uncounted_;
-  std::unordered_set<uintptr_t> leaves_;
+  std::set<uintptr_t> leaves_;
   size_t leaf_index_ = SIZE_MAX;
   bool has_leaf_ = false;
   std::vector<uintptr_t> entries_ = std::vector<uintptr_t>(BlockMap::kLeafLength);

@@ -4,8 +4,8 @@
 
 #include <array>
 #include <memory>
+#include <set>
 #include <string>
-#include <unordered_set>
 #include <vector>
 
 #include "support/attachments.h"
@@ -84,7 +84,7 @@ class Memory {
   // are read afresh: the first may be newer than what is kept of its page, and would hide the rest.
   template <class T>
   void for_each_in_list(const T* item, auto visit) {
-    for (std::unordered_set<const T*> seen;
+    for (std::set<const T*> seen;
          item != nullptr && seen.size() < kLongestList && seen.insert(item).second;) {
       Copy<T> fresh{};
       target_.refresh();

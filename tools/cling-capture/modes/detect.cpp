@@ -78,8 +78,8 @@ class AliasWalk {
   Memory& memory_;
   Ledger& ledger_;
   const uintptr_t stacks_;
-  std::unordered_set<uintptr_t> views_;
-  std::unordered_set<const Span*> spans_;
+  std::set<uintptr_t> views_;
+  std::set<const Span*> spans_;
   size_t live_bytes_ = 0;
   size_t resident_bytes_ = 0;
 };
