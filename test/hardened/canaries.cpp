@@ -61,7 +61,8 @@ CASE(overflow_that_knows_the_mark_is_reported) {
   for (const size_t size : Sizes{7, 8, 23, 1000, 100'000, kBig + 9}) {
     expect_report(kOverflow, [size] {
       char* object = allocate(size);
-      memcpy(hide(object + size), "\xf7\0attack", 8);
+      constexpr char kGuess[] = "\xf7\0guess";
+      memcpy(hide(object + size), kGuess, sizeof kGuess);
       free(object);
     });
   }

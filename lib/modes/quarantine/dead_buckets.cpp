@@ -48,14 +48,18 @@ void expect_unretired(const RetiredSlots* slots, heap::Slot slot) {
     report::double_free(Operation::kFree, slot.object());
 }
 
-// A write after free comes through a pointer that keeps its object from ever being reused.
-void check_pinned(const RetiredSlots& slots) {
+// Under hardened, a write after free is to be reported. But it comes through a pointer that keeps
+// its object from ever being reused, and revoking would undo it. This leaves out the slots that a
+// sweep is about to release.
+void check_still_wiped(const RetiredSlots& slots, bool is_sweeping) {
   const heap::Bucket& bucket = slots.bucket;
+  if (!is_hardened(*options.mode) || !*options.zero_on_free) return;
   if (bucket.is_range() || is_closed(bucket) || DeadBuckets::is_revoked(bucket)) return;
   for (size_t word = 0; word < bucket.word_count(); ++word) {
-    for (uint64_t pinned = slots.retired_in_word(word) & ~slots.condemned_in_word(word);
-         pinned != 0;)
-      check_wiped(bucket.object(word * heap::kSlotsPerWord + os::take_lowest_bit(pinned)));
+    uint64_t held =
+        slots.retired_in_word(word) & ~(is_sweeping ? slots.condemned_in_word(word) : 0);
+    while (held != 0)
+      check_wiped(bucket.object(word * heap::kSlotsPerWord + os::take_lowest_bit(held)));
   }
 }
 
@@ -136,6 +140,7 @@ bool DeadBuckets::revoke_if_dead(RetiredSlots& slots) {
   heap::Bucket& bucket = slots.bucket;
   const Extent pages = own_pages_of(bucket);
   if (pages.empty() || !slots.is_wholly_retired() || is_revoked(bucket)) return false;
+  check_still_wiped(slots, false);
   auto* revocation = bucket.attachments.find<Revocation>();
   if (revocation == nullptr) revocation = bucket.attachments.add<Revocation>(0);
   if (revocation == nullptr) return heap::return_pages(pages);
@@ -168,8 +173,8 @@ scan::Target::Swept DeadBuckets::sweep(bool complete) {
 size_t DeadBuckets::sweep_bucket(RetiredSlots& slots, bool complete) {
   const os::Hold hold(lock_);
   are_scans_failing_ = !complete;
-  if (slots.is_pinned() && is_hardened(*options.mode) && *options.zero_on_free) check_pinned(slots);
   if (slots.is_pinned() || !complete) revoke_if_dead(slots);
+  if (slots.is_pinned()) check_still_wiped(slots, true);
   // A revoked bucket comes back whole or not at all.
   if (is_revoked(slots.bucket) && !(slots.is_wholly_condemned() && restore(slots)))
     slots.spare_all();
