@@ -53,6 +53,11 @@ CASE(next_address_is_any_of_several) {
   }
 }
 
+CASE(new_range_without_candidates_starts_at_random) {
+  allocate(64 * MIB), allocate(1);
+  expect_choices(2 * MIB, 8);
+}
+
 CASE(busy_site_has_five_bits_up_to_512_bytes) {
   for (const size_t size : Sizes{24, 100, 512}) {
     warm_up(size, 200);

@@ -59,15 +59,24 @@ void guard_gap(Extent gap) {
 
 // For g guards in every 100 blocks, each of the other 100 - g earns g / (100 - g) of one. A wider
 // gap after a larger range would stop no more overflows.
-Extent take_with_gap(size_t size, size_t alignment) {
+Extent take_with_gap(size_t size, size_t alignment, size_t lead = 0) {
   const size_t grain = heap::page_block_size();
   const size_t others = 100 - options.guard_percent;
   const size_t earned = std::min(size, kLargestRoom) / grain * options.guard_percent;
   const size_t gap = std::max<size_t>((earned + random_below(others)) / others, 1) * grain;
-  const Extent all = heap::central::take_addresses(size + gap, std::max(alignment, grain));
+  const Extent all = heap::central::take_addresses(lead + size + gap, std::max(alignment, grain));
   if (all.empty()) return {};
-  guard_gap({all.begin + size, all.end});
-  return Extent::at(all.begin, size);
+  const Extent blocks = Extent::at(all.begin + lead, size);
+  if (lead != 0) guard_gap({all.begin, blocks.begin});
+  guard_gap({blocks.end, all.end});
+  return blocks;
+}
+
+// A range that is too large for candidates starts at a random distance from what came before.
+size_t lead_for(const Plot& plot) {
+  if (plot.size <= kMiB || plot.alignment > heap::page_block_size()) return 0;
+  return plot.size >= heap::kSmallestMovable ? random_below(4) * os::kHugePageSize
+                                             : random_below(16) * heap::page_block_size();
 }
 
 Extent take_room(size_t least) {
@@ -106,7 +115,8 @@ Extent place(const Plot& plot) {
   // No bucket of the smallest slots has more than one block.
   if (plot.key.size_class() == kEmptyClass) return take_closed_block();
   if (options.guard_percent == 0) return heap::central::place_plainly(plot);
-  if (plot.key.size_class().is_range()) return take_with_gap(plot.size, plot.alignment);
+  if (plot.key.size_class().is_range())
+    return take_with_gap(plot.size, plot.alignment, lead_for(plot));
   const Extent blocks = take_from_a_room(plot.size);
   // A guard would split any huge page.
   if (plot.density == heap::Density::kDense)
