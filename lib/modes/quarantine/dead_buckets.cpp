@@ -20,8 +20,8 @@ constexpr size_t kAlwaysRevoked = kMiB;
 // A block that is revoked and used again costs about 20 microseconds, so this is 2% of the time.
 constexpr size_t kAllowancePerMillisecond = heap::kBlockSize;
 constexpr size_t kLargestAllowance = 2 * kMiB;
-// A revoked range holds only addresses and page tables.
-constexpr size_t kRevokedDiscount = 8;
+// A revoked range holds only addresses, and page tables if it is small.
+constexpr size_t kRevokedDiscount = 32;
 
 // The attachment of a bucket that has ever been revoked. Written under the lock.
 struct Revocation {

@@ -36,6 +36,7 @@ CLING_MOVED constinit Moved<FreedObjects> freed;
 // These two are guarded by scan::lock(). The first is since the last scan.
 constinit size_t least_pinned = 0;
 constinit size_t leak_allowance = kSmallestLeak;
+constinit Relaxed<size_t> latest_range_size = 0;
 
 class Refcount final : public RetiringMode {
  public:
@@ -104,6 +105,7 @@ class Refcount final : public RetiringMode {
  private:
   [[gnu::noinline]] static void drop_from_range(heap::Bucket& range) {
     const Extent words = Extent::at(range.base, range.slot_size());
+    latest_range_size = words.size();
     const bool is_large = words.size() >= kSmallestDiscard;
     if (!is_large && !heap::page_bank::has_loan(range)) return cards::drop_pointers(words);
     cards::open_counted(words);
@@ -144,7 +146,10 @@ class Refcount final : public RetiringMode {
     pace().set_threshold(std::max(
         {work, pinned / kPinnedPerFreedByte, heap::central::reserved_bytes() / kHeapPerFreedByte}));
     least_pinned = std::min(least_pinned, pinned);
-    if (pinned >= least_pinned + leak_allowance) scan_now();
+    // What is left on the stack of the last two frees is no leak, however large they were.
+    const size_t recent = 2 * latest_range_size;
+    latest_range_size = 0;
+    if (pinned >= least_pinned + leak_allowance + recent) scan_now();
     heap::reclaim::tick();
   }
 
