@@ -62,7 +62,7 @@ void Candidates::choose(size_t slot_size, Random& random) {
   for (size_t left = count; left > kept; --left) {
     // A bin that keeps few chooses from the rest of the batch too.
     const size_t width = std::min(left, std::max(kept + 1, kLargestBatch));
-    const size_t choice = random.next<uint8_t>() * width >> 8;
+    const size_t choice = random.below(static_cast<uint16_t>(width));
     std::swap(places[choice < kept ? choice : left - 1 - (choice - kept)], places[left - 1]);
   }
   look_ahead(count, slot_size);
