@@ -53,6 +53,7 @@ Outcome mark(Target& target) {
   size_t thread_count = 0;
   if (stop_threads()) {
     bytes_read = (*workspace)->roots.search(target, (*workspace)->filter);
+    if (bytes_read) target.after_roots();
     thread_count = stopped_thread_count();
     resume_threads();
   }

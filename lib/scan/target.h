@@ -25,7 +25,7 @@ class Target {
   // program frees from here on waits for the next scan. False if there is nothing to look for.
   virtual bool condemn(Filter& filter) = 0;
 
-  // These four run while the threads are stopped, wherever they were: no lock, no allocation.
+  // These five run while the threads are stopped, wherever they were: no lock, no allocation.
 
   // Some root holds `address`. It need not be condemned, nor even in the heap.
   virtual void mark(uintptr_t address) = 0;
@@ -36,6 +36,8 @@ class Target {
   virtual void for_each_excluded(Callback<void(Extent)> /*visit*/) {}
   // Further roots, which a load must be able to read.
   virtual void for_each_extra_root(Callback<void(Extent)> /*visit*/) {}
+  // Runs once every root has been read.
+  virtual void after_roots() {}
 
   // Follows every condemn() that returned true. Unless the marks are `complete`, it reclaims
   // nothing.

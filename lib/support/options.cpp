@@ -20,6 +20,8 @@ constexpr std::array<string_view, 6> kModeNames{"pool",   "hardened", "quarantin
                                                 "detect", "refcount", "hardened+quarantine"};
 constexpr std::array<string_view, 3> kSitesNames{"unwind", "caller", "none"};
 constexpr std::array<string_view, 2> kLogFormatNames{"text", "json"};
+constexpr std::array<string_view, 3> kBoundsNames{"after", "before", "none"};
+constexpr std::array<string_view, 3> kTrackWritesNames{"auto", "always", "never"};
 // Each false word comes before its true one.
 constexpr std::array<string_view, 8> kBooleanNames{"0",   "1",  "false", "true",
                                                    "off", "on", "no",    "yes"};
@@ -148,6 +150,12 @@ constexpr auto kTable = std::array{
     Option{"recover_addresses", "0", kBoolean,
            "When address space runs out, scan and let free blocks change site.",
            kBooleanField<&Options::recover_addresses>},
+    Option{"scan_pause", "8", "a number from 0 to 1000000",
+           "A scan that would stop the program for more milliseconds runs beside it instead.",
+           kNumberField<&Options::scan_pause, 1'000'000>},
+    Option{"track_writes", "auto", "auto, always or never",
+           "Let a scan beside the program use userfaultfd. auto does, but not under seccomp.",
+           kWordField<&Options::track_writes, TrackWrites, kTrackWritesNames>},
     Option{"report_dangling", "0", kBoolean,
            "In refcount, list at exit the freed objects that are still referenced.",
            kBooleanField<&Options::report_dangling>},
@@ -170,8 +178,16 @@ constexpr auto kTable = std::array{
     Option{"halt_on_error", "1", kBoolean,
            "With 0, sample and detect report each error once, and go on where that is safe.",
            kBooleanField<&Options::halt_on_error>},
+    Option{"bounds", "after", "after, before or none",
+           "In detect, the end of an object that meets a guard page.",
+           kWordField<&Options::bounds, Bounds, kBoundsNames>},
+    Option{"leaks", "0", kBoolean, "List the unreachable objects at exit.",
+           kBooleanField<&Options::leaks>},
+    Option{"suppressions", "none", "a path of at most 4095 bytes",
+           "A file of KIND:pattern lines, for leaks and errors that are not to be reported.",
+           kPathField<&Options::suppressions>},
     Option{"exit_code", "23", "a number from 0 to 255",
-           "The status at a normal exit after errors in detect. 0 keeps the program's.",
+           "The status at a normal exit after leaks, or errors in detect. 0 keeps the program's.",
            kNumberField<&Options::exit_code, 255>},
     Option{"help", "0", kBoolean, "List the options on stderr, then run the program.",
            kBooleanField<&Options::help>},

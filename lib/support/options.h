@@ -29,6 +29,10 @@ enum class Sites : uint8_t { kUnwind, kCaller, kNone };
 
 enum class LogFormat : uint8_t { kText, kJson };
 
+enum class Bounds : uint8_t { kAfter, kBefore, kNone };
+
+enum class TrackWrites : uint8_t { kAuto, kAlways, kNever };
+
 struct Options {
   // Unset where the default depends on the program or on the mode.
   std::optional<ModeName> mode;
@@ -46,11 +50,16 @@ struct Options {
   bool stats = false;
   bool help = false;
   bool halt_on_error = true;
+  bool leaks = false;
+  Bounds bounds = Bounds::kAfter;
+  TrackWrites track_writes = TrackWrites::kAuto;
+  uint32_t scan_pause = 8;
   uint32_t exit_code = 23;
   LogFormat log_format = LogFormat::kText;
   // Empty for none.
   const char* log = "";
   const char* profile = "";
+  const char* suppressions = "";
 };
 
 // Written at start-up, and sealed after it.
