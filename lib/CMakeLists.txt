@@ -61,7 +61,7 @@ set_source_files_properties(modes/hardened/hardened.cpp modes/hardened/slots.cpp
 # What runs seldom, or between system calls, is made small: the library must span less than 2 MiB.
 set(cold_sources ${base_sources} ${api_sources})
 set(cold_names log_file whoami output options json profile statistics mallctl layout faults
-               report_stack deepbind signals static_signals stop_signal patient_fork emulator
+               report_stack deepbind redirect signals static_signals stop_signal patient_fork emulator
                dangling popen privileges runtime mappings proc_file shared_pages census tracked
                fork_copy own_pages reclaimer span view_space detect roots used_pages)
 list(JOIN cold_names | cold_names)

@@ -60,31 +60,20 @@ bool is_extension(std::string_view name) {
          std::ranges::any_of(kPrefixes, [name](auto prefix) { return name.starts_with(prefix); });
 }
 
-bool is_ours(const DynamicSymbols& module) {
-  return module.segment_of(address_of(kMallocFamily)) != nullptr;
-}
-
 bool is_other_allocator(const DynamicSymbols& module) {
-  return module.find("malloc") != nullptr && !is_ours(module) &&
+  return module.find("malloc") != nullptr && !module.is_own() &&
          (module.find("mallocx") != nullptr || module.find("tc_malloc") != nullptr);
 }
 
 // `edit_more` runs while the symbols are writable.
 void redirect(const DynamicSymbols& module, const DynamicSymbols& runtime,
               Callback<void()> edit_more) {
-  // The whole segment, since a change to a part would split its mapping for good.
-  const DynamicSymbols::Segment* segment = module.segment_of(module.table_address());
-  if (segment == nullptr) return;
-  const Extent pages =
-      Extent::at(module.load_bias() + segment->p_vaddr, segment->p_memsz).outer(os::page_size());
-  const bool is_code = (segment->p_flags & PF_X) != 0;
   // A policy against writable code may refuse. Only RTLD_DEEPBIND is then affected.
-  if (!os::protect(pages, {.write = true, .execute = is_code})) return;
-  edit_more();
-  for (const char* name : kMallocFamily) module.redirect(name, runtime.address_of_definition(name));
-  os::protect(pages, {.write = (segment->p_flags & PF_W) != 0,
-                      .execute = is_code,
-                      .properties = module.properties()});
+  module.edit([&] {
+    edit_more();
+    for (const char* name : kMallocFamily)
+      module.redirect(name, runtime.address_of_definition(name));
+  });
 }
 
 void redirect_extensions(const DynamicSymbols& module, const DynamicSymbols& runtime) {
@@ -146,7 +135,7 @@ void redirect_allocator_symbols() {
   DynamicSymbols::for_each_module([&](const DynamicSymbols& module) {
     // With no handle, a look-up passes ours by only if it asks for a version, or for the next
     // definition from here on. A program that holds the runtime may do either.
-    if (is_ours(module)) {
+    if (module.is_own()) {
       own_symbols = module;
       can_wait &= !is_program;
       return;

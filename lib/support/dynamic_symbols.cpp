@@ -1,9 +1,11 @@
 #include "support/dynamic_symbols.h"
 
 #include <algorithm>
+#include <atomic>
 
 #include "os/extent.h"
 #include "os/names.h"
+#include "os/pages.h"
 
 // A static program may have none.
 extern "C" [[gnu::weak, gnu::visibility("hidden")]] ElfW(Dyn) cling_own_dynamic[] asm("_DYNAMIC");
@@ -51,16 +53,19 @@ struct DynamicSymbols::GnuHashTable {
 
 DynamicSymbols::DynamicSymbols(uintptr_t load_bias, const ElfW(Dyn) * entries, bool is_writable,
                                std::span<const Segment> segments)
-    : load_bias_(load_bias), entries_(entries), segments_(segments) {
+    : load_bias_(load_bias), entries_(entries), is_writable_(is_writable), segments_(segments) {
   for (; entries != nullptr && entries->d_tag != DT_NULL; ++entries) {
-    const uintptr_t table =
-        entries->d_un.d_ptr + (is_writable && os::kLoaderAddsBias ? 0 : load_bias);
+    const uintptr_t table = address_in(*entries);
     if (entries->d_tag == DT_SYMTAB) symbols_ = pointer_to<Symbol>(table);
     if (entries->d_tag == DT_STRTAB) names_ = pointer_to<char>(table);
     if (entries->d_tag == DT_VERSYM) versions_ = pointer_to<ElfW(Versym)>(table);
     if (entries->d_tag == DT_GNU_HASH) gnu_hash_table_ = pointer_to<GnuHashTable>(table);
     if (entries->d_tag == DT_HASH) sysv_hash_table_ = pointer_to<uint32_t>(table);
   }
+}
+
+uintptr_t DynamicSymbols::address_in(const ElfW(Dyn) & entry) const {
+  return entry.d_un.d_ptr + (is_writable_ && os::kLoaderAddsBias ? 0 : load_bias_);
 }
 
 DynamicSymbols DynamicSymbols::of(const link_map& map, std::span<const Segment> segments) {
@@ -131,6 +136,23 @@ uintptr_t DynamicSymbols::address_of_definition(const char* name) const {
   return is_indirect ? pointer_to<uintptr_t()>(address)() : address;
 }
 
+bool DynamicSymbols::edit(Callback<void()> change) const {
+  // PT_GNU_PROPERTY, which older headers lack.
+  constexpr uint32_t kProperties = 0x6474e553;
+  // The whole segment, since a change to a part would split its mapping for good.
+  const Segment* segment = segment_of(table_address());
+  if (segment == nullptr) return false;
+  const Extent pages =
+      Extent::at(load_bias_ + segment->p_vaddr, segment->p_memsz).outer(os::page_size());
+  const bool is_code = (segment->p_flags & PF_X) != 0;
+  if (!os::protect(pages, {.write = true, .execute = is_code})) return false;
+  change();
+  os::protect(pages, {.write = (segment->p_flags & PF_W) != 0,
+                      .execute = is_code,
+                      .properties = extent_of(kProperties)});
+  return true;
+}
+
 void DynamicSymbols::redirect(const char* name, uintptr_t function) const {
   for (Symbol& symbol : candidates(name)) {
     if (function == 0 || !is_definition_of(symbol, name)) continue;
@@ -138,6 +160,38 @@ void DynamicSymbols::redirect(const char* name, uintptr_t function) const {
     symbol.st_value = function - load_bias_;
     symbol.st_info = ELF64_ST_INFO(ELF64_ST_BIND(symbol.st_info), STT_FUNC);
   }
+}
+
+void DynamicSymbols::redirect_default(const char* name, uintptr_t function,
+                                      uintptr_t resolver) const {
+  const Symbol* standard = find(name);
+  if (standard == nullptr) return;
+  const uintptr_t value = standard->st_value;
+  for (Symbol& symbol : candidates(name)) {
+    if (symbol.st_value != value || !is_definition_of(symbol, name)) continue;
+    const bool is_indirect = ELF64_ST_TYPE(symbol.st_info) == STT_GNU_IFUNC;
+    std::atomic_ref(symbol.st_value) = (is_indirect ? resolver : function) - load_bias_;
+  }
+}
+
+void DynamicSymbols::for_each_relocation(
+    Callback<void(const Relocation&, const Symbol&)> visit) const {
+  const auto visit_table = [&](ElfW(Sxword) start_tag, ElfW(Sxword) size_tag) {
+    const Relocation* table = nullptr;
+    size_t count = 0;
+    // The relative ones come first, and are most of a large library's.
+    size_t relative = 0;
+    for (const ElfW(Dyn)* entry = entries_; entry != nullptr && entry->d_tag != DT_NULL; ++entry) {
+      if (entry->d_tag == start_tag) table = pointer_to<Relocation>(address_in(*entry));
+      if (entry->d_tag == size_tag) count = entry->d_un.d_val / sizeof(Relocation);
+      if (entry->d_tag == DT_RELACOUNT && start_tag == DT_RELA) relative = entry->d_un.d_val;
+    }
+    for (size_t index = relative; table != nullptr && index < count; ++index)
+      if (const size_t symbol = ELF64_R_SYM(table[index].r_info))
+        visit(table[index], symbols_[symbol]);
+  };
+  visit_table(DT_RELA, DT_RELASZ);
+  visit_table(DT_JMPREL, DT_PLTRELSZ);
 }
 
 const DynamicSymbols::Segment* DynamicSymbols::segment_of(uintptr_t address) const {
@@ -148,13 +202,18 @@ const DynamicSymbols::Segment* DynamicSymbols::segment_of(uintptr_t address) con
   return nullptr;
 }
 
-Extent DynamicSymbols::properties() const {
-  // Older headers lack the name.
-  constexpr uint32_t kProperties = 0x6474e553;
+Extent DynamicSymbols::extent_of(uint32_t type) const {
   for (const Segment& segment : segments_)
-    if (segment.p_type == kProperties)
-      return Extent::at(load_bias_ + segment.p_vaddr, segment.p_memsz);
+    if (segment.p_type == type) return Extent::at(load_bias_ + segment.p_vaddr, segment.p_memsz);
   return {};
+}
+
+bool DynamicSymbols::is_own() const { return entries_ == cling_own_dynamic; }
+
+bool DynamicSymbols::is_part_of_libc() const {
+  return nullptr != find_module([this](const link_map& map) {
+           return map.l_ld == entries_ && os::is_part_of_libc(map);
+         });
 }
 
 bool is_own_module(const link_map& map) { return map.l_ld == cling_own_dynamic; }

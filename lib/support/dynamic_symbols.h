@@ -18,6 +18,7 @@ class DynamicSymbols {
  public:
   using Symbol = ElfW(Sym);
   using Segment = os::Segment;
+  using Relocation = ElfW(Rela);
 
   // In the order of loading, under the loader's lock.
   static void for_each_module(Callback<void(const DynamicSymbols&)> visit);
@@ -35,9 +36,17 @@ class DynamicSymbols {
   bool imports(const char* name) const;
   // Zero if there is none.
   uintptr_t address_of_definition(const char* name) const;
-  // Has every version of the name stand for another function, unless that is zero. The table must
-  // be writable.
+
+  // Runs `change` while the table is writable. False if a policy refuses that.
+  bool edit(Callback<void()> change) const;
+  // Has every version of the name stand for another function, unless that is zero.
   void redirect(const char* name, uintptr_t function) const;
+  // The same for the default version and its aliases, since another may take other arguments. An
+  // indirect function stays one and gets `resolver`, so a thread in a look-up sees one word change.
+  void redirect_default(const char* name, uintptr_t function, uintptr_t resolver) const;
+
+  // Those that name a symbol.
+  void for_each_relocation(Callback<void(const Relocation&, const Symbol&)> visit) const;
 
   // For a module such as libc, whose code lies between its symbols and its dynamic section.
   bool has_code_at(uintptr_t address) const {
@@ -49,8 +58,11 @@ class DynamicSymbols {
 
   // The loaded segment that holds the address, if this module has one.
   const Segment* segment_of(uintptr_t address) const;
-  // Its PT_GNU_PROPERTY, or nothing.
-  Extent properties() const;
+  // Its first segment of that type, or nothing.
+  Extent extent_of(uint32_t type) const;
+
+  bool is_own() const;
+  bool is_part_of_libc() const;
 
  private:
   struct GnuHashTable;
@@ -58,12 +70,14 @@ class DynamicSymbols {
   DynamicSymbols(uintptr_t load_bias, const ElfW(Dyn) * entries, bool is_writable,
                  std::span<const Segment> segments);
 
+  uintptr_t address_in(const ElfW(Dyn) & entry) const;
   // A part of the table that holds every version of the name, among other symbols.
   std::span<Symbol> candidates(const char* name) const;
   bool is_definition_of(const Symbol& symbol, const char* name) const;
 
   uintptr_t load_bias_;
   const ElfW(Dyn) * entries_;
+  bool is_writable_;
   std::span<const Segment> segments_;
   Symbol* symbols_ = nullptr;
   const char* names_ = nullptr;
