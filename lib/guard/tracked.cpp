@@ -1,16 +1,14 @@
 #include "guard/tracked.h"
 
 #include "guard/guard_pages.h"
+#include "guard/tracker.h"
 #include "os/pages.h"
+#include "os/sealed.h"
 #include "report/bad_access.h"
 #include "support/options.h"
 
 namespace cling::guard {
 namespace {
-
-report::History history_of(const Tracked& tracked) {
-  return {stored_stacks.frames(tracked.allocation), stored_stacks.frames(tracked.release)};
-}
 
 // No page that is opened can be executed, so a jump would fault for ever.
 bool can_go_on_from(const Access& access) {
@@ -27,13 +25,15 @@ bool lift_guard(Extent pages) {
 
 }  // namespace
 
+CLING_SEALED constinit Tracker* tracker = nullptr;
+
 bool Tracked::check_live(const void* pointer, Operation operation) const {
   const uintptr_t given = address_of(pointer);
   if (given == address && life == Life::kLive) return true;
   // Nothing could stand for the contents that the program expects back.
   if (given != address && operation == Operation::kRealloc)
-    report::bad_pointer(operation, given, object(), history_of(*this));
-  report::survivable::bad_pointer(operation, given, object(), history_of(*this));
+    report::bad_pointer(operation, given, object(), history());
+  report::survivable::bad_pointer(operation, given, object(), history());
   return false;
 }
 
@@ -45,7 +45,7 @@ bool Tracked::begin_release(std::atomic<Life>& shared) const {
 }
 
 void Tracked::report_double_free() const {
-  report::survivable::bad_pointer(Operation::kFree, address, object(), history_of(*this));
+  report::survivable::bad_pointer(Operation::kFree, address, object(), history());
 }
 
 bool Tracked::handle_fault(const Access& access, Extent pages) const {
@@ -54,15 +54,15 @@ bool Tracked::handle_fault(const Access& access, Extent pages) const {
     return can_go_on_from(access) &&
            (access.is_write ? os::is_writable(access.address) : os::is_readable(access.address));
   if (!can_go_on_from(access) || !lift_guard(pages))
-    report::use_after_free(access, object(), history_of(*this));
-  report::survivable::use_after_free(access, object(), history_of(*this));
+    report::use_after_free(access, object(), history());
+  report::survivable::use_after_free(access, object(), history());
   return true;
 }
 
 void Tracked::handle_overflow(const Access& access, Extent pages) const {
   if (!can_go_on_from(access) || !lift_guard(pages))
-    report::guard_page_access(access, object(), history_of(*this));
-  report::survivable::guard_page_access(access, object(), history_of(*this));
+    report::guard_page_access(access, object(), history());
+  report::survivable::guard_page_access(access, object(), history());
 }
 
 }  // namespace cling::guard

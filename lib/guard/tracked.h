@@ -22,6 +22,16 @@ enum class Life : uint8_t {
   kCondemned,
 };
 
+// Which functions may free an object.
+enum class Family : uint8_t { kMalloc, kNew, kNewArray };
+
+// How a live object was asked for. A new one has zeroes.
+struct Origin {
+  Family family : 2;
+  // The logarithm of the alignment that the call stated, or zero.
+  uint8_t alignment_shift : 6;
+};
+
 // A copy of what is known about one.
 struct Tracked {
   uintptr_t address;
@@ -30,7 +40,12 @@ struct Tracked {
   // Stored with the object's site.
   StackId allocation;
   StackId release;
+  Origin origin;
 
+  Extent bytes() const { return Extent::at(address, size); }
+  report::History history() const {
+    return {stored_stacks.frames(allocation), stored_stacks.frames(release)};
+  }
   report::Object object() const { return {address, size, stored_stacks.site(allocation)}; }
 
   // Each of the rest ends the process once it has reported, unless halt_on_error=0.

@@ -138,11 +138,24 @@ bool Aliases::resize(const guard::Tracked& object, size_t size) {
   return true;
 }
 
-std::optional<guard::Tracked> Aliases::find(uintptr_t address) const {
-  const View* view = space_.find(address);
-  if (view == nullptr || view->span == nullptr) return std::nullopt;
-  const guard::Tracked object = view->describe(view->row_of(address));
-  return object.life == Life::kUnused ? std::nullopt : std::optional(object);
+void Aliases::set_origin(const guard::Tracked& object, guard::Origin origin) {
+  const View& view = *space_.find(object.address);
+  Relaxed<Alias>& entry = view.table[view.row_of(object.address)];
+  Alias alias = entry;
+  alias.release = std::bit_cast<uint8_t>(origin);
+  entry = alias;
+}
+
+void Aliases::for_each_live(guard::Tracker::Visitor visit) const {
+  for_each_span([&](const Span& span) {
+    span.for_each_view([&](const View& view) {
+      for (size_t row = 0; view.taken != 0 && row < view.aliases().size(); ++row) {
+        if (view.table[row].get().life() != Life::kLive) continue;
+        const guard::Tracked object = view.describe(row);
+        visit(object, span.pages().begin + (object.address - view.extent.begin));
+      }
+    });
+  });
 }
 
 Extent Aliases::pages_to_open(const Access& access) const {

@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <optional>
 
+#include "guard/tracker.h"
 #include "heap/census.h"
 #include "heap/heap.h"
 #include "modes/detect/span.h"
@@ -33,7 +34,15 @@ class Aliases {
   bool resize(const guard::Tracked& object, size_t size);
 
   // The object, live or not, whose alias holds `address`. Takes no lock.
-  std::optional<guard::Tracked> find(uintptr_t address) const;
+  std::optional<guard::Tracked> find(uintptr_t address) const {
+    const View* view = space_.find(address);
+    if (view == nullptr || view->span == nullptr) return std::nullopt;
+    const guard::Tracked object = view->describe(view->row_of(address));
+    return object.life == Life::kUnused ? std::nullopt : std::optional(object);
+  }
+  // See guard::Tracker.
+  void set_origin(const guard::Tracked& object, guard::Origin origin);
+  void for_each_live(guard::Tracker::Visitor visit) const;
 
   // For an access that find() has an object for: its alias, or nothing if it would write to another
   // object. Takes no lock.

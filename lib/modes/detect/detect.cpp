@@ -30,7 +30,7 @@ struct State {
 };
 
 // An object gets an alias, or else pages of its own, or else a plain slot of its site's pool.
-class Detect final : public Mode {
+class Detect final : public Mode, public guard::Tracker {
  public:
   explicit Detect(State& state)
       : aliases_(state.aliases),
@@ -122,6 +122,24 @@ class Detect final : public Mode {
     for (os::Lock* lock : locks()) lock->unlock_after_fork();
   }
 
+  // Nothing for what only the pool heap can know.
+  std::optional<Tracked> find_tracked(uintptr_t address) const override {
+    return is_aliased(address) ? aliases_.find(address) : OwnPages::find(address);
+  }
+
+  void set_origin(const Tracked& object, guard::Origin origin) override {
+    is_aliased(object) ? aliases_.set_origin(object, origin) : OwnPages::set_origin(object, origin);
+  }
+
+  void for_each_live(Visitor visit) const override {
+    aliases_.for_each_live(visit);
+    own_pages_.for_each_live(visit);
+  }
+
+  void for_each_area(Callback<void(Extent)> visit) const override {
+    aliases_.for_each_excluded(visit);
+  }
+
   bool handle_fault(const Access& access) {
     const std::optional<Tracked> object = find_tracked(access.address);
     if (!object) return false;
@@ -143,15 +161,8 @@ class Detect final : public Mode {
     return true;
   }
 
-  static bool is_aliased(const Tracked& object) {
-    return heap::block_map.find(object.address) == nullptr;
-  }
-
-  // Nothing for what only the pool heap can know.
-  std::optional<Tracked> find_tracked(uintptr_t address) const {
-    const std::optional<Tracked> object = aliases_.find(address);
-    return object ? object : OwnPages::find(address);
-  }
+  static bool is_aliased(uintptr_t address) { return heap::block_map.find(address) == nullptr; }
+  static bool is_aliased(const Tracked& object) { return is_aliased(object.address); }
 
   void* allocate_tracked(const Request& request, StackId stack) {
     if (aliases_.is_usable() && shape_for(request.size, request.alignment)) {
@@ -205,7 +216,7 @@ Mode& start() {
     Text() << "cling: there is no memory to start mode=detect\n";
     os::exit(1);
   }
-  detect.emplace(*state);
+  guard::tracker = &detect.emplace(*state);
   guard::watch_faults([](const Access& access) { return detect->handle_fault(access); });
   return *detect;
 }

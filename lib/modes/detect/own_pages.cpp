@@ -54,13 +54,17 @@ void* OwnPages::allocate(const heap::Request& request, guard::StackId stack) {
 bool OwnPages::track(void* object, size_t size, guard::StackId stack) {
   const heap::Slot slot = heap::live_slot(object, Operation::kUsableSize);
   const os::Hold hold(lock_);
-  if (record_of(slot) == nullptr && attach(*slot.bucket) != nullptr)
-    slot.bucket->attachments.add<PageRecords>(slot.bucket->slot_count * sizeof(Record));
+  if (record_of(slot) == nullptr && attach(*slot.bucket) != nullptr) {
+    const auto* records = slot.bucket->attachments.add<PageRecords>(
+        slot.bucket->slot_count * sizeof(Record), *slot.bucket, newest_.load());
+    if (records != nullptr) newest_ = records;
+  }
   Record* record = record_of(slot);
   if (record == nullptr) return false;
   record->size = size;
   record->allocation = stack;
   record->release = 0;
+  record->origin = {};
   record->life = Life::kLive;
   if (is_small(size)) ++small_objects_;
   return true;
@@ -113,8 +117,21 @@ std::optional<guard::Tracked> OwnPages::find(uintptr_t address) {
   const Record* record = slot ? record_of(*slot) : nullptr;
   const Life life = record == nullptr ? Life::kUnused : record->life.load();
   if (life == Life::kUnused) return std::nullopt;
-  return guard::Tracked{pages_of(*slot).begin, record->size, life, record->allocation,
-                        record->release};
+  return guard::Tracked{pages_of(*slot).begin, record->size,    life,
+                        record->allocation,    record->release, record->origin};
+}
+
+void OwnPages::set_origin(const guard::Tracked& object, guard::Origin origin) {
+  record_of(slot_of(object))->origin = origin;
+}
+
+void OwnPages::for_each_live(guard::Tracker::Visitor visit) const {
+  for (const PageRecords* records = newest_; records != nullptr; records = records->older) {
+    for (size_t index = 0; index < records->bucket.slot_count; ++index) {
+      const std::optional<guard::Tracked> object = find(records->bucket.address_of_slot(index));
+      if (object && object->life == Life::kLive) visit(*object, object->address);
+    }
+  }
 }
 
 Extent OwnPages::pages_to_open(const guard::Tracked& object) {

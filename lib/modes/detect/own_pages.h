@@ -7,7 +7,7 @@
 #include <optional>
 
 #include "guard/guard_pages.h"
-#include "guard/tracked.h"
+#include "guard/tracker.h"
 #include "os/lock.h"
 #include "scan/retired.h"
 
@@ -29,6 +29,8 @@ class OwnPages final : public scan::RetiredSet {
   size_t release(const guard::Tracked& object, guard::StackId stack);
   static bool resize(const guard::Tracked& object, size_t size);
   static std::optional<guard::Tracked> find(uintptr_t address);
+  static void set_origin(const guard::Tracked& object, guard::Origin origin);
+  void for_each_live(guard::Tracker::Visitor visit) const;
   static Extent pages_to_open(const guard::Tracked& object);
   // Counts the objects of a bucket at the sizes that were asked for.
   static void correct(heap::Bucket& bucket, heap::Census& census);
@@ -58,12 +60,18 @@ class OwnPages final : public scan::RetiredSet {
     guard::StackId release;
     std::atomic<guard::Life> life;
     guard::Guard guard;
+    guard::Origin origin;
     // Whether a use after free may have been let through. The faulting thread sets it.
     std::atomic<bool> is_opened;
   };
   // A bucket's attachment. Its tail has a record for each slot.
   struct alignas(Record) PageRecords {
     static constexpr AttachmentKind kKind = AttachmentKind::kPageRecords;
+
+    PageRecords(heap::Bucket& bucket, const PageRecords* older) : bucket(bucket), older(older) {}
+
+    heap::Bucket& bucket;
+    const PageRecords* const older;
   };
 
   static Record* record_of(heap::Slot slot);
@@ -73,6 +81,7 @@ class OwnPages final : public scan::RetiredSet {
   os::Lock lock_;
   guard::GuardPages guards_{kProtectionBudget};
   // Written under the lock.
+  std::atomic<const PageRecords*> newest_ = nullptr;
   std::atomic<size_t> small_objects_ = 0;
   std::atomic<uint32_t> guards_after_sweep_ = 0;
 };

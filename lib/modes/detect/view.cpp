@@ -10,13 +10,6 @@ bool is_freed(Life life) { return life != Life::kUnused && life != Life::kLive; 
 
 }  // namespace
 
-guard::Tracked View::describe(size_t row) const {
-  const Alias alias = table[row];
-  return {rows(row, row).begin + alias.slot * size_t{shape.slot_size}, alias.size, alias.life(),
-          static_cast<guard::StackId>(alias.allocation),
-          static_cast<guard::StackId>(alias.release)};
-}
-
 void View::condemn(Callback<void(guard::Tracked, Extent)> visit) {
   for (size_t row = 0; freed != 0 && row < aliases().size(); ++row) {
     const Alias alias = table[row];

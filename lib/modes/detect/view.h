@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -24,6 +25,7 @@ inline bool holds_slots() { return !options.halt_on_error; }
 // What one alias stands for. It takes one word, because there is one for each object.
 struct Alias {
   uint64_t allocation : guard::kStackIdBits;
+  // While the object is live, its guard::Origin.
   uint64_t release : guard::kStackIdBits;
   uint64_t size : 13;
   uint64_t slot : 8;
@@ -50,7 +52,16 @@ struct View {
     return {extent.begin + (first << shape.row_shift), extent.begin + (end << shape.row_shift)};
   }
   std::span<Relaxed<Alias>> aliases() const { return {table, extent.size() >> shape.row_shift}; }
-  guard::Tracked describe(size_t row) const;
+  guard::Tracked describe(size_t row) const {
+    const Alias alias = table[row];
+    const bool is_live = alias.life() == Life::kLive;
+    return {rows(row, row).begin + alias.slot * size_t{shape.slot_size},
+            alias.size,
+            alias.life(),
+            static_cast<guard::StackId>(alias.allocation),
+            static_cast<guard::StackId>(is_live ? 0 : alias.release),
+            std::bit_cast<guard::Origin>(static_cast<uint8_t>(is_live ? alias.release : 0))};
+  }
 
   // Condemns every dead alias, and visits each.
   void condemn(Callback<void(guard::Tracked, Extent row)> visit);

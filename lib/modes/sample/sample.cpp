@@ -27,7 +27,7 @@ constinit thread_local bool has_countdown = false;
 
 // A sampled object keeps the promises of the mode inside: one that scans before it reuses an
 // address does so here too, and under the hardened mode it has a canary.
-class Sampling final : public Layer {
+class Sampling final : public Layer, public guard::Tracker {
  public:
   // What changes lies in the meta-heap, so that the layer can be sealed.
   Sampling(Mode& inner, ModeName name, Slots& slots, Random& random)
@@ -102,6 +102,15 @@ class Sampling final : public Layer {
     inner().finish_fork(is_child);
   }
 
+  std::optional<Tracked> find_tracked(uintptr_t address) const override {
+    return slots_.find(address);
+  }
+  void set_origin(const Tracked& object, guard::Origin origin) override {
+    slots_.set_origin(object, origin);
+  }
+  void for_each_live(Visitor visit) const override { slots_.for_each_live(visit); }
+  void for_each_area(Callback<void(Extent)> visit) const override { visit(slots_.area()); }
+
   bool handle_fault(const Access& access) const {
     return slots_.holds(access.address) && slots_.handle_fault(access);
   }
@@ -169,7 +178,7 @@ Mode& start(Mode& inner, ModeName name) {
     os::exit(1);
   }
   os::forbid_huge_pages(area);
-  layer.emplace(inner, name, *slots, *random);
+  guard::tracker = &layer.emplace(inner, name, *slots, *random);
   guard::watch_faults([](const Access& access) { return layer->handle_fault(access); });
   return *layer;
 }

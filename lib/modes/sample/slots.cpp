@@ -28,7 +28,8 @@ std::optional<guard::Tracked> Slots::find(uintptr_t address) const {
   const Slot* slot = slot_at(address);
   const Life life = slot == nullptr ? Life::kUnused : slot->life.load();
   if (life == Life::kUnused) return std::nullopt;
-  return guard::Tracked{slot->pages.begin, slot->size, life, slot->allocation, slot->release};
+  return guard::Tracked{slot->pages.begin, slot->size,    life,
+                        slot->allocation,  slot->release, slot->origin};
 }
 
 bool Slots::handle_fault(const Access& access) const {
@@ -64,6 +65,7 @@ void* Slots::allocate(const heap::Request& request) {
   if (slot == nullptr) return nullptr;
   stored_stacks.drop(std::exchange(slot->release, 0));
   slot->size = static_cast<uint32_t>(request.size);
+  slot->origin = {};
   slot->life = Life::kLive;
   group.live_pages = group.live_pages + pages_in(size);
   live_pages_ = live_pages_ + pages_in(size);
@@ -127,9 +129,16 @@ void Slots::release(const guard::Tracked& object) {
 }
 
 template <class Visit>
-void Slots::for_each_slot(Visit visit) {
+void Slots::for_each_slot(Visit visit) const {
   for (uintptr_t at = area_.begin; at < unused_.begin; at = slot_at(at)->pages.end)
     visit(*slot_at(at));
+}
+
+void Slots::for_each_live(guard::Tracker::Visitor visit) const {
+  for_each_slot([&](const Slot& slot) {
+    const std::optional<guard::Tracked> object = find(slot.pages.begin);
+    if (object && object->life == Life::kLive) visit(*object, object->address);
+  });
 }
 
 bool Slots::condemn(scan::Filter& filter) {

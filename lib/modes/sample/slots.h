@@ -9,7 +9,7 @@
 #include <optional>
 
 #include "guard/guard_pages.h"
-#include "guard/tracked.h"
+#include "guard/tracker.h"
 #include "heap/heap.h"
 #include "os/lock.h"
 #include "scan/target.h"
@@ -36,6 +36,13 @@ class Slots {
   bool holds(uintptr_t address) const { return area_.contains(address); }
   // The object, live or not, whose pages hold `address`. Takes no lock.
   std::optional<guard::Tracked> find(uintptr_t address) const;
+
+  // See guard::Tracker.
+  void set_origin(const guard::Tracked& object, guard::Origin origin) {
+    slot_at(object.address)->origin = origin;
+  }
+  void for_each_live(guard::Tracker::Visitor visit) const;
+  Extent area() const { return area_; }
 
   // As guard::FaultClient, for an address that it holds. Takes no lock.
   bool handle_fault(const Access& access) const;
@@ -67,6 +74,7 @@ class Slots {
     guard::StackId release;
     std::atomic<guard::Life> life;
     guard::Guard guard;
+    guard::Origin origin;
     bool is_reusable;
     // The count of all frees at its own.
     uint64_t freed_at;
@@ -85,7 +93,7 @@ class Slots {
   Slot* take(Site site, size_t size);
   Slot* carve(Site site, size_t size);
   template <class Visit>
-  void for_each_slot(Visit visit);
+  void for_each_slot(Visit visit) const;
 
   const Extent area_;
   Extent unused_;
