@@ -1,9 +1,14 @@
 // A write just past an object is reported when it, or a neighbour, is freed.
 #include <malloc.h>
 #include <sys/mman.h>
+#include <sys/ptrace.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <atomic>
+#include <csignal>
 #include <cstring>
 #include <thread>
 
@@ -168,6 +173,57 @@ CASE(neighbours_in_other_threads_raise_no_false_alarm) {
     }
   };
   const std::jthread first(churn, 1), second(churn, 2), third(churn, 3);
+}
+
+// The case above leaves the moment to chance. Here a tracer takes `free` one instruction at a time,
+// and after half of them another thread resizes the neighbour, often back to a size that it had.
+CASE(neighbour_may_change_between_any_two_instructions) {
+  constexpr size_t kSizes[] = {33, 40}, kStride = 48;
+  static char* objects[600];
+  static std::atomic<char*> neighbour;
+  allocate_each(objects, kSizes[0]);
+  free(allocate(kSizes[0]));
+  std::ranges::sort(objects);
+  neighbour = objects[0];
+  int line[2];
+  CHECK(socketpair(AF_UNIX, SOCK_STREAM, 0, line) == 0, "setup: cannot make sockets");
+
+  const pid_t child = fork();
+  if (child == 0) {
+    std::thread([&] {
+      for (char turn = 0; read(line[1], &turn, 1) == 1;) {
+        char* object = neighbour;
+        const size_t size = kSizes[malloc_usable_size(object) == kSizes[0]];
+        CHECK(resized(object, size) == object, "setup: the neighbour moved");
+        CHECK(write(line[1], &turn, 1) == 1, "setup: cannot answer");
+      }
+    }).detach();
+    CHECK(ptrace(PTRACE_TRACEME, 0, nullptr, nullptr) == 0, "setup: ptrace is refused");
+    raise(SIGSTOP);
+    int pairs = 0;
+    for (size_t index = 0; index + 1 < COUNT(objects) && pairs < 50; index += 2) {
+      if (objects[index + 1] != objects[index] + kStride) continue;
+      neighbour = objects[index + 1];
+      free(objects[index]);
+      ++pairs;
+    }
+    CHECK(pairs == 50, "setup: only %d objects have a neighbour", pairs);
+    _exit(EXIT_SUCCESS);
+  }
+
+  close(line[1]);
+  int status = 0;
+  for (uint64_t random = 1; waitpid(child, &status, 0) == child && WIFSTOPPED(status);) {
+    if (WSTOPSIG(status) != SIGSTOP && WSTOPSIG(status) != SIGTRAP) {
+      kill(child, SIGKILL);
+      fail("the child got signal %d", WSTOPSIG(status));
+    }
+    char turn = 0;
+    if (WSTOPSIG(status) == SIGSTOP || next_random(&random) % 2 == 0)
+      CHECK(write(line[0], &turn, 1) == 1 && read(line[0], &turn, 1) == 1, "setup: no answer");
+    CHECK(ptrace(PTRACE_SINGLESTEP, child, nullptr, nullptr) == 0, "setup: cannot step");
+  }
+  CHECK(status == 0, "the child ended with status %#x", status);
 }
 
 CASE(program_may_protect_its_own_pages) {
