@@ -16,7 +16,9 @@ FLAGS = flag_sets(platform.machine())
 @pytest.mark.parametrize("flags", FLAGS)
 @pytest.mark.parametrize("compiler", COMPILERS)
 def test_every_case_holds(compiler, flags, under_cling, tmp_path):
-    tree = Tree(tmp_path, COMPILERS[compiler], f"{CASE_FLAGS} {FLAGS[flags]}")
+    # The sites of many_sites all have the same code, so one set of flags covers their number.
+    fewer = "" if flags == "O2" else "-DMANY_SITES=50"
+    tree = Tree(tmp_path, COMPILERS[compiler], f"{CASE_FLAGS} {FLAGS[flags]} {fewer}")
     program = build_cases(tree, "cases", DIRECT_CASES + WRAPPER_CASES)
     cases = under_cling(program, "--list").stdout.split()
     assert "wrapper_nested_3" in cases
