@@ -17,8 +17,8 @@ endfunction()
 #
 # Runs the black-box cases of test/cases with libcling.so preloaded and CLING_OPTIONS set, each as
 # the test cases/NAME/GROUP/CASE. The `cases` target builds their programs. The default groups are
-# contract, process, load, isolation and misuse; the others are unwinding, threads, sandbox,
-# hosts and footprint.
+# contract, process, load, isolation and misuse. docs/testing.md lists the others, and must give
+# the reason for each exclusion.
 function(cling_add_cases name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "OPTIONS;TIMEOUT;LIBRARY" "GROUPS;EXCLUDE")
   if(arg_UNPARSED_ARGUMENTS)
@@ -32,6 +32,10 @@ function(cling_add_cases name)
   endif()
   if(NOT arg_LIBRARY)
     set(arg_LIBRARY cling)
+  endif()
+  if(arg_LIBRARY STREQUAL cling)
+    set_property(GLOBAL APPEND_STRING PROPERTY CLING_CASE_RUNS
+                 "${arg_OPTIONS}|${arg_GROUPS}|${arg_EXCLUDE}\n")
   endif()
   list(GET arg_GROUPS 0 first_group)
   set(script ${CMAKE_CURRENT_BINARY_DIR}/cases-${name}-${first_group}.cmake)

@@ -8,3 +8,7 @@ foreach(suite IN LISTS suites)
   cmake_path(GET suite PARENT_PATH folder)
   add_subdirectory(${folder})
 endforeach()
+
+# For test/manual.
+get_property(runs GLOBAL PROPERTY CLING_CASE_RUNS)
+file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/case-runs.txt "${runs}")

@@ -65,9 +65,26 @@ target_sources(cases_hosts PRIVATE hosts/growth.cpp hosts/libc.cpp)
 # It replaces functions of libc.
 set_target_properties(cases_hosts PROPERTIES ENABLE_EXPORTS ON)
 
-cling_add_cases(pool GROUPS contract process load isolation misuse unwinding threads sandbox
-                            footprint)
-cling_add_cases(pool GROUPS locked)
+# docs/testing.md gives the reason for each group and case that a mode lacks.
+set(everywhere contract process load isolation misuse threads sandbox locked)
+set(touch_freed_memory scribbling_* freed_bytes_*)
+set(forbid_scans only_glibc_mallocs_system_calls memory_hints_are_refused filtered_thread_*)
+cling_add_cases(pool GROUPS ${everywhere} unwinding footprint)
+cling_add_cases(hardened OPTIONS mode=hardened GROUPS ${everywhere} footprint
+                EXCLUDE ${touch_freed_memory} threads_leave_old_sites_behind)
+cling_add_cases(quarantine OPTIONS mode=quarantine GROUPS ${everywhere}
+                EXCLUDE ${touch_freed_memory} ${forbid_scans} exhaustion_recovers_*)
+cling_add_cases(combined OPTIONS mode=hardened+quarantine GROUPS ${everywhere}
+                EXCLUDE ${touch_freed_memory} ${forbid_scans} exhaustion_recovers_*)
+# These programs have no barriers, so they show what code built without the pass gets.
+cling_add_cases(refcount OPTIONS mode=refcount GROUPS ${everywhere} EXCLUDE ${forbid_scans})
+cling_add_cases(detect OPTIONS mode=detect GROUPS ${everywhere} unwinding
+                EXCLUDE ${touch_freed_memory} ${forbid_scans} exhaustion_recovers_* reuses_own_*
+                        wrapper_* burst_is_returned_small phases_small twenty_thousand_sites
+                        steady_churn_stops_growing memory_returns_* reload_loop_does_not_leak
+                        small_program_locks_all_within_8_mib locked_pages_go_back)
+cling_add_cases(sample OPTIONS sample=100 GROUPS contract process isolation misuse sandbox
+                EXCLUDE ${touch_freed_memory})
 # An address that is never reused passes these whatever its site.
 cling_add_cases(learning OPTIONS defer_learning=0 GROUPS isolation unwinding misuse)
 
@@ -77,3 +94,4 @@ foreach(options mode=pool mode=hardened mode=quarantine mode=detect mode=refcoun
   string(REGEX REPLACE "^mode=|=.*" "" name ${options})
   cling_add_cases(${name} OPTIONS ${options} GROUPS hosts)
 endforeach()
+cling_add_cases(combined OPTIONS mode=hardened+quarantine GROUPS hosts)

@@ -21,11 +21,6 @@ add_executable(without_guard_regions without_guard_regions.cpp)
 
 cling_add_pytest(detect)
 
-# Exhaustion keeps its dangling pointers, so their addresses rightly never come back.
-cling_add_cases(detect OPTIONS mode=detect GROUPS contract process misuse
-                EXCLUDE exhaustion_recovers_*)
-cling_add_cases(sample OPTIONS sample=100 GROUPS contract process isolation misuse sandbox
-                EXCLUDE scribbling_* freed_bytes_*)
 # The other five take minutes. The benchmarks check their output too.
 cling_add_workloads(detect OPTIONS mode=detect ONLY "clang|jq|z3")
 cling_add_services(detect OPTIONS mode=detect ONLY "redis or reload or node or php")

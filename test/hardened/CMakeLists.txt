@@ -12,20 +12,13 @@ foreach(program cases_hardened cases_zero_on_free cases_combined cases_any_mode)
   target_link_libraries(${program} PRIVATE hardened_support case_main)
 endforeach()
 
-# The first exclusions write to objects after they are freed, or read big ones, which this mode
-# reports. docs/performance.md has the last.
-cling_add_cases(hardened OPTIONS mode=hardened
-                GROUPS hardened zero_on_free contract process load isolation misuse threads sandbox
-                       footprint
-                EXCLUDE scribbling_* freed_bytes_* threads_leave_old_sites_behind)
+cling_add_cases(hardened OPTIONS mode=hardened GROUPS hardened zero_on_free)
 cling_add_workloads(hardened OPTIONS mode=hardened)
 cling_add_services(hardened OPTIONS mode=hardened)
 cling_add_cases(hardened_unwiped OPTIONS mode=hardened:zero_on_free=0 GROUPS contract misuse)
 
-# The exclusions keep their dangling pointers, and wait for those addresses to come back.
-cling_add_cases(combined OPTIONS mode=hardened+quarantine
-                GROUPS combined hardened zero_on_free contract process misuse threads
-                EXCLUDE exhaustion_recovers_* freed_address_waits_* write_after_free_is_reported_at_reuse)
+cling_add_cases(combined OPTIONS mode=hardened+quarantine GROUPS combined hardened zero_on_free
+                EXCLUDE freed_address_waits_* write_after_free_is_reported_at_reuse)
 cling_add_workloads(combined OPTIONS mode=hardened+quarantine)
 
 cling_add_cases(pool_zeroing OPTIONS zero_on_free=1 GROUPS zero_on_free contract misuse)

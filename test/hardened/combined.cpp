@@ -8,20 +8,13 @@
 
 namespace {
 
-template <class Function>
-Function* exported(const char* name) {
-  return reinterpret_cast<Function*>(dlsym(RTLD_DEFAULT, name));
-}
-
-void collect() { exported<size_t()>("cling_collect")(); }
-
 char* volatile dangling;
 
 }  // namespace
 
 CASE(mode_has_one_name_in_either_order) {
   restart_with_option("mode=Quarantine+Hardened");
-  const char* name = exported<const char*()>("cling_mode")();
+  const char* name = reinterpret_cast<const char* (*)()>(dlsym(RTLD_DEFAULT, "cling_mode"))();
   CHECK(strcmp(name, "hardened+quarantine") == 0, "the mode is %s", name);
 }
 

@@ -101,7 +101,7 @@ size_t mapping_count() {
 void restart_with_option(const char* option) {
   const char* options = getenv("CLING_OPTIONS");
   CHECK(options != nullptr, "setup: CLING_OPTIONS is not set");
-  if (strstr(options, option) != nullptr) return;
+  if (has_option(option)) return;
   char joined[200];
   snprintf(joined, sizeof joined, "%s:%s", options, option);
   setenv("CLING_OPTIONS", joined, 1);

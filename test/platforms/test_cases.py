@@ -34,7 +34,7 @@ SOURCES = {
     "replaced": ["hosts/replaced.cpp", WORK],
 }
 
-# The options, groups and exclusions that cling_add_cases() has for the native build.
+# Options, groups and exclusions: a part of what cling_add_cases() has for the native build.
 EVERYWHERE = "contract process misuse hosts"
 MODES = {
     "pool": ("", f"{EVERYWHERE} load isolation unwinding threads sandbox footprint locked", ""),

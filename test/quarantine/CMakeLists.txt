@@ -13,9 +13,6 @@ endfunction()
 add_scanning_test(quarantine moving_test.cpp quarantine_test.cpp roots_test.cpp)
 add_scanning_test(recovery recovery_test.cpp)
 
-# Exhaustion keeps its dangling pointers, so their addresses rightly never come back.
-cling_add_cases(quarantine OPTIONS mode=quarantine GROUPS contract process misuse threads
-                EXCLUDE exhaustion_recovers_*)
 cling_add_cases(recovery OPTIONS recover_addresses=1 GROUPS process)
 cling_add_workloads(quarantine OPTIONS mode=quarantine)
 # OpenSSH's sandbox kills a process for the system calls of a scan.

@@ -4,6 +4,3 @@ add_executable(refcount_test model_test.cpp)
 target_compile_options(refcount_test PRIVATE -O1)
 target_link_libraries(refcount_test PRIVATE cling_base GTest::gtest_main)
 gtest_discover_tests(refcount_test TEST_PREFIX refcount/ DISCOVERY_MODE PRE_TEST)
-
-# These programs have no barriers, so they show what code built without the pass gets.
-cling_add_cases(refcount OPTIONS mode=refcount GROUPS contract process isolation misuse threads)

@@ -11,6 +11,11 @@
 
 #include "isolation/waves.h"
 
+// They take most of the time that compiling this group does, so test/toolchains asks for fewer.
+#ifndef MANY_SITES
+#define MANY_SITES 1500
+#endif
+
 namespace {
 
 void* (*volatile malloc_pointer)(size_t) = malloc;
@@ -93,7 +98,7 @@ CASE(after_cross_thread_free) {
 }
 
 CASE(many_sites) {
-  wave_numbered_sites(std::make_index_sequence<1500>());
+  wave_numbered_sites(std::make_index_sequence<MANY_SITES>());
   ledger.expect_owners_apart();
 }
 
@@ -184,6 +189,9 @@ CASE(reuses_own_medium) { expect_reuse(SITE(malloc(size)), 20 * KIB); }
 CASE(reuses_own_large) { expect_reuse(SITE(malloc(size)), 5 * MIB); }
 
 CASE(reuses_own_across_threads) {
-  for (int turn = 0; turn < 200; turn++) std::thread(wave, SITE(malloc(size)), 0, 48, 1000).join();
+  for (int turn = 0; turn < 200; turn++) {
+    std::thread(wave, SITE(malloc(size)), 0, 48, 1000).join();
+    if (turn % 8 == 0) collect();
+  }
   ledger.expect_reuse();
 }

@@ -52,7 +52,11 @@ constexpr Sizes kTypical = {48, 1000, 20 * KIB, 2 * MIB};
 inline void expect_apart(Site a, Site b, Sizes sizes = kTypical, void (*between)() = [] {}) {
   const Site sites[] = {a, b};
   for (size_t size : sizes)
-    for (size_t turn = 0; turn < 8; turn++) wave(sites[turn % 2], turn % 2, size), between();
+    for (size_t turn = 0; turn < 8; turn++) {
+      wave(sites[turn % 2], turn % 2, size);
+      between();
+      if (turn == 4) collect();
+    }
   ledger.expect_owners_apart();
 }
 
@@ -91,7 +95,9 @@ inline void expect_new_apart() {
 
 // Reuse does happen: 200 waves may take no more addresses than 20 would.
 inline void expect_reuse(Site site, size_t size) {
-  for (size_t turn = 0; turn < hide_size(200); turn++)
+  for (size_t turn = 0; turn < hide_size(200); turn++) {
     wave(site, 0, size, std::min<size_t>(wave_length(size), 1000));
+    if (turn % 8 == 0) collect();
+  }
   ledger.expect_reuse();
 }

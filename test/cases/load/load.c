@@ -166,16 +166,20 @@ CASE(sparse_tables_stay_sparse_beside_a_filled_one) {
   CHECK(peak_rss() < 64 * MIB, "%zu MiB became resident", peak_rss() / MIB);
 }
 
-// The budget is in CPU time, so that a busy machine does not decide the outcome.
+// The budget is in CPU time, so that a busy machine does not decide the outcome. Copying at each
+// step would take hours. The modes that scan also read the buffer.
 CASE(realloc_grows_to_1_gib) {
   const size_t step = 64 * KIB;
+  const bool scans = has_option("quarantine") || has_option("detect") || has_option("refcount");
+  const int seconds = scans ? 20 : 4;
   char* buffer = NULL;
   for (size_t size = 0; size < GIB; size += step) {
     buffer = must(realloc(buffer, size + step));
     touch_pages(buffer + size, step);
     paint(buffer + size, 64, size);
     if (size % MIB != 0) continue;
-    CHECK(clock() < 4 * CLOCKS_PER_SEC, "4 s of CPU time reached only %zu MiB", size / MIB);
+    CHECK(clock() < seconds * CLOCKS_PER_SEC, "%d s of CPU time reached only %zu MiB", seconds,
+          size / MIB);
     expect_peak_below(GIB + GIB / 2);
   }
   expect_peak_below(GIB + GIB / 2);

@@ -138,6 +138,17 @@ bool allocator_defines(const char* symbol) {
   return home_of(symbol).dli_fbase == home_of("malloc").dli_fbase;
 }
 
+bool has_option(const char* text) {
+  const char* options = getenv("CLING_OPTIONS");
+  return options && strstr(options, text);
+}
+
+__attribute__((weak)) size_t cling_collect(void);
+
+void collect(void) {
+  if (cling_collect) cling_collect();
+}
+
 static bool malloc_comes_from(const char* library) {
   if (strcmp(library, "glibc") == 0) return allocator_defines("gnu_get_libc_version");
   struct stat wanted, actual;

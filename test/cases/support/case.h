@@ -88,6 +88,10 @@ size_t vm_size(void);
 // Whether the program was started for this case. It works before main.
 bool is_running(const char* name);
 bool allocator_defines(const char* symbol);
+// Whether CLING_OPTIONS has this text.
+bool has_option(const char* text);
+// Makes a mode that holds freed objects back until a scan look now. The others do nothing.
+void collect(void);
 // Zeroed memory that stays shared across fork.
 void* shared_memory(size_t size);
 // Runs body in a forked child, and fails the case unless the child exits with 0.
