@@ -32,18 +32,16 @@ StandardOutput=file:/dev/ttyS1
 
 def steps():
     """Each has a name, a unit, a file of it with its text, and what to do once it has started."""
-    drop_in, scans = recipe("ini", "LD_PRELOAD"), recipe("ini", "mincore")
+    drop_in = recipe("ini", "LD_PRELOAD")
     redis = "redis-server", "redis-server.service.d/cling.conf"
     use = "redis-cli set key value; redis-cli save; redis-cli --raw get key"
     for mode in MODES:
-        more = scans if mode in ("quarantine", "detect") else ""
-        yield f"redis {mode}", *redis, drop_in.replace("hardened", mode) + more, use
-        unit = APP_UNIT.format(arguments=f"--mode {mode} app") + more
+        yield f"redis {mode}", *redis, drop_in.replace("hardened", mode), use
+        unit = APP_UNIT.format(arguments=f"--mode {mode} app")
         yield f"app {mode}", "app", "app.service", unit, ""
     yield "redis unprotected", *redis, drop_in.replace("libcling", "libclung"), ""
     for name, arguments in {
         "fault": "--mode hardened app fault",
-        "no mincore": "--mode quarantine app",
         "profile": "--option profile=/run/app/%%p.json app\nRuntimeDirectory=app\n"
         "RuntimeDirectoryPreserve=yes",
     }.items():
@@ -113,10 +111,6 @@ def test_mode_works_under_the_filter_for_services(outputs, mode):
     assert "started=0" in outputs[f"app {mode}"]
     reclaimed = " reclaimed=1" if mode == "quarantine" else ""
     assert f"mode={mode} apart=1{reclaimed}" in outputs[f"app {mode}"]
-
-
-def test_scan_needs_the_addition_to_the_filter(outputs):
-    assert "status=31/SYS" in outputs["no mincore"]
 
 
 def test_report_goes_to_the_journal(outputs):
