@@ -11,7 +11,7 @@ extern constinit ThreadHeap no_heap;
 
 // Few words, because the library may be opened late, when little static TLS is left.
 struct ThreadState {
-  // The heaps that the API's fast paths use. They stay no_heap in the stronger modes.
+  // The heaps that the API's fast paths use. Each stays no_heap if the mode closes its path.
   ThreadHeap* allocating = &no_heap;
   ThreadHeap* freeing = &no_heap;
   ThreadHeap* own = &no_heap;

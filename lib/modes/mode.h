@@ -1,5 +1,5 @@
-// What stands behind the API's slow path. The stronger modes never let the fast path run, so the
-// default mode pays nothing for them.
+// What stands behind the API's slow path. A mode says which fast paths may run without it, and
+// those never ask which mode it is, so the default mode pays nothing for the others.
 #pragma once
 
 #include <cstddef>
