@@ -56,9 +56,9 @@ def test_readme_has_the_figures_of_the_page_on_performance():
     measured = [
         (row[0], re.findall(r"\(([\d.]+)\)", "".join(row[1:3]))) for row in rows(page, "Allocator")
     ]
-    for name, _, *figures in rows(README, "Allocator"):
+    for name, _, *cells in rows(README, "Allocator"):
         word = re.search(r"`.+?`|\w+", name)[0]
-        figures = [it.strip(" †") for it in figures]
+        figures = [it.strip(" †") for it in cells]
         if word in ("`detect`", "`refcount`"):
             heading = "`detect`" if word == "`detect`" else "Counting references"
             section = prose(page).split(f"\n## {heading}\n")[1].split("\n## ")[0]
