@@ -6,11 +6,13 @@
 #include <optional>
 
 #include "os/context.h"
+#include "os/mappings.h"
 #include "os/pages.h"
 #include "os/process.h"
 #include "os/processor.h"
 #include "os/stop_signal.h"
 #include "os/threads.h"
+#include "site/stack_bounds.h"
 #include "support/sparse_array.h"
 
 namespace cling::scan {
@@ -28,6 +30,7 @@ constexpr size_t kMostThreads = size_t{1} << 18;
 struct Stopped {
   const ucontext_t& context;
   uintptr_t identity;
+  Extent stack;
 };
 
 struct Thread {
@@ -44,7 +47,6 @@ struct Thread {
 };
 
 constinit os::Lock scan_lock;
-constinit uintptr_t main_identity = 0;
 
 // Odd while threads are to wait. Written under `scan_lock`.
 constinit std::atomic<uint32_t> current_round = 0;
@@ -59,8 +61,11 @@ constinit size_t count = 0;
 constinit int last_deaf_thread = 0;
 constinit uint64_t callers_signal_mask = 0;
 
+bool is_first(uintptr_t identity) { return identity == site::first_thread_identity(); }
+
 void wait_until_resumed(os::StopRequest request, const ucontext_t& context) {
-  const Stopped stopped{context, os::thread_identity()};
+  const Stopped stopped{context, os::thread_identity(),
+                        is_first(os::thread_identity()) ? Extent{} : os::stack_of_later_thread()};
   uintptr_t expected = request.round;
   if (!threads[request.index].answer.compare_exchange_strong(expected, address_of(&stopped)))
     return;
@@ -207,7 +212,7 @@ void for_each_stopped_thread(Callback<void(const Stopped&)> visit) {
 // there crosses a guard page or a gap, or else covers the thread's own stack too.
 bool visit_frames(uintptr_t stack_pointer, uintptr_t identity, Callback<void(Words)> visit) {
   constexpr size_t kDeepestStack = 64 * kMiB;
-  const Extent frames{stack_pointer, identity == main_identity ? os::main_stack_top() : identity};
+  const Extent frames{stack_pointer, is_first(identity) ? os::main_stack_top() : identity};
   if (frames.size() > kDeepestStack) return false;
   const Extent pages = frames.outer(os::page_size());
   for (uintptr_t page = pages.begin; page < pages.end; page += os::page_size())
@@ -216,11 +221,21 @@ bool visit_frames(uintptr_t stack_pointer, uintptr_t identity, Callback<void(Wor
   return true;
 }
 
+Extent first_stack() {
+  std::array<char, 256> buffer;
+  os::MappingList list(false, buffer);
+  while (const std::optional<os::Mapping> mapping = list.next())
+    if (mapping->extent.contains(os::main_stack_top())) return mapping->extent;
+  return {};
+}
+
 }  // namespace
 
 os::Lock& lock() { return scan_lock; }
 
-void note_main_thread() { main_identity = os::thread_identity(); }
+void note_main_thread() {
+  if (site::first_thread_identity() == 0) site::note_first_thread();
+}
 
 bool stop_threads() {
   if (os::is_single_threaded()) return true;
@@ -237,6 +252,8 @@ bool stop_threads() {
   os::restore_signal_mask(callers_signal_mask);
   return false;
 }
+
+std::string_view reason_for_failed_stop() { return "a thread does not stop, or /proc is missing"; }
 
 void resume_threads() {
   if (current_round % 2 == 0) return;
@@ -269,5 +286,22 @@ bool for_each_stack(Callback<void(Words)> visit) {
   });
   return complete;
 }
+
+void for_each_thread_identity(Callback<void(uintptr_t)> visit) {
+  if (!is_first(os::thread_identity())) visit(os::thread_identity());
+  for_each_stopped_thread([&](const Stopped& thread) {
+    if (!is_first(thread.identity)) visit(thread.identity);
+  });
+}
+
+void for_each_dead_stack(Callback<void(Extent)> visit) {
+  for_each_stopped_thread([&](const Stopped& thread) {
+    const Extent stack = is_first(thread.identity) ? first_stack() : thread.stack;
+    const uintptr_t lowest_live = os::stack_pointer_of(thread.context) - os::kRedZone;
+    if (stack.contains(lowest_live)) visit({stack.begin, lowest_live});
+  });
+}
+
+void share_among_stopped(Callback<void()> job) { job(); }
 
 }  // namespace cling::scan

@@ -3,7 +3,10 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
+#include <string_view>
 
+#include "os/extent.h"
 #include "os/lock.h"
 #include "scan/words.h"
 #include "support/callback.h"
@@ -22,6 +25,9 @@ void note_main_thread();
 // had a second thread, it makes no system call.
 [[nodiscard]] bool stop_threads();
 
+// Why the last stop failed, in a few words for a warning.
+std::string_view reason_for_failed_stop();
+
 // Follows a successful stop, also in a child that was forked meanwhile.
 void resume_threads();
 
@@ -35,5 +41,16 @@ void for_each_register_set(Callback<void(Words)> visit);
 // Visits the registers and the frames in use of every thread, the caller included. False if some
 // thread is on an alternate or a coroutine's stack: only a full scan finds all of its frames.
 [[nodiscard]] bool for_each_stack(Callback<void(Words)> visit);
+
+// Visits the os::thread_identity() of each thread but the first, the caller included.
+void for_each_thread_identity(Callback<void(uintptr_t)> visit);
+
+// Visits what lies below the frames in use of each stopped thread that is on its own stack. If a
+// coroutine's stack is an array in a frame, the frames below that array count as dead too.
+void for_each_dead_stack(Callback<void(Extent)> visit);
+
+// Runs `job` on the caller and on as many stopped threads as can help, and returns when all have
+// finished. It must take its work from a shared index, and may use 16 KiB of stack.
+void share_among_stopped(Callback<void()> job);
 
 }  // namespace cling::scan

@@ -86,6 +86,7 @@ bool can_be_return_address(CodeReader& code, uintptr_t address) {
 }
 
 void note_first_thread() { first_thread = os::thread_identity(); }
+uintptr_t first_thread_identity() { return first_thread; }
 
 bool step_with_care(FrameRule rule, Frame& frame, Ask ask) {
   extend_own_stack(frame.stack_pointer);

@@ -16,6 +16,8 @@ extern constinit thread_local Extent own_stack;
 
 // The first thread's stack is found in another way than the rest. Call it on that thread.
 void note_first_thread();
+// Its os::thread_identity(), or zero before that.
+uintptr_t first_thread_identity();
 
 // Lets own_stack reach down to a live frame, if that is on it.
 void extend_own_stack(uintptr_t stack_pointer);
