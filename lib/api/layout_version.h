@@ -145,14 +145,14 @@ constexpr uint64_t of_tracked_objects() {
               CLING_FIELD(View, shape),
 
               CLING_FIELD(View, taken),
-              CLING_FIELD(Record, size),
-              CLING_FIELD(Record, life),
+              CLING_FIELD(Record, object),
+              CLING_FIELD(guard::PagedObject, pages),
+              CLING_FIELD(guard::PagedObject, size),
+              CLING_FIELD(guard::PagedObject, life),
 
               CLING_FIELD(Slots, slots_),
-              CLING_FIELD(Slots::Slot, pages),
-              CLING_FIELD(Slots::Slot, site),
-              CLING_FIELD(Slots::Slot, size),
-              CLING_FIELD(Slots::Slot, life)});
+              CLING_FIELD(Slots::Slot, object),
+              CLING_FIELD(Slots::Slot, site)});
 }
 
 constexpr uint64_t of_held_objects() {

@@ -7,10 +7,13 @@
 #include <optional>
 #include <utility>
 
+#include "guard/uninitialised.h"
 #include "os/extent.h"
 #include "os/mangled.h"
 #include "os/sealed.h"
+#include "report/bad_access.h"
 #include "support/assert.h"
+#include "support/options.h"
 
 namespace cling::guard {
 namespace {
@@ -41,6 +44,11 @@ bool is_mended_by_client(const Access& access) {
                      [&](FaultClient client) { return client != nullptr && client(access); });
 }
 
+[[gnu::noinline]] void report_if_uninitialised(const siginfo_t& info, const void* context) {
+  if (const std::optional<uintptr_t> pointer = uninitialised_pointer_of(info, context))
+    report::uninitialised_pointer(*pointer, os::faulting_access(info, context).instruction);
+}
+
 // The kernel would also do this for a fault that a client mends, so the flag is kept from it.
 void spend_one_shot() {
   SignalAction action = without_stand_in(os::fault_action());
@@ -58,6 +66,7 @@ void die_by_default(const siginfo_t& info) {
 [[gnu::noinline]] Handler handle(Original original, const siginfo_t& info, const void* context) {
   if (os::is_page_fault(info) && is_mended_by_client(os::faulting_access(info, context)))
     return nullptr;
+  if (options.mode == ModeName::kDetect) report_if_uninitialised(info, context);
 
   const bool was_sent = info.si_code <= 0;
   if (original.handler == address_of(SIG_IGN) && was_sent) return nullptr;

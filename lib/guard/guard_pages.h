@@ -37,7 +37,8 @@ class GuardPages {
   // Private pages lose their contents and their memory, unless they are locked; shared pages keep
   // both. With kNone the pages stay accessible, and private ones may have lost their contents.
   [[nodiscard]] Guard install(Extent pages);
-  // The same by mprotect alone.
+  // The same by a region alone, or by mprotect alone.
+  [[nodiscard]] Guard install_region(Extent pages) const;
   [[nodiscard]] Guard install_protection(Extent pages);
 
   // Makes the pages readable and writable; with false they must not be used. For kProtection they
@@ -50,7 +51,6 @@ class GuardPages {
 
  private:
   uint32_t first_protections() const;
-  Guard install_region(Extent pages) const;
 
   const uint32_t budget_;
   const os::Sharing sharing_;

@@ -51,6 +51,12 @@ void StoredStacks::grow_heads() {
   }
 }
 
+StackId StoredStacks::share(StackId id) {
+  const os::Hold hold(lock_);
+  if (id != 0) ++entries_[id].references;
+  return id;
+}
+
 void StoredStacks::drop(StackId id) {
   if (id == 0) return;
   const os::Hold hold(lock_);

@@ -24,7 +24,8 @@ class StoredStacks {
   // Stores the program's current stack together with `site`, and counts one reference to it. None
   // if there is no room. It may take the site lock.
   StackId add_current(Site site = Site());
-  // Accepts none.
+  // These two accept none. The first counts one more reference, and returns `id`.
+  StackId share(StackId id);
   void drop(StackId id);
 
   // These two take no lock, and need a reference. None has no frames and no site.

@@ -4,6 +4,7 @@
 #include "guard/tracker.h"
 #include "os/pages.h"
 #include "os/sealed.h"
+#include "os/threads.h"
 #include "report/bad_access.h"
 #include "support/options.h"
 
@@ -37,11 +38,9 @@ bool Tracked::check_live(const void* pointer, Operation operation) const {
   return false;
 }
 
-bool Tracked::begin_release(std::atomic<Life>& shared) const {
-  Life expected = Life::kLive;
-  if (shared.compare_exchange_strong(expected, Life::kDying)) return true;
-  report_double_free();
-  return false;
+void Tracked::report_damaged_canary(uintptr_t damage,
+                                    const std::optional<report::Object>& suspect) const {
+  if (!is_excused) report::survivable::damaged_canary(damage, object(), history(), suspect);
 }
 
 void Tracked::report_double_free() const {
@@ -62,7 +61,21 @@ bool Tracked::handle_fault(const Access& access, Extent pages) const {
 void Tracked::handle_overflow(const Access& access, Extent pages) const {
   if (!can_go_on_from(access) || !lift_guard(pages))
     report::guard_page_access(access, object(), history());
+  if (is_excused) return;
+  // The writes have passed through its canary.
+  if (access.is_write) tracker->excuse(*this);
   report::survivable::guard_page_access(access, object(), history());
+}
+
+bool is_stuck(os::Lock& lock) {
+  constexpr unsigned kPatienceMilliseconds = 2000;
+  const std::atomic<uint32_t> unchanging = 0;
+  for (unsigned waited = 0; !lock.try_lock(); ++waited) {
+    if (waited == kPatienceMilliseconds) return true;
+    os::wait_a_millisecond_while(unchanging, 0);
+  }
+  lock.unlock();
+  return false;
 }
 
 }  // namespace cling::guard

@@ -1,7 +1,6 @@
 // An object that has pages of its own, which its free revokes.
 #pragma once
 
-#include <atomic>
 #include <cstddef>
 #include <cstdint>
 
@@ -41,6 +40,8 @@ struct Tracked {
   StackId allocation;
   StackId release;
   Origin origin;
+  // Its overflow has been reported, and gets no second report.
+  bool is_excused;
 
   Extent bytes() const { return Extent::at(address, size); }
   report::History history() const {
@@ -52,16 +53,19 @@ struct Tracked {
 
   // Whether `pointer` is the start of the object, and the object is live. Reports if not.
   [[nodiscard]] bool check_live(const void* pointer, Operation operation) const;
-  // Makes the object's own `shared` state kDying. Of two threads that free it, one is reported,
-  // and gets false.
-  [[nodiscard]] bool begin_release(std::atomic<Life>& shared) const;
   void report_double_free() const;
+  void report_damaged_canary(uintptr_t damage,
+                             const std::optional<report::Object>& suspect = {}) const;
 
   // Reports a use after free, unless the object is live. True if the access may be tried again:
   // `pages` have then lost their guard. They are empty where that would not be safe.
   bool handle_fault(const Access& access, Extent pages) const;
-  // The same for an access to pages after the object's that hold no other.
+  // The same for an access outside it, which a guard has stopped.
   void handle_overflow(const Access& access, Extent pages) const;
 };
+
+// For a check at exit, which a signal handler may call while its own thread holds `lock`. It waits
+// for a while.
+bool is_stuck(os::Lock& lock);
 
 }  // namespace cling::guard

@@ -17,8 +17,15 @@ class Tracker {
 
   // The object, live or freed, whose pages or guard page hold `address`, which may be any number.
   virtual std::optional<Tracked> find_tracked(uintptr_t address) const = 0;
-  // For a live object that the caller holds.
-  virtual void set_origin(const Tracked& object, Origin origin) = 0;
+  // These two are for a live object that the caller holds.
+  void set_origin(Tracked object, Origin origin) {
+    object.origin = origin;
+    annotate(object);
+  }
+  void excuse(Tracked object) {
+    object.is_excused = true;
+    if (object.life == Life::kLive) annotate(object);
+  }
 
   // These two need the other threads stopped.
   virtual void for_each_live(Visitor visit) const = 0;
@@ -27,6 +34,9 @@ class Tracker {
 
  protected:
   ~Tracker() = default;
+
+  // Stores its last two members.
+  virtual void annotate(const Tracked& object) = 0;
 };
 
 // Null unless detect or sample is running. Set at start-up.

@@ -26,11 +26,13 @@ std::string_view verb_of(const Access& access) {
   return access.is_write ? "write to " : "read of ";
 }
 
-void describe_canary(Ending end, uintptr_t address, const Object& object) {
+void describe_canary(Ending end, uintptr_t address, const Object& object,
+                     const History& history = {}, const std::optional<Object>& suspect = {}) {
   const auto sentence = [&](Text& out) {
     out << "the canary was overwritten at " << Position{address, object} << object;
+    if (suspect) out << ", or else from the " << *suspect;
   };
-  end({"heap-overflow", sentence, address, object});
+  end({"heap-overflow", sentence, address, object, history});
 }
 
 void describe_guard(Ending end, const Access& access, const Object& nearest,
@@ -79,8 +81,17 @@ void write_after_free(uintptr_t address, const Object& object) {
   halt({"write-after-free", sentence, address, object});
 }
 
-void survivable::damaged_canary(uintptr_t address, const Object& object) {
-  describe_canary(halt_or_go_on, address, object);
+void uninitialised_pointer(uintptr_t pointer, uintptr_t instruction) {
+  const auto sentence = [&](Text& out) {
+    out << (instruction != 0 ? "use of " : "free of ") << Hex{pointer}
+        << ", which was read from uninitialised heap memory";
+  };
+  halt({"uninitialised-pointer", sentence, pointer, {}, {}, instruction});
+}
+
+void survivable::damaged_canary(uintptr_t address, const Object& object, const History& history,
+                                const std::optional<Object>& suspect) {
+  describe_canary(halt_or_go_on, address, object, history, suspect);
 }
 
 void survivable::guard_page_access(const Access& access, const Object& nearest,

@@ -8,7 +8,7 @@
 
 namespace cling::report {
 
-// heap-overflow, found later: the byte at `address`, past the end of `object`, has changed.
+// heap-overflow, found later: the byte at `address`, outside `object`, has changed.
 [[noreturn, gnu::cold]] void damaged_canary(uintptr_t address, const Object& object);
 
 // heap-overflow, as it happens: `access` hit a guard page before or after `nearest`.
@@ -24,9 +24,15 @@ namespace cling::report {
 // write-after-free, found later: the byte at `address` changed while `object` was free.
 [[noreturn, gnu::cold]] void write_after_free(uintptr_t address, const Object& object);
 
+// uninitialised-pointer: `instruction` used `pointer`, or with zero, free or realloc was given it.
+[[noreturn, gnu::cold]] void uninitialised_pointer(uintptr_t pointer, uintptr_t instruction = 0);
+
 // The same, for a caller that has made it safe to go on. They return under halt_on_error=0.
 namespace survivable {
-[[gnu::cold]] void damaged_canary(uintptr_t address, const Object& object);
+// The same damage could have come from `suspect`.
+[[gnu::cold]] void damaged_canary(uintptr_t address, const Object& object,
+                                  const History& history = {},
+                                  const std::optional<Object>& suspect = {});
 [[gnu::cold]] void guard_page_access(const Access& access, const Object& nearest,
                                      const History& history);
 [[gnu::cold]] void use_after_free(const Access& access, const Object& object,

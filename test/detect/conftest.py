@@ -1,3 +1,4 @@
+import mmap
 import os
 import resource
 import subprocess
@@ -7,6 +8,7 @@ import pytest
 
 BUILD = Path(os.environ["CLING_BUILD"]).resolve()
 PROGRAMS = BUILD / "test/detect"
+MADV_GUARD_INSTALL = 102
 
 
 @pytest.fixture(scope="session")
@@ -29,5 +31,11 @@ def run():
 
 
 @pytest.fixture(scope="session")
-def has_aliases(run):
-    return "Linux 6.15" not in run("bugs_c", "read_field", "twin").stderr
+def has_aliases():
+    """Whether the kernel puts guard regions on shared memory. The product is not asked."""
+    with mmap.mmap(-1, mmap.PAGESIZE, mmap.MAP_SHARED) as page:
+        try:
+            page.madvise(MADV_GUARD_INSTALL)
+        except OSError:
+            return False
+    return True

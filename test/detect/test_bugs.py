@@ -74,7 +74,7 @@ def test_bug_is_reported_and_its_twin_is_not(run, program, shape, setting):
 
 
 @pytest.mark.parametrize(
-    "size", [1, 16, 17, 256, 257, 2048, 2049, 4096, 4097, 5456, 5457, 32768, 32769, 20 << 20]
+    "size", [1, 16, 17, 256, 257, 2048, 2049, 4096, 4097, 5408, 5409, 32768, 32769, 20 << 20]
 )
 def test_last_byte_is_checked_at_any_size(run, size):
     assert run("bugs_c", "last_byte", "twin", size).returncode == 0

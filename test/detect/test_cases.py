@@ -9,7 +9,13 @@ NOTICE = (
     "cling: detect has no guard regions on shared memory (Linux 6.15). It checks large objects "
     "and up to 32768 live small ones; the rest have the protection of mode=pool.\n"
 )
-NEED_ALIASES = {"five_million_live_objects", "freed_memory_returns", "churn_stays_bounded"}
+NEED_ALIASES = {
+    "five_million_live_objects",
+    "freed_memory_returns",
+    "churn_stays_bounded",
+    "first_objects_and_a_sample_are_fenced",
+    "fences_keep_to_their_budget",
+}
 
 
 def cases_of(source):
@@ -20,7 +26,9 @@ def expect_success(result, stderr=""):
     assert (result.returncode, result.stdout, result.stderr) == (0, "", stderr)
 
 
-@pytest.mark.parametrize("case", cases_of("aliases.cpp") + cases_of("forks.cpp"))
+@pytest.mark.parametrize(
+    "case", [*cases_of("aliases.cpp"), *cases_of("fences.cpp"), *cases_of("forks.cpp")]
+)
 def test_detect(run, has_aliases, case):
     if not has_aliases and case in NEED_ALIASES:
         pytest.skip("the kernel has no guard regions on shared memory")

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "guard/guard_pages.h"
+#include "guard/patterns.h"
 #include "heap/growth.h"
 #include "os/pages.h"
 #include "os/shared_pages.h"
@@ -35,6 +36,11 @@ bool revoke(const View& view, Extent row) {
   return os::install_guard_region(row);
 }
 
+// The canary before and after an object that starts at `address`.
+std::array<Extent, 2> canaries_of(Shape shape, uintptr_t address, size_t size) {
+  return {{{address + size, address + shape.slot_size}, {address - shape.gap(), address}}};
+}
+
 }  // namespace
 
 Aliases::Aliases() : space_(os::address_space_limit() / kShareOfLimit) {
@@ -53,7 +59,7 @@ void* Aliases::allocate(const heap::Request& request, guard::StackId stack) {
     View& view = *classes_[*shape].view;
     const size_t row = classes_[*shape].row++;
     view.table[row] =
-        Alias{stack, 0, request.size, view.span.load()->take_slot(row), 0}.with(Life::kLive);
+        Alias{stack, 0, request.size, view.span.load()->take_slot(view, row), 0}.with(Life::kLive);
     view.is_recent = true;
     ++view.taken;
     ++live_objects_;
@@ -113,7 +119,7 @@ size_t Aliases::release(const guard::Tracked& object, guard::StackId stack) {
   lock_.unlock();
 
   // A scan reads whole rows, and must not find the pointers of dead objects there.
-  std::memset(pointer_to(object.address), 0, view.shape.slot_size);
+  std::memset(pointer_to(object.address), holds_slots() ? 0 : guard::kCanaryByte, object.size);
   if (!revoke(view, view.rows(row, row + 1))) [[unlikely]] {
     // The alias still reaches the slot, so neither is used again.
     is_usable_ = false;
@@ -129,8 +135,9 @@ size_t Aliases::release(const guard::Tracked& object, guard::StackId stack) {
 bool Aliases::resize(const guard::Tracked& object, size_t size) {
   const View& view = *space_.find(object.address);
   const size_t row = view.row_of(object.address);
-  if (!heap::stays_in_place(size, view.shape.slot_size)) return false;
+  if (!heap::stays_in_place(size, view.shape.largest_object())) return false;
   const os::Hold hold(lock_);
+  if (size < object.size) guard::paint_canary({object.address + size, object.bytes().end});
   Alias alias = view.table[row];
   live_bytes_ += size - alias.size;
   alias.size = size;
@@ -138,12 +145,12 @@ bool Aliases::resize(const guard::Tracked& object, size_t size) {
   return true;
 }
 
-void Aliases::set_origin(const guard::Tracked& object, guard::Origin origin) {
+void Aliases::annotate(const guard::Tracked& object) {
   const View& view = *space_.find(object.address);
   Relaxed<Alias>& entry = view.table[view.row_of(object.address)];
   Alias alias = entry;
-  alias.release = std::bit_cast<uint8_t>(origin);
-  entry = alias;
+  alias.release = std::bit_cast<uint8_t>(object.origin) | (object.is_excused ? Alias::kExcused : 0);
+  if (alias.life() == Life::kLive) entry = alias;
 }
 
 void Aliases::for_each_live(guard::Tracker::Visitor visit) const {
@@ -152,17 +159,73 @@ void Aliases::for_each_live(guard::Tracker::Visitor visit) const {
       for (size_t row = 0; view.taken != 0 && row < view.aliases().size(); ++row) {
         if (view.table[row].get().life() != Life::kLive) continue;
         const guard::Tracked object = view.describe(row);
-        visit(object, span.pages().begin + (object.address - view.extent.begin));
+        visit(object, span.own_address(view, object.address));
       }
     });
   });
 }
 
+std::optional<Blame> Aliases::find_blame(const View& view, size_t row) const {
+  const Span* span = view.span;
+  if (!has_true_canaries_ || span == nullptr || view.table[row].get().life() != Life::kLive)
+    return std::nullopt;
+  const guard::Tracked object = view.describe(row);
+  for (const Extent canary :
+       canaries_of(view.shape, span->own_address(view, object.address), object.size)) {
+    if (guard::is_canary_intact(canary)) continue;
+    if (const auto damage = guard::first_damaged(canary)) return blame_and_mend(*span, *damage);
+  }
+  return std::nullopt;
+}
+
+void Aliases::report_damage(const View& view, size_t row) {
+  for (;;) {
+    lock_.lock();
+    const std::optional<Blame> blame = find_blame(view, row);
+    lock_.unlock();
+    if (!blame) return;
+    blame->culprit.report_damaged_canary(blame->address, blame->suspect);
+  }
+}
+
+void Aliases::check_canary(const guard::Tracked& object) {
+  const View& view = *space_.find(object.address);
+  const auto [after, before] = canaries_of(view.shape, object.address, object.size);
+  if (!guard::is_canary_intact(after) || !guard::is_canary_intact(before)) [[unlikely]]
+    report_damage(view, view.row_of(object.address));
+}
+
+void Aliases::check_at_exit() {
+  if (!is_mapped() || guard::is_stuck(lock_)) return;
+  space_.for_each_view([&](const View& view) {
+    for (size_t row = 0; view.span != nullptr && row < view.aliases().size(); ++row)
+      if (view.table[row].get().life() == Life::kLive) report_damage(view, row);
+  });
+}
+
+std::optional<guard::Tracked> Aliases::find_overrun(uintptr_t last_address, bool is_upward) {
+  const View* view = space_.find(last_address);
+  if (view == nullptr || !has_true_canaries_ || guard::is_stuck(lock_)) return std::nullopt;
+  const os::Hold hold(lock_);
+  const Span* span = view->span;
+  if (span == nullptr) return std::nullopt;
+  size_t row = view->row_of(last_address);
+  // It may have crossed rows that have no canary.
+  while (row < view->aliases().size() && !span->has_canary(row)) is_upward ? --row : ++row;
+  if (!span->has_canary(row)) return std::nullopt;
+  const Extent crossed = span->row(row);
+  const auto damage = guard::first_damaged(
+      Extent::at(is_upward ? crossed.end - Shape::kNarrowGap : crossed.begin, Shape::kNarrowGap));
+  const std::optional<Blame> blame = damage ? blame_and_mend(*span, *damage) : std::nullopt;
+  return blame ? std::optional(blame->culprit) : std::nullopt;
+}
+
 Extent Aliases::pages_to_open(const Access& access) const {
+  const std::optional<guard::Tracked> object = find(access.address);
+  if (access.is_write && !(object && object->bytes().contains(access.address))) return {};
   const View& view = *space_.find(access.address);
   const size_t row = view.row_of(access.address);
-  const Extent slot = Extent::at(view.describe(row).address, view.shape.slot_size);
-  return access.is_write && !slot.contains(access.address) ? Extent() : view.rows(row, row + 1);
+  return view.span == nullptr ? Extent() : view.rows(row, row + 1);
 }
 
 void Aliases::condemn(scan::Filter& filter) {
@@ -170,9 +233,8 @@ void Aliases::condemn(scan::Filter& filter) {
   condemned_bytes_ = 0;
   for_each_span([&](const Span& span) {
     span.for_each_view([&](View& view) {
-      view.condemn([&](const guard::Tracked& object, Extent row) {
-        // A pointer just past the object may lie in the next row.
-        filter.add({row.begin, std::max(row.end, object.address + object.size + 1)});
+      view.condemn([&](Extent row) {
+        filter.add(row);
         condemned_bytes_ += row.size();
       });
     });
@@ -235,7 +297,8 @@ void Aliases::drop_copies() {
 }
 
 void Aliases::adopt_copies() {
-  for_each_span([](Span& span) {
+  for_each_span([this](Span& span) {
+    has_true_canaries_ &= span.has_copy();
     if (span.adopt_copy()) return;
     report::fail(
         [](Text& out) { out << "detect has no memory to copy the heap for the child of a fork"; });

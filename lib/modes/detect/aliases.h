@@ -9,7 +9,7 @@
 #include "guard/tracker.h"
 #include "heap/census.h"
 #include "heap/heap.h"
-#include "modes/detect/span.h"
+#include "modes/detect/blame.h"
 #include "os/lock.h"
 #include "scan/filter.h"
 #include "scan/target.h"
@@ -41,11 +41,20 @@ class Aliases {
     return object.life == Life::kUnused ? std::nullopt : std::optional(object);
   }
   // See guard::Tracker.
-  void set_origin(const guard::Tracked& object, guard::Origin origin);
+  void annotate(const guard::Tracked& object);
   void for_each_live(guard::Tracker::Visitor visit) const;
 
-  // For an access that find() has an object for: its alias, or nothing if it would write to another
-  // object. Takes no lock.
+  // These report a write to the canary around a live object, or around any. The fault may be that
+  // of another object.
+  void check_canary(const guard::Tracked& object);
+  void check_at_exit();
+  // For writes that came as far as the edge of a row: the object whose overrun leads there.
+  std::optional<guard::Tracked> find_overrun(uintptr_t last_address, bool is_upward);
+  // Whether `address` is that of a view. Takes no lock.
+  bool holds(uintptr_t address) const { return space_.find(address) != nullptr; }
+
+  // For an access to a view: its alias, or nothing if it would write outside the object of that
+  // alias. Takes no lock.
   Extent pages_to_open(const Access& access) const;
 
   // Takes no lock.
@@ -82,7 +91,9 @@ class Aliases {
     size_t row = 0;
   };
 
+  void report_damage(const View& view, size_t row);
   // These need the lock.
+  std::optional<Blame> find_blame(const View& view, size_t row) const;
   bool find_row(size_t shape);
   View* next_view(size_t shape);
   bool tidy(bool thorough);
@@ -97,6 +108,8 @@ class Aliases {
   // In a page that a fork wipes.
   bool* is_mapped_ = nullptr;
   std::atomic<bool> is_usable_ = false;
+  // False in a child whose copy of the spans shows what its parent did after the fork.
+  bool has_true_canaries_ = true;
   os::Lock lock_;
   ViewSpace space_;
   std::array<SizeClass, kShapes.size()> classes_{};

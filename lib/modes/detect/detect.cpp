@@ -5,11 +5,14 @@
 #include <cstring>
 
 #include "guard/faults.h"
+#include "guard/patterns.h"
 #include "modes/detect/aliases.h"
 #include "modes/detect/fork_copy.h"
+#include "modes/detect/overrun.h"
 #include "modes/detect/own_pages.h"
 #include "modes/detect/reclaimer.h"
 #include "os/sealed.h"
+#include "report/bad_access.h"
 #include "scan/scanner.h"
 #include "support/health.h"
 #include "support/layout.h"
@@ -20,6 +23,7 @@ namespace {
 using guard::StackId;
 using guard::stored_stacks;
 using guard::Tracked;
+using Placing = OwnPages::Placing;
 
 // What changes, and so cannot be sealed with the mode. It lies in the meta-heap.
 struct State {
@@ -29,7 +33,20 @@ struct State {
   std::atomic<bool> has_spoken = false;
 };
 
-// An object gets an alias, or else pages of its own, or else a plain slot of its site's pool.
+// Under zero_on_free a new object holds zeroes, which that layer checks.
+void fill(void* object, size_t from, size_t to) {
+  if (from < to && options.zero_on_free != true)
+    guard::fill_uninitialised({address_of(object) + from, address_of(object) + to});
+}
+
+void* unless_uninitialised(void* pointer) {
+  if (guard::is_uninitialised(address_of(pointer)))
+    report::uninitialised_pointer(address_of(pointer));
+  return pointer;
+}
+
+// An object that the fence budget chooses gets pages of its own. Any other gets an alias, or else
+// such pages, or else a plain slot of its site's pool.
 class Detect final : public Mode, public guard::Tracker {
  public:
   explicit Detect(State& state)
@@ -46,25 +63,17 @@ class Detect final : public Mode, public guard::Tracker {
   void* allocate(const Request& request) override {
     if (request.size > heap::kLargestObject) return nullptr;
     map_views_in_child();
-    const StackId stack = stored_stacks.add_current(request.site);
-    if (void* object = stack != 0 ? allocate_tracked(request, stack) : nullptr) [[likely]]
-      return object;
-    stored_stacks.drop(stack);
-    void* object = heap::allocate(request);
-    if (object == nullptr) return nullptr;
-    ++health.unchecked_objects;
-    say_what_is_covered("no room for more aliases or stacks");
+    void* object = place(request, stored_stacks.add_current(request.site), Placing::kTight);
+    if (object != nullptr && !request.is_zeroed) fill(object, 0, request.size);
     return object;
   }
 
   void release(void* pointer) override {
     const std::optional<Tracked> object = find_tracked(address_of(pointer));
-    if (!object) return heap::release(pointer);
+    if (!object) return heap::release(unless_uninitialised(pointer));
     if (!object->check_live(pointer, Operation::kFree)) return;
-    map_views_in_child();
-    const StackId stack = stored_stacks.add_current();
-    reclaimer_.add(is_aliased(*object) ? aliases_.release(*object, stack)
-                                       : own_pages_.release(*object, stack));
+    check_canary(*object);
+    revoke(*object, stored_stacks.add_current());
   }
 
   report::Object inspect(const void* pointer, Operation operation) override {
@@ -75,13 +84,13 @@ class Detect final : public Mode, public guard::Tracker {
 
   void* reallocate(void* pointer, size_t size) override {
     const std::optional<Tracked> object = find_tracked(address_of(pointer));
-    if (!object) return heap::reallocate(pointer, size);
+    if (!object) return heap::reallocate(unless_uninitialised(pointer), size);
     if (!object->check_live(pointer, Operation::kRealloc)) return replace_freed(pointer, size);
     if (size > heap::kLargestObject) return nullptr;
-    if (std::min(size, object->size) > heap::kLargestSlot) return reallocate_range(*object, size);
-    if (is_aliased(*object) ? aliases_.resize(*object, size) : OwnPages::resize(*object, size))
-      return pointer;
-    return reallocate_by_moving(pointer, size);
+    check_canary(*object);
+    void* resized = resize(*object, size);
+    if (resized != nullptr) fill(resized, object->size, size);
+    return resized;
   }
 
   std::optional<report::Object> find(uintptr_t address) override {
@@ -108,6 +117,11 @@ class Detect final : public Mode, public guard::Tracker {
     return census;
   }
 
+  void at_exit() override {
+    own_pages_.check_at_exit();
+    aliases_.check_at_exit();
+  }
+
   void prepare_fork() override {
     map_views_in_child();
     for (os::Lock* lock : locks()) lock->lock_for_fork();
@@ -127,10 +141,6 @@ class Detect final : public Mode, public guard::Tracker {
     return is_aliased(address) ? aliases_.find(address) : OwnPages::find(address);
   }
 
-  void set_origin(const Tracked& object, guard::Origin origin) override {
-    is_aliased(object) ? aliases_.set_origin(object, origin) : OwnPages::set_origin(object, origin);
-  }
-
   void for_each_live(Visitor visit) const override {
     aliases_.for_each_live(visit);
     own_pages_.for_each_live(visit);
@@ -141,14 +151,23 @@ class Detect final : public Mode, public guard::Tracker {
   }
 
   bool handle_fault(const Access& access) {
-    const std::optional<Tracked> object = find_tracked(access.address);
-    if (!object) return false;
-    if (map_views_in_child()) return true;
-    return object->handle_fault(access, is_aliased(*object) ? aliases_.pages_to_open(access)
-                                                            : OwnPages::pages_to_open(*object));
+    const std::optional<Tracked> holder = find_tracked(access.address);
+    const bool is_in_view = aliases_.holds(access.address);
+    if (is_in_view && map_views_in_child()) return true;
+    const std::optional<Tracked> culprit = find_overrun(*this, aliases_, access, holder);
+    if (!culprit && !holder) return false;
+    const Extent pages =
+        is_in_view ? aliases_.pages_to_open(access) : OwnPages::pages_to_open(access);
+    if (!culprit) return holder->handle_fault(access, pages);
+    culprit->handle_overflow(access, pages);
+    return true;
   }
 
  private:
+  void annotate(const Tracked& object) override {
+    is_aliased(object) ? aliases_.annotate(object) : OwnPages::annotate(object);
+  }
+
   std::array<os::Lock*, 4> locks() {
     return {&scan::lock(), &aliases_.lock(), &own_pages_.lock(), &stored_stacks.lock()};
   }
@@ -164,28 +183,68 @@ class Detect final : public Mode, public guard::Tracker {
   static bool is_aliased(uintptr_t address) { return heap::block_map.find(address) == nullptr; }
   static bool is_aliased(const Tracked& object) { return is_aliased(object.address); }
 
-  void* allocate_tracked(const Request& request, StackId stack) {
+  // Takes over the reference to `stack`. `placing` is for an object that is not chosen.
+  void* place(const Request& request, StackId stack, Placing placing) {
+    if (void* object = stack != 0 ? place_tracked(request, stack, placing) : nullptr) [[likely]]
+      return object;
+    stored_stacks.drop(stack);
+    void* object = heap::allocate(request);
+    if (object == nullptr) return nullptr;
+    ++health.unchecked_objects;
+    say_what_is_covered("no room for more aliases or stacks");
+    return object;
+  }
+
+  void* place_tracked(const Request& request, StackId stack, Placing placing) {
+    if (own_pages_.budget().chooses(request.site)) [[unlikely]] {
+      if (void* object = own_pages_.allocate(request, stack, Placing::kChosen)) return object;
+    }
     if (aliases_.is_usable() && shape_for(request.size, request.alignment)) {
       void* object = aliases_.allocate(request, stack);
       if (object == nullptr && reclaimer_.scan_early()) object = aliases_.allocate(request, stack);
       if (object != nullptr) return object;
     }
     if (own_pages_.refuses(request.size)) return nullptr;
-    void* object = own_pages_.allocate(request, stack);
+    void* object = own_pages_.allocate(request, stack, placing);
     if (object != nullptr || !could_scan_serve(request.size, request.alignment)) return object;
-    return reclaimer_.scan() != 0 ? own_pages_.allocate(request, stack) : nullptr;
+    return reclaimer_.scan() != 0 ? own_pages_.allocate(request, stack, placing) : nullptr;
   }
 
-  void* reallocate_range(const Tracked& object, size_t size) {
-    const auto resize = [&] {
-      return own_pages_.resize_or_copy(object, size,
-                                       stored_stacks.add_current(object.object().site));
-    };
-    void* resized = resize();
-    if (resized == nullptr && could_scan_serve(size, heap::kMinimumAlignment) && collect() != 0)
-      resized = resize();
+  void check_canary(const Tracked& object) {
+    map_views_in_child();
+    is_aliased(object) ? aliases_.check_canary(object) : OwnPages::check_canary(object);
+  }
+
+  void revoke(const Tracked& object, StackId stack) {
+    reclaimer_.add(is_aliased(object) ? aliases_.release(object, stack)
+                                      : own_pages_.release(object, stack));
+  }
+
+  // Only a move can keep an object against its fence. That is worth a site's first few copies.
+  void* resize(const Tracked& object, size_t size) {
+    const Site site = object.object().site;
+    const size_t kept = std::min(size, object.size);
+    const bool moves = kept <= kMiB && size != object.size && own_pages_.budget().is_new(site);
+    if (!moves &&
+        (is_aliased(object) ? aliases_.resize(object, size) : own_pages_.resize(object, size)))
+      return pointer_to(object.address);
+
+    // It serves as the stack of the free too.
+    StackId stack = stored_stacks.add_current(site);
+    if (stack == 0) stack = stored_stacks.share(object.allocation);
+    void* resized = nullptr;
+    if (!moves && kept > heap::kLargestSlot) {
+      resized = own_pages_.resize_or_copy(object, size, stack);
+      if (resized == nullptr && could_scan_serve(size, heap::kMinimumAlignment) && collect() != 0)
+        resized = own_pages_.resize_or_copy(object, size, stack);
+    } else {
+      resized = place({.site = site, .size = size}, stored_stacks.share(stack), Placing::kGrowing);
+      if (resized != nullptr) std::memcpy(resized, pointer_to(object.address), kept);
+    }
     if (resized != nullptr && address_of(resized) != object.address)
-      release(pointer_to(object.address));
+      revoke(object, stack);
+    else
+      stored_stacks.drop(stack);
     return resized;
   }
 

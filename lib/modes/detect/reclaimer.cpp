@@ -49,17 +49,12 @@ bool Reclaimer::condemn(scan::Filter& filter) {
 void Reclaimer::mark(uintptr_t address) {
   aliases_.mark(address);
   OwnPages::mark(address);
-  if (address % kPageSize != 0) return;
-  // This may be the end of the object on the page before.
-  for (const auto& object : {aliases_.find(address - 1), OwnPages::find(address - 1)}) {
-    if (!object || object->address + object->size != address) continue;
-    aliases_.mark(object->address);
-    OwnPages::mark(object->address);
-  }
 }
 
 void Reclaimer::for_each_live_part(Extent pages, Callback<void(Extent)> visit) {
-  own_pages_.for_each_live_part(pages, visit);
+  own_pages_.for_each_live_part(pages, [&](Extent part) {
+    if (!OwnPages::is_fence(part)) visit(part);
+  });
 }
 
 // Through its views, a physical page would be read once for each of its objects.

@@ -17,16 +17,28 @@ namespace cling::detect {
 inline constexpr unsigned kPageShift = 12;
 inline constexpr size_t kPageSize = size_t{1} << kPageShift;
 
-// A row is the unit that an alias maps: a page or a few, cut into equal slots.
+// A row is the unit that an alias maps: a page or a few, which end with equal slots. An object
+// starts its slot. All that is no object is canary: at least a gap at the start of the row, and at
+// the end of each slot.
 struct Shape {
   static constexpr size_t kMostSlots = kPageSize / heap::kMinimumAlignment;
+  // The narrow gap is for the smallest slots, which a wide one would make half as large again.
+  static constexpr size_t kNarrowGap = 16;
+  static constexpr size_t kWideGap = 32;
+
+  static constexpr Shape of(size_t slot_size, size_t row_size) {
+    return {static_cast<uint16_t>(slot_size),
+            static_cast<uint16_t>(std::min((row_size - kWideGap) / slot_size, kMostSlots)),
+            static_cast<uint8_t>(std::countr_zero(row_size))};
+  }
 
   constexpr size_t row_size() const { return size_t{1} << row_shift; }
+  constexpr size_t gap() const { return slot_size <= kWideGap ? kNarrowGap : kWideGap; }
+  constexpr size_t largest_object() const { return slot_size - gap(); }
+  constexpr size_t offset_of(size_t slot) const { return row_size() - (slots - slot) * slot_size; }
 
   constexpr Shape widened_to(size_t page_size) const {
-    const size_t size = std::max(row_size(), page_size);
-    return {slot_size, static_cast<uint16_t>(std::min(size / slot_size, kMostSlots)),
-            static_cast<uint8_t>(std::countr_zero(size))};
+    return of(slot_size, std::max(row_size(), page_size));
   }
 
   uint16_t slot_size;
@@ -35,32 +47,33 @@ struct Shape {
 };
 
 inline constexpr auto kShapes = [] {
-  std::array<Shape, 33> shapes{};
+  std::array<Shape, 35> shapes{};
   size_t count = 0;
-  const auto add = [&](size_t size, unsigned row_shift) {
-    size = align_down(size, heap::kMinimumAlignment);
-    shapes[count++] = {static_cast<uint16_t>(size),
-                       static_cast<uint16_t>((size_t{1} << row_shift) / size),
-                       static_cast<uint8_t>(row_shift)};
+  const auto divide = [&](size_t pages, size_t slots) {
+    const size_t size = (pages * kPageSize - Shape::kWideGap) / slots;
+    shapes[count++] = Shape::of(align_down(size, heap::kMinimumAlignment), pages * kPageSize);
   };
-  for (size_t size = 16; size <= 256; size += 16) add(size, kPageShift);
-  for (size_t slots = 15; slots >= 2; --slots) add(kPageSize / slots, kPageShift);
-  add(2 * kPageSize / 3, kPageShift + 1);
-  add(kPageSize, kPageShift);
-  add(4 * kPageSize / 3, kPageShift + 2);
+  for (size_t size = 32; size <= 256; size += 16) shapes[count++] = Shape::of(size, kPageSize);
+  for (size_t slots = 14; slots >= 1; --slots) divide(1, slots);
+  divide(2, 3);
+  divide(4, 3);
+  // These serve any alignment.
+  for (size_t size = 512; size <= kPageSize; size *= 2)
+    shapes[count++] = Shape::of(size, std::max(4 * size, kPageSize));
+  std::ranges::sort(shapes, {}, &Shape::slot_size);
   return shapes;
 }();
 
-inline constexpr size_t kLargestAliased = kShapes.back().slot_size;
+inline constexpr size_t kLargestAliased = kShapes.back().largest_object();
 
 // The index of the smallest shape that fits. Programs expect private memory behind an object that
 // is aligned to a page, since they may call madvise on it.
 constexpr std::optional<size_t> shape_for(size_t size, size_t alignment) {
   if (size > kLargestAliased || alignment >= kPageSize) return std::nullopt;
-  for (size_t index = std::min<size_t>(size / 16 - (size >= 16 ? 1 : 0), 15);
+  for (size_t index = std::min<size_t>(size / 16 - (size >= 16 ? 1 : 0), 14);
        index < kShapes.size(); ++index) {
-    const size_t slot_size = kShapes[index].slot_size;
-    if (slot_size >= size && (slot_size & (alignment - 1)) == 0) return index;
+    const Shape& shape = kShapes[index];
+    if (shape.largest_object() >= size && (shape.slot_size & (alignment - 1)) == 0) return index;
   }
   return std::nullopt;
 }

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <utility>
 
+#include "guard/patterns.h"
 #include "os/pages.h"
 #include "os/shared_pages.h"
 
@@ -13,7 +14,7 @@ namespace cling::detect {
 Span* Span::create(Shape shape, size_t size) {
   const Extent pages = os::map_shared(size);
   if (pages.empty()) return nullptr;
-  const size_t count = size >> shape.row_shift;
+  const size_t count = (size >> shape.row_shift) - 1;
   Row* rows = meta_heap::create_zeroed_array<Row>(count);
   void* memory = rows == nullptr ? nullptr : meta_heap::allocate(sizeof(Span), alignof(Span));
   if (memory != nullptr) return new (memory) Span(shape, pages, {rows, count});
@@ -21,7 +22,7 @@ Span* Span::create(Shape shape, size_t size) {
   return nullptr;
 }
 
-size_t Span::take_slot(size_t row_index) {
+size_t Span::take_slot(const View& view, size_t row_index) {
   Row& row = rows_[row_index];
   // Successive objects lie in successive rows. At one offset they would share a set of the cache.
   size_t slot = row_index % shape_.slots;
@@ -31,7 +32,7 @@ size_t Span::take_slot(size_t row_index) {
     slot = slot + taken < shape_.slots ? slot + taken : 0;
   }
   row.used[slot / 64] |= uint64_t{1} << slot % 64;
-  row.has_pages = true;
+  if (!std::exchange(row.has_pages, true)) guard::paint_canary(view.rows(row_index, row_index + 1));
   if (++row.count == shape_.slots) --open_rows_;
   return slot;
 }
@@ -43,8 +44,8 @@ void Span::release_slot(size_t row_index, size_t slot) {
 }
 
 void Span::wipe_and_release_slot(size_t row, size_t slot) {
-  const size_t offset = row * shape_.row_size() + slot * shape_.slot_size;
-  std::memset(pointer_to(pages_.begin + offset), 0, shape_.slot_size);
+  const size_t offset = row * shape_.row_size() + shape_.offset_of(slot);
+  guard::paint_canary(Extent::at(pages_.begin + offset, shape_.slot_size));
   release_slot(row, slot);
 }
 
@@ -56,6 +57,7 @@ View* Span::next_view(ViewSpace& space) {
   View* view = space.map(pages_);
   if (view == nullptr) return nullptr;
   view->shape = shape_;
+  view->install_guards();
   view->span = this;
   views_.push_back(*view);
   ++view_count_;
@@ -97,7 +99,7 @@ bool Span::tidy(ViewSpace& space, bool thorough) {
   bool had_pages = false;
   const auto discard = [&](std::span<Row> run) {
     // The kernel visits every view for each call.
-    if (!thorough && extent_of(run).size() < kSmallestSpan) return;
+    if (!thorough && run.size() < rows_.size() && extent_of(run).size() < kSmallestSpan) return;
     os::discard_shared(extent_of(run));
     for (Row& row : run) row.has_pages = false;
     had_pages = true;
@@ -124,10 +126,11 @@ void Span::drop_copy() {
 
 bool Span::adopt_copy() {
   if (copy_.empty() && !make_copy()) return false;
+  for (Row& row : rows_) row.has_pages = row.count != 0;
   bool is_whole = os::move_shared(std::exchange(copy_, {}), pages_.begin);
   for_each_view([&](const View& view) {
     is_whole = is_whole && os::map_view(pages_, view.extent.begin);
-    view.restore_guards();
+    view.install_guards();
   });
   return is_whole;
 }

@@ -21,9 +21,21 @@ class Span {
   // The span's own mapping, which only the allocator uses.
   Extent pages() const { return pages_; }
 
+  uintptr_t own_address(const View& view, uintptr_t address) const {
+    return pages_.begin + (address - view.extent.begin);
+  }
+  size_t row_of(uintptr_t own_address) const {
+    return (own_address - pages_.begin) >> shape_.row_shift;
+  }
+  Extent row(size_t index) const { return extent_of(rows_.subspan(index, 1)); }
+  bool is_empty(size_t row) const { return rows_[row].count == 0; }
+  // For any number.
+  bool has_canary(size_t row) const { return row < rows_.size() && rows_[row].has_pages; }
+
   bool has_free_slot(size_t row) const { return rows_[row].count < shape_.slots; }
-  size_t take_slot(size_t row);
-  // The slot holds zeroes.
+  // A row that is new gets its canary through `view`, whose alias is about to be used anyway.
+  size_t take_slot(const View& view, size_t row);
+  // The slot is all canary.
   void release_slot(size_t row, size_t slot);
   void wipe_and_release_slot(size_t row, size_t slot);
 
@@ -46,6 +58,7 @@ class Span {
 
   // Copies the objects to new shared memory, for the child of a fork. False if there is none.
   bool make_copy();
+  bool has_copy() const { return !copy_.empty(); }
   void drop_copy();
   // In that child: puts the copy in the place of the parent's pages, and maps the views again.
   [[nodiscard]] bool adopt_copy();

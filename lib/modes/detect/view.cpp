@@ -10,12 +10,12 @@ bool is_freed(Life life) { return life != Life::kUnused && life != Life::kLive; 
 
 }  // namespace
 
-void View::condemn(Callback<void(guard::Tracked, Extent)> visit) {
+void View::condemn(Callback<void(Extent)> visit) {
   for (size_t row = 0; freed != 0 && row < aliases().size(); ++row) {
     const Alias alias = table[row];
     if (alias.life() != Life::kDead) continue;
     table[row] = alias.with(Life::kCondemned);
-    visit(describe(row), rows(row, row + 1));
+    visit(rows(row, row + 1));
   }
 }
 
@@ -48,8 +48,9 @@ size_t View::sweep(bool complete) {
   return freed_before - freed;
 }
 
-void View::restore_guards() const {
+void View::install_guards() const {
   const size_t count = aliases().size();
+  static_cast<void>(os::install_guard_region(rows(count, count + 1)));
   for (size_t first = 0; freed != 0 && first < count; ++first) {
     size_t end = first;
     while (end < count && is_freed(table[end].get().life())) ++end;

@@ -22,10 +22,17 @@ using guard::Life;
 // be let through, and reaches no other object.
 inline bool holds_slots() { return !options.halt_on_error; }
 
+// Whether the object of such an alias still has its bytes of the span.
+inline bool has_slot(Life life) {
+  return life == Life::kLive || life == Life::kDying || (life != Life::kUnused && holds_slots());
+}
+
 // What one alias stands for. It takes one word, because there is one for each object.
 struct Alias {
+  static constexpr uint64_t kExcused = 1 << 8;
+
   uint64_t allocation : guard::kStackIdBits;
-  // While the object is live, its guard::Origin.
+  // While the object is live, its guard::Origin and kExcused.
   uint64_t release : guard::kStackIdBits;
   uint64_t size : 13;
   uint64_t slot : 8;
@@ -51,25 +58,29 @@ struct View {
   Extent rows(size_t first, size_t end) const {
     return {extent.begin + (first << shape.row_shift), extent.begin + (end << shape.row_shift)};
   }
-  std::span<Relaxed<Alias>> aliases() const { return {table, extent.size() >> shape.row_shift}; }
+  // The last row has none. It is guarded, so that no overrun passes from one span to another.
+  std::span<Relaxed<Alias>> aliases() const {
+    return {table, (extent.size() >> shape.row_shift) - 1};
+  }
   guard::Tracked describe(size_t row) const {
     const Alias alias = table[row];
     const bool is_live = alias.life() == Life::kLive;
-    return {rows(row, row).begin + alias.slot * size_t{shape.slot_size},
+    return {rows(row, row).begin + shape.offset_of(alias.slot),
             alias.size,
             alias.life(),
             static_cast<guard::StackId>(alias.allocation),
             static_cast<guard::StackId>(is_live ? 0 : alias.release),
-            std::bit_cast<guard::Origin>(static_cast<uint8_t>(is_live ? alias.release : 0))};
+            std::bit_cast<guard::Origin>(static_cast<uint8_t>(is_live ? alias.release : 0)),
+            is_live && (alias.release & Alias::kExcused) != 0};
   }
 
   // Condemns every dead alias, and visits each.
-  void condemn(Callback<void(guard::Tracked, Extent row)> visit);
+  void condemn(Callback<void(Extent row)> visit);
   // Makes the condemned aliases unused, or dead again if the scan was not `complete`. Returns how
   // many became unused.
   size_t sweep(bool complete);
-  // For a mapping that is new: guards the aliases of freed objects again.
-  void restore_guards() const;
+  // For a mapping that is new: guards the last row, and the aliases of freed objects.
+  void install_guards() const;
 
   const Extent extent;
   // Room for one alias to each page.

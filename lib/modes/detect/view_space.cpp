@@ -8,8 +8,8 @@
 namespace cling::detect {
 namespace {
 
-// Of the 65,530 mappings that a process may have by default.
-constexpr size_t kMostViews = 40'000;
+// Of the 65,530 mappings that a process may have by default. Guards by mprotect may take as many.
+constexpr size_t kMostViews = 32'000;
 constexpr size_t kSmallestReservation = 16 * kMiB;
 
 }  // namespace
@@ -71,6 +71,15 @@ bool ViewSpace::reserve(size_t least) {
 
 void ViewSpace::for_each_reservation(Callback<void(Extent)> visit) const {
   for (const Reservation* at = newest_; at != nullptr; at = at->older) visit(at->extent);
+}
+
+// Views fill a reservation from its start.
+void ViewSpace::for_each_view(Callback<void(const View&)> visit) const {
+  for_each_reservation([&](Extent reservation) {
+    for (const View* view = find(align_up(reservation.begin, kSmallestSpan));
+         view != nullptr && reservation.contains(view->extent.begin); view = find(view->extent.end))
+      visit(*view);
+  });
 }
 
 }  // namespace cling::detect

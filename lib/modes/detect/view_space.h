@@ -25,13 +25,15 @@ class ViewSpace {
   // For a view with no alias taken, which is on no list. Its addresses may serve any span next.
   void unmap(View& view);
 
-  // These three take no lock.
+  // These four take no lock.
   View* find(uintptr_t address) const {
     const auto* entry =
         address >> os::kAddressBits == 0 ? views_.find(address / kSmallestSpan) : nullptr;
     return entry == nullptr ? nullptr : entry->load();
   }
   void for_each_reservation(Callback<void(Extent)> visit) const;
+  // Those that are not mapped too.
+  void for_each_view(Callback<void(const View&)> visit) const;
   size_t reserved_bytes() const { return reserved_; }
 
   size_t mapped_views() const { return mapped_; }

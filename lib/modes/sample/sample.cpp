@@ -9,7 +9,6 @@
 #include "os/pages.h"
 #include "os/sealed.h"
 #include "os/threads.h"
-#include "report/bad_access.h"
 #include "scan/scanner.h"
 #include "support/layout.h"
 #include "support/random.h"
@@ -21,12 +20,10 @@ namespace {
 using guard::Tracked;
 using hardened::Canary;
 
-static_assert(Slots::kPadding == Canary::kSize);
-
 constinit thread_local bool has_countdown = false;
 
 // A sampled object keeps the promises of the mode inside: one that scans before it reuses an
-// address does so here too, and under the hardened mode it has a canary.
+// address does so here too, and under the hardened mode its canary starts with a secret.
 class Sampling final : public Layer, public guard::Tracker {
  public:
   // What changes lies in the meta-heap, so that the layer can be sealed.
@@ -45,6 +42,14 @@ class Sampling final : public Layer, public guard::Tracker {
   void* allocate(const Request& request) override {
     void* object = is_due() ? allocate_sampled(request) : nullptr;
     return object != nullptr ? object : inner().allocate(request);
+  }
+
+  // The call that is due needs its site.
+  void* allocate_without_site(const site::Call& call, size_t alignment) override {
+    int64_t& countdown = heap::this_thread.until_sample;
+    void* object = countdown > 1 ? inner().allocate_without_site(call, alignment) : nullptr;
+    if (object != nullptr) --countdown;
+    return object;
   }
 
   void release(void* pointer) override {
@@ -77,6 +82,10 @@ class Sampling final : public Layer, public guard::Tracker {
     return object ? object->object() : inner().find(address);
   }
 
+  Site find_site(uintptr_t address) override {
+    return slots_.holds(address) ? Mode::find_site(address) : inner().find_site(address);
+  }
+
   heap::Census census(heap::Effort effort) override {
     heap::Census census = inner().census(effort);
     census.live_objects += slots_.live_objects();
@@ -105,9 +114,6 @@ class Sampling final : public Layer, public guard::Tracker {
   std::optional<Tracked> find_tracked(uintptr_t address) const override {
     return slots_.find(address);
   }
-  void set_origin(const Tracked& object, guard::Origin origin) override {
-    slots_.set_origin(object, origin);
-  }
   void for_each_live(Visitor visit) const override { slots_.for_each_live(visit); }
   void for_each_area(Callback<void(Extent)> visit) const override { visit(slots_.area()); }
 
@@ -116,6 +122,8 @@ class Sampling final : public Layer, public guard::Tracker {
   }
 
  private:
+  void annotate(const Tracked& object) override { slots_.annotate(object); }
+
   bool is_due() { return --heap::this_thread.until_sample <= 0 && restart_countdown(); }
 
   // Whether this allocation is sampled.
@@ -136,12 +144,23 @@ class Sampling final : public Layer, public guard::Tracker {
     return true;
   }
 
+  bool toss() {
+    const os::Hold hold(slots_.lock());
+    return random_.below(2) != 0;
+  }
+
+  // The guard page may come first.
+  size_t length_of_secret(uintptr_t end) const {
+    return canary_ ? std::min(Canary::kSize, align_up(end, os::page_size()) - end) : 0;
+  }
+
   [[gnu::noinline]] void* allocate_sampled(const Request& request) {
-    auto* object = static_cast<std::byte*>(slots_.allocate(request));
+    auto* object = static_cast<std::byte*>(slots_.allocate(request, toss()));
     if (object == nullptr) return nullptr;
-    // Locked pages keep their contents under a guard, and so do those that an error has opened.
-    if (request.is_zeroed || !options.halt_on_error) std::memset(object, 0, request.size);
-    if (canary_) canary_.place(address_of(object) + request.size);
+    // Locked pages keep their contents under a guard.
+    if (request.is_zeroed) std::memset(object, 0, request.size);
+    const uintptr_t end = address_of(object) + request.size;
+    canary_.place(end, length_of_secret(end));
     return object;
   }
 
@@ -154,8 +173,10 @@ class Sampling final : public Layer, public guard::Tracker {
 
   void check_canary(const Tracked& object) const {
     const uintptr_t end = object.address + object.size;
-    if (const uint64_t damage = canary_ ? canary_.damage(end) : 0)
-      report::survivable::damaged_canary(Canary::first_damaged(end, damage), object.object());
+    if (const uint64_t damage = canary_.damage(end, length_of_secret(end)))
+      object.report_damaged_canary(Canary::first_damaged(end, damage));
+    else
+      slots_.check_canary(object, length_of_secret(end));
   }
 
   Slots& slots_;

@@ -1,5 +1,6 @@
 // The pages of sampled objects, within fixed budgets. As in the pool heap, an address serves one
-// site for good, and each object there starts where the last one did.
+// site for good, and each object there starts where the last one did. A guard page lies on each
+// side of a slot.
 #pragma once
 
 #include <array>
@@ -8,7 +9,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "guard/guard_pages.h"
+#include "guard/paged_object.h"
 #include "guard/tracker.h"
 #include "heap/heap.h"
 #include "os/lock.h"
@@ -27,28 +28,27 @@ class Slots {
   static constexpr size_t kLivePages = 1024;
   static constexpr size_t kLivePagesPerSite = 64;
   static constexpr size_t kLargestSlotPages = 16;
-  // Each object is followed by this many bytes of its own slot.
-  static constexpr size_t kPadding = 8;
 
   // With `needs_scan`, a slot is used again only after a scan has found no pointer to it.
-  Slots(Extent area, bool needs_scan) : area_(area), unused_(area), needs_scan_(needs_scan) {}
+  Slots(Extent area, bool needs_scan);
 
   bool holds(uintptr_t address) const { return area_.contains(address); }
-  // The object, live or not, whose pages hold `address`. Takes no lock.
+  // The object, live or not, whose pages or nearer half of a guard hold `address`. Takes no lock.
   std::optional<guard::Tracked> find(uintptr_t address) const;
 
   // See guard::Tracker.
-  void set_origin(const guard::Tracked& object, guard::Origin origin) {
-    slot_at(object.address)->origin = origin;
-  }
+  void annotate(const guard::Tracked& object) { slot_at(object.address)->object.annotate(object); }
   void for_each_live(guard::Tracker::Visitor visit) const;
   Extent area() const { return area_; }
 
   // As guard::FaultClient, for an address that it holds. Takes no lock.
   bool handle_fault(const Access& access) const;
 
+  // See guard::PagedObject.
+  void check_canary(const guard::Tracked& object, size_t skipped);
+
   // Null if a budget is spent. These two may take the site lock.
-  void* allocate(const heap::Request& request);
+  void* allocate(const heap::Request& request, bool meets_upper_guard);
   // For an object that was found live.
   void release(const guard::Tracked& object);
 
@@ -67,14 +67,8 @@ class Slots {
  private:
   // Written under the lock. A reader needs none, if it holds a pointer to the object.
   struct Slot {
-    Extent pages;
+    guard::PagedObject object;
     Site site;
-    uint32_t size;
-    guard::StackId allocation;
-    guard::StackId release;
-    std::atomic<guard::Life> life;
-    guard::Guard guard;
-    guard::Origin origin;
     bool is_reusable;
     // The count of all frees at its own.
     uint64_t freed_at;
@@ -90,21 +84,27 @@ class Slots {
   Group& group_of(Site site) { return groups_[site.id() % groups_.size()]; }
   Slot* slot_at(uintptr_t address) const;
   // These need the lock.
-  Slot* take(Site site, size_t size);
-  Slot* carve(Site site, size_t size);
+  Slot* take(const heap::Request& request, bool meets_upper_guard);
+  Slot* carve(Site site, size_t size, size_t offset);
+  guard::Guard install_guard(Extent pages);
+  bool open_unused(Extent pages);
   template <class Visit>
   void for_each_slot(Visit visit) const;
 
   const Extent area_;
   Extent unused_;
+  // The unused addresses below this are under that guard, and the others closed.
+  uintptr_t ahead_end_;
+  guard::Guard ahead_ = guard::Guard::kNone;
   const bool needs_scan_;
   os::Lock lock_;
   // Adjacent guards make one mapping, so there are about two for each live object at most.
-  guard::GuardPages guards_{kAddressPages};
+  guard::GuardPages guards_{kAddressPages, os::Sharing::kPrivate,
+                            guard::GuardPages::First::kRegions};
   uint64_t frees_ = 0;
   Relaxed<size_t> live_pages_, live_objects_, live_bytes_, pages_since_scan_;
   std::array<Group, 1024> groups_{};
-  // By page.
+  // By page. A guard page has the slot below it.
   SparseArray<std::atomic<Slot*>, kAddressPages> slots_;
 };
 

@@ -96,9 +96,9 @@ void read_own_pages(Memory& memory, const heap::Bucket& bucket, Contents& conten
   for (size_t index = 0; index < bucket.slot_count; ++index) {
     if (!has_slot(contents.live, index)) continue;
     const auto record = memory.copy<OwnPages::Record>(first + index * sizeof(OwnPages::Record));
-    *contents.requested_bytes += record->life == Life::kUnused
+    *contents.requested_bytes += record->object.life == Life::kUnused
                                      ? bucket.slot_size()
-                                     : std::min(record->size, bucket.slot_size());
+                                     : std::min(record->object.size, bucket.slot_size());
   }
 }
 

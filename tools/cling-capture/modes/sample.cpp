@@ -14,14 +14,15 @@ void count_samples(Memory& memory, const Runtime& runtime, Ledger& ledger) {
     const auto address = memory.value<uintptr_t>(address_of(memory.element(by_page, page)));
     if (address == 0 || std::exchange(previous, address) == address) continue;
     const auto slot = memory.copy<Sampled::Slot>(address);
-    const bool is_live = slot->life == guard::Life::kLive;
-    const size_t resident =
-        memory.target().resident_bytes(slot->pages).value_or(is_live ? slot->pages.size() : 0);
+    const bool is_live = slot->object.life == guard::Life::kLive;
+    const size_t resident = memory.target()
+                                .resident_bytes(slot->object.pages)
+                                .value_or(is_live ? slot->object.pages.size() : 0);
     (is_live ? ledger.memory.live : ledger.memory.free_slots) += resident;
     // Its pages say nothing of the sizes that the site's own slots have.
     if (!is_live) continue;
     ++ledger[slot->site].objects;
-    ledger[slot->site].bytes += slot->size;
+    ledger[slot->site].bytes += slot->object.size;
   }
 }
 
