@@ -98,7 +98,7 @@ def test_overflow_of_a_sampled_object_goes_on(steps):
     ("options", "bug"),
     [
         *((mode, bug) for mode in STATUS for bug in ("jump", "realloc_inside", "free_foreign")),
-        ("mode=detect", "write_beside"),
+        ("mode=detect:bounds=none", "write_beside"),
         ("mode=pool", "free_twice"),
         ("mode=hardened", "free_twice"),
     ],

@@ -33,10 +33,8 @@ struct State {
   std::atomic<bool> has_spoken = false;
 };
 
-// Under zero_on_free a new object holds zeroes, which that layer checks.
 void fill(void* object, size_t from, size_t to) {
-  if (from < to && options.zero_on_free != true)
-    guard::fill_uninitialised({address_of(object) + from, address_of(object) + to});
+  if (from < to) guard::fill_uninitialised({address_of(object) + from, address_of(object) + to});
 }
 
 void* unless_uninitialised(void* pointer) {
@@ -63,8 +61,11 @@ class Detect final : public Mode, public guard::Tracker {
   void* allocate(const Request& request) override {
     if (request.size > heap::kLargestObject) return nullptr;
     map_views_in_child();
-    void* object = place(request, stored_stacks.add_current(request.site), Placing::kTight);
-    if (object != nullptr && !request.is_zeroed) fill(object, 0, request.size);
+    Request wanted = request;
+    // That layer checks that a new object holds zeroes. It never asks for a realloc.
+    wanted.is_zeroed |= options.zero_on_free == true;
+    void* object = place(wanted, stored_stacks.add_current(request.site), Placing::kTight);
+    if (object != nullptr && !wanted.is_zeroed) fill(object, 0, request.size);
     return object;
   }
 
