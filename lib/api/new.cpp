@@ -41,8 +41,8 @@ constexpr NothrowForm kAlignedArray{
     [](size_t size, size_t alignment) { return operator new[](size, align_val_t{alignment}); },
     true};
 
-void delete_slowly(void* object) {
-  is_process_malloc() && !is_malloc_wrapped() ? release_slowly(object) : std::free(object);
+void delete_slowly(void* object, heap::Bucket* bucket) {
+  is_process_malloc() && !is_malloc_wrapped() ? release_slowly(object, bucket) : std::free(object);
 }
 
 }  // namespace

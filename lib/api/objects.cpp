@@ -49,9 +49,8 @@ namespace {
 
 }  // namespace
 
-void release_slowly(void* object) {
+void release_slowly(void* object, heap::Bucket* bucket) {
   // The bucket of a module's link_map is watched.
-  heap::Bucket* bucket = heap::block_map.find(address_of(object));
   if (bucket == nullptr || bucket->is_watched) [[unlikely]]
     return release_with_care(object);
   if (auto* thread = static_cast<hardened::ThreadState*>(heap::this_thread.mode_state))
@@ -59,7 +58,7 @@ void release_slowly(void* object) {
   if (!is_known_to_be_process_malloc()) [[unlikely]]
     return release_with_care(object);
   detail::is_release_plain ? heap::release_remotely(object, *bucket)
-                           : detail::started_mode.load()->release(object);
+                           : detail::started_mode.load()->release_from(object, *bucket);
 }
 
 void* reallocate(void* object, size_t size) {

@@ -7,7 +7,7 @@
 
 namespace cling {
 
-void release_slowly(void* object);
+void release_slowly(void* object, heap::Bucket* bucket);
 
 // Null misses in the block map, so it needs no test of its own.
 [[gnu::always_inline]] inline void release(void* object) {

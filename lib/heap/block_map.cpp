@@ -3,42 +3,56 @@
 #include <algorithm>
 
 #include "os/pages.h"
+#include "os/sealed.h"
 #include "support/health.h"
 #include "support/meta_heap.h"
-#include "support/sparse.h"
+#include "support/random_place.h"
 
 namespace cling::heap {
 
-CLING_SPARSE constinit BlockMap block_map;
+CLING_SEALED constinit BlockMap block_map;
+CLING_SEALED constinit BlockMap::Entry BlockMap::no_root_ = 0;
 constinit UpperHalves upper_halves;
 
 namespace {
 
-// Written at start-up, or under the meta-heap's lock.
-constinit bool has_sealed_root = false;
+bool make_read_only(Extent pages) {
+  if (os::protect(pages, {.write = false, .execute = false})) return true;
+  health.is_sealed = Health::Answer::kNo;
+  return false;
+}
 
 }  // namespace
 
-void BlockMap::seal_root() {
-  if (os::protect(Extent::at(address_of(&root_), sizeof root_), {.write = false, .execute = false}))
-    has_sealed_root = true;
-  else
-    health.is_sealed = Health::Answer::kNo;
+bool BlockMap::start() {
+  if (address_mask_ != 0) return true;
+  const Extent root = reserve_at_random_place(kRootLength * sizeof(Entry));
+  if (root.empty()) return false;
+  const os::Unsealed unsealed;
+  if (!unsealed || (!make_read_only(root) && !os::open(root))) {
+    os::cancel_reservation(root);
+    return false;
+  }
+  root_ = pointer_to<Entry>(root.begin);
+  std::atomic_thread_fence(std::memory_order_release);
+  address_mask_ = (uintptr_t{1} << os::kAddressBits) - 1;
+  return true;
 }
 
 bool BlockMap::add_leaf(size_t index, const os::Hold& of_meta_heap) {
   const Extent page = Extent::at(address_of(&root_[index]), 1).outer(os::page_size());
-  if (has_sealed_root && !os::open(page)) return false;
+  if (!os::open(page)) return false;
   void* leaf = meta_heap::allocate(sizeof(Leaf), alignof(Leaf), of_meta_heap);
   if (leaf != nullptr)
-    root_at(index) = (address_of(leaf) - address_of(&root_)) / sizeof(Entry) | kNoBucket;
-  seal_root();
+    root_[index] = (address_of(leaf) - address_of(root_)) / sizeof(Entry) | kNoBucket;
+  make_read_only(page);
   return leaf != nullptr;
 }
 
 bool BlockMap::cover(Extent extent, const os::Hold& of_meta_heap) {
+  if (!start()) return false;
   for (size_t index = root_index(extent.begin); index <= root_index(extent.end - 1); ++index)
-    if (root_at(index) == 0 && !add_leaf(index, of_meta_heap)) return false;
+    if (root_[index] == 0 && !add_leaf(index, of_meta_heap)) return false;
   upper_halves.first = std::min<uint16_t>(upper_halves.first, extent.begin >> 32);
   upper_halves.last = std::max<uint16_t>(upper_halves.last, (extent.end - 1) >> 32);
   return true;
@@ -63,9 +77,9 @@ void BlockMap::clear(Extent blocks) { store(blocks, 0); }
 void BlockMap::claim(Extent blocks) { store(blocks, kNoBucket); }
 
 std::atomic<uint8_t>* BlockMap::marks_for(uintptr_t address) const {
-  const size_t distance = root_at(root_index(address));
+  const size_t distance = root_[root_index(address & address_mask_)];
   if (distance == 0) return nullptr;
-  auto& marks = pointer_to<Leaf>(address_of(&root_) + distance * sizeof(Entry))->marks;
+  auto& marks = pointer_to<Leaf>(address_of(root_) + distance * sizeof(Entry))->marks;
   return &marks[address / os::kHugePageSize % marks.size()];
 }
 

@@ -31,10 +31,12 @@ enum FrameMark : uint8_t {
 // A two-level table with one entry for each block. An entry never changes its meaning for a live
 // object. Threads may write the entries of different blocks at once.
 //
-// The root lies in the library, so that the fast path needs no load to find it. It is read-only
-// from its first entry on, but for the moment in which it gets another.
-class alignas(CLING_LARGEST_PAGE_SIZE) BlockMap {
+// The root is read-only, but for the moment in which it gets another entry.
+class BlockMap {
  public:
+  // Maps the root, unless it is there. False if memory is exhausted.
+  bool start();
+
   // Null outside the heap. Bits above the 47th are ignored, and a starter run that is not carved
   // yet has no slots, so the caller still checks the address against the bucket.
   [[gnu::always_inline]] Bucket* find(uintptr_t address) const {
@@ -49,25 +51,22 @@ class alignas(CLING_LARGEST_PAGE_SIZE) BlockMap {
     return *bucket;
   }
 
-  // As find(), but null unless the bucket's fast_owner is `heap`, which is the caller's.
-  [[gnu::always_inline]] Bucket* find_owned(uintptr_t address,
-                                            const ThreadHeap* const& heap) const {
-    // Relaxed: leaves and descriptors start as zeroes, and only a holder of that heap's lock names
-    // it in one, so the caller has seen all of any that passes. Whoever gave the caller its object,
-    // or freed that before, has also shown it the entry and any clearing of fast_owner. On Arm an
-    // acquiring load would wait for the releasing store that ended the last free.
-    Bucket* bucket = look_up<std::memory_order_relaxed>(address);
-    if (bucket == nullptr || bucket->fast_owner.load(std::memory_order_relaxed) != heap)
-        [[unlikely]]
-      return nullptr;
-    return bucket;
+  // As find(), for an object that the caller holds or is about to be accused of not holding.
+  //
+  // Relaxed: leaves and descriptors start as zeroes, and only a holder of a heap's lock names it in
+  // one, so the caller has seen all of any that it owns. Whoever gave the caller its object, or
+  // freed that before, has also shown it the entry, the descriptor and any clearing of fast_owner.
+  // On Arm an acquiring load would wait for the releasing store that ended the last free.
+  [[gnu::always_inline]] Bucket* find_unordered(uintptr_t address) const {
+    return look_up<std::memory_order_relaxed>(address);
+  }
+  // `heap` is the caller's.
+  [[gnu::always_inline]] static bool is_owned(const Bucket& bucket, const ThreadHeap* const& heap) {
+    return bucket.fast_owner.load(std::memory_order_relaxed) == heap;
   }
 
   // Makes the leaves for `extent`. False if memory is exhausted.
   [[nodiscard]] bool cover(Extent extent, const os::Hold& of_meta_heap);
-
-  // For the start of a mode whose first objects need no leaf.
-  void seal_root();
 
   // For blocks that are covered. Descriptors are aligned to 64 bytes.
   void assign(Extent blocks, Bucket* bucket);
@@ -108,9 +107,6 @@ class alignas(CLING_LARGEST_PAGE_SIZE) BlockMap {
     return (size_t{static_cast<uint16_t>(address)} >> shift) * kStarterStride;
   }
   static size_t root_index(uintptr_t address) { return (address >> kLeafShift) % kRootLength; }
-  [[gnu::always_inline]] std::atomic_ref<uintptr_t> root_at(size_t index) const {
-    return std::atomic_ref(root_[index]);
-  }
   static size_t leaf_index(uintptr_t address) {
     auto shifted = static_cast<uint32_t>(address << (32 - kLeafShift));
     // Otherwise the compiler makes a shift and a mask of it, which is one instruction more.
@@ -119,8 +115,9 @@ class alignas(CLING_LARGEST_PAGE_SIZE) BlockMap {
   }
   template <std::memory_order kOrder = std::memory_order_seq_cst>
   [[gnu::always_inline]] Entry& entry_for(uintptr_t address) const {
-    const size_t distance = root_at(root_index(address)).load(kOrder);
-    auto* leaf = pointer_to<Entry>(address_of(&root_) + distance * sizeof(Entry));
+    address &= address_mask_;
+    const size_t distance = root_[address >> kLeafShift].load(kOrder);
+    Entry* leaf = pointer_to<Entry>(address_of(root_) + distance * sizeof(Entry));
     // Otherwise the compiler regroups the sum, into one instruction more.
     asm("" : "+r"(leaf));
     return leaf[leaf_index(address)];
@@ -140,8 +137,10 @@ class alignas(CLING_LARGEST_PAGE_SIZE) BlockMap {
 
   // The distance from here to each leaf, in entries, so that a missing leaf needs no test: the root
   // itself stands in for it. A distance therefore has kNoBucket set, which the scaling drops.
-  // Not an array of atomics, whose constructors would take a compiler too many steps.
-  mutable std::array<uintptr_t, kRootLength> root_{};
+  Entry* root_ = &no_root_;
+  // Before start() it is zero, so every address leads to the one entry of `no_root_`.
+  uintptr_t address_mask_ = 0;
+  static constinit Entry no_root_;
 };
 
 extern constinit BlockMap block_map;

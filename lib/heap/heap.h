@@ -68,33 +68,39 @@ std::optional<report::Object> find_object(uintptr_t address);
 [[noreturn, gnu::cold]] void report_bad_pointer(const void* object, Operation operation);
 
 // The slot of a live object. Reports anything else.
+inline Slot live_slot_in(Bucket& bucket, const void* object, Operation operation) {
+  const size_t index = bucket.index_of_start(address_of(object));
+  if (index >= bucket.slot_count || bucket.is_free(index)) report_bad_pointer(object, operation);
+  return {&bucket, index};
+}
 inline Slot live_slot(const void* object, Operation operation) {
-  if (Bucket* bucket = block_map.find(address_of(object))) {
-    const size_t index = bucket->index_of_start(address_of(object));
-    if (index < bucket->slot_count && !bucket->is_free(index)) return {bucket, index};
-  }
-  report_bad_pointer(object, operation);
+  Bucket* bucket = block_map.find(address_of(object));
+  if (bucket == nullptr) report_bad_pointer(object, operation);
+  return live_slot_in(*bucket, object, operation);
 }
 
 // The rest of release_fast(), when the bucket is due to be refiled. The object comes first so that
 // the fast path can leave it in its register.
 void release_and_refile(void* object, size_t index, Bucket& bucket);
 
-// The common free: of a live object, by the heap that owns it. Anything else goes to `otherwise`.
+// The common free: of a live object, by the heap that owns it. Anything else goes to `otherwise`,
+// with its bucket if it has one.
 template <class Otherwise>
 [[gnu::always_inline]] inline void release_fast(ThreadHeap* const& heap, void* object,
                                                 Otherwise otherwise) {
-  Bucket* bucket = block_map.find_owned(address_of(object), heap);
+  Bucket* bucket = block_map.find_unordered(address_of(object));
   if (bucket == nullptr) [[unlikely]]
-    return otherwise(object);
+    return otherwise(object, nullptr);
+  if (!BlockMap::is_owned(*bucket, heap)) [[unlikely]]
+    return otherwise(object, bucket);
   const size_t index = bucket->index_of_start(address_of(object));
   if (index >= bucket->slot_count) [[unlikely]]
-    return otherwise(object);
+    return otherwise(object, bucket);
   BitmapWord& word = bucket->own_words()[index / kSlotsPerWord];
   // Relaxed: nobody else writes the word while a slot is live.
   uint64_t bits = word.load(std::memory_order_relaxed);
   if (os::set_bit(bits, index)) [[unlikely]]
-    return otherwise(object);
+    return otherwise(object, bucket);
   if (--bucket->countdown == 0) [[unlikely]]
     return release_and_refile(object, index, *bucket);
   // This comes last, and pairs with the loads in free_slots_in_word(). Another thread may discard
@@ -114,7 +120,7 @@ template <class Otherwise>
 
 // For a slot that a mode has held back, and so knows to be live.
 [[gnu::always_inline]] inline void release_live(Bucket& bucket, size_t index) {
-  // Relaxed: as in BlockMap::find_owned().
+  // Relaxed: as in BlockMap::find_unordered().
   if (bucket.fast_owner.load(std::memory_order_relaxed) != this_thread.own) [[unlikely]]
     return release_remotely(pointer_to(bucket.address_of_slot(index)), bucket);
   release_own(bucket, index);
@@ -122,8 +128,8 @@ template <class Otherwise>
 
 // A live slot that this heap owns. No bucket for anything else.
 [[gnu::always_inline]] inline Slot own_slot(const ThreadHeap* heap, const void* object) {
-  Bucket* bucket = block_map.find_owned(address_of(object), heap);
-  if (bucket == nullptr) [[unlikely]]
+  Bucket* bucket = block_map.find_unordered(address_of(object));
+  if (bucket == nullptr || !BlockMap::is_owned(*bucket, heap)) [[unlikely]]
     return {};
   const size_t index = bucket->index_of_start(address_of(object));
   if (index >= bucket->slot_count) [[unlikely]]

@@ -34,15 +34,14 @@ constinit thread_local uint8_t own_frees = 0;
   if (is_private) this_thread.own->reopen_fast_path(bucket);
 }
 
-void look_up_and_release(void* object) {
-  Bucket* bucket = block_map.find(address_of(object));
+void release_otherwise(void* object, Bucket* bucket) {
   if (bucket == nullptr) report_bad_pointer(object, Operation::kFree);
   release_remotely(object, *bucket);
 }
 
 }  // namespace
 
-void release(void* object) { release_fast(this_thread.own, object, look_up_and_release); }
+void release(void* object) { release_fast(this_thread.own, object, release_otherwise); }
 
 void release_remotely(void* object, Bucket& bucket) {
   // The descriptor may be on its way from another core. Most remote words are in the next line.

@@ -1,4 +1,5 @@
 #include "heap/threads.h"
+#include "heap/block_map.h"
 
 #include <pthread.h>
 
@@ -119,6 +120,7 @@ Member* take_member() {
 }  // namespace
 
 void start() {
+  block_map.start();
   has_exit_key = pthread_key_create(&exit_key, detach) == 0;
   site::set_route_watcher(forget_route);
 }

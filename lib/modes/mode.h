@@ -27,6 +27,8 @@ class Mode {
 
   // These three take any pointer but null, and report one that is not a live object.
   virtual void release(void* object);
+  // The same, for a caller that has looked the pointer up in the block map.
+  virtual void release_from(void* object, heap::Bucket& /*bucket*/) { release(object); }
   // Its size is what malloc_usable_size returns. After an error that the mode goes on from, it has
   // no address and no size.
   virtual report::Object inspect(const void* object, Operation operation);

@@ -168,7 +168,8 @@ def test_library_is_bound_at_once_and_then_read_only(lib):
 @pytest.mark.parametrize("options", MODES)
 def test_no_writable_word_leads_to_code(start, options):
     with start("work", CLING_OPTIONS=options) as process:
-        assert not process.is_writable(process.variable("cling::heap::block_map"))
+        root = process.word(process.variable("cling::heap::block_map"))
+        assert not process.is_writable(root + (process.object >> 30) * 8)
         code = process.code()
         # The running mode shows that the search would know a vtable.
         mode = process.word(process.variable("cling::detail::started_mode"))

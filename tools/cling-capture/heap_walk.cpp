@@ -37,7 +37,7 @@ class HeapWalk {
       : memory_(memory),
         target_(memory.target()),
         ledger_(ledger),
-        root_(CLING_MEMBER(BlockMap, runtime.layout.block_map, root_)),
+        root_(memory.value<uintptr_t>(CLING_MEMBER(BlockMap, runtime.layout.block_map, root_))),
         is_hardened_(runtime.mode.starts_with("hardened")),
         padding_(runtime.mode == "quarantine" || runtime.mode == "refcount" ? RetiringMode::kPadding
                                                                             : 0) {}

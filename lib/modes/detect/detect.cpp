@@ -270,7 +270,6 @@ CLING_SEALED constinit std::optional<Detect> detect;
 
 Mode& start() {
   scan::prepare();
-  heap::block_map.seal_root();
   auto* state = meta_heap::create<State>();
   if (state == nullptr) {
     Text() << "cling: there is no memory to start mode=detect\n";
