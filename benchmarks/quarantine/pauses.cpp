@@ -1,4 +1,5 @@
-// Times the pause of a scan against one plain read of the same live objects.
+// Times the longest stop and the longest free, while a thread replaces objects all over a live
+// heap.
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -7,7 +8,6 @@
 #include <chrono>
 #include <cstdint>
 #include <random>
-#include <span>
 #include <thread>
 #include <utility>
 #include <vector>
@@ -16,7 +16,7 @@
 
 namespace {
 
-constexpr int kRepeats = 7;
+constexpr uint64_t kScans = 3;
 constexpr size_t kIdleThreads = 4;
 
 struct Shape {
@@ -35,39 +35,36 @@ constexpr std::array kShapes{
     Shape{"Nodes of 64 bytes, 3 random pointers", 7, 3, SIZE_MAX},
 };
 
-// One object in eight is replaced before each scan, so that freed slots lie everywhere.
+double milliseconds() {
+  const auto time = std::chrono::steady_clock::now().time_since_epoch();
+  return std::chrono::duration<double, std::milli>(time).count();
+}
+
+// One object in eight is replaced again and again, so that freed slots and written pages lie
+// everywhere.
 class Heap {
  public:
   Heap(const Shape& shape, size_t bytes) : shape_(shape) {
-    const size_t slot = (shape.words + 1) * sizeof(uintptr_t);
+    const size_t count = bytes / ((shape.words + 1) * sizeof(uintptr_t));
     std::vector<uintptr_t*> lasting;
-    for (size_t count = 0; count < bytes / slot; ++count) {
+    lasting.reserve(count);
+    passing_.reserve(count / 7);
+    for (size_t made = 0; made < count; ++made) {
       uintptr_t* object = make();
       (random_() % 8 == 0 ? passing_ : lasting).push_back(object);
-      if (runs_.empty() || runs_.back().data() + runs_.back().size() != object)
-        runs_.emplace_back(object, 0);
-      runs_.back() = {runs_.back().data(), runs_.back().size() + shape.words + 1};
       for (size_t word = 0; word < shape.pointers && !lasting.empty(); ++word) {
         const size_t back = random_() % std::min(shape.reach, lasting.size());
         object[2 * word] = reinterpret_cast<uintptr_t>(lasting[lasting.size() - 1 - back]);
       }
     }
-    runs_.emplace_back(reinterpret_cast<uintptr_t*>(passing_.data()), passing_.size());
   }
 
-  void free_some() {
-    for (uintptr_t*& object : passing_) std::free(std::exchange(object, nullptr));
-  }
-  void refill() {
-    for (uintptr_t*& object : passing_) object = make();
-  }
-
-  // In long runs and with the widest vectors, which is as fast as a program can read them.
-  [[gnu::target_clones("avx512f", "avx2", "default")]] uintptr_t read() const {
-    uintptr_t sum = 0;
-    for (const std::span<uintptr_t> run : runs_)
-      for (const uintptr_t word : run) sum += word;
-    return sum;
+  // Gives the time that it took.
+  double replace_some() {
+    const double start = milliseconds();
+    for (size_t bytes = 0; bytes < 4096; bytes += shape_.words * sizeof(uintptr_t))
+      std::free(std::exchange(passing_[random_() % passing_.size()], make()));
+    return milliseconds() - start;
   }
 
  private:
@@ -80,17 +77,7 @@ class Heap {
   Shape shape_;
   std::mt19937_64 random_;  // NOLINT(bugprone-random-generator-seed): every run is the same
   std::vector<uintptr_t*> passing_;
-  std::vector<std::span<uintptr_t>> runs_;
 };
-
-double seconds() {
-  return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
-}
-
-double median_milliseconds(std::array<double, kRepeats> times) {
-  std::ranges::sort(times);
-  return 1000 * times[kRepeats / 2];
-}
 
 void measure(const Shape& shape, size_t mib) {
   for (size_t count = 0; count < kIdleThreads; ++count) {
@@ -99,30 +86,21 @@ void measure(const Shape& shape, size_t mib) {
     }).detach();
   }
   Heap heap(shape, mib * kMiB);
-  std::array<double, kRepeats> reads{}, pauses{}, scans{};
-  for (int repeat = 0; repeat < kRepeats; ++repeat) {
-    cling_collect();
-    heap.free_some();
-    const cling_stats before = statistics();
-    double start = seconds();
-    asm volatile("" : : "r"(heap.read()) : "memory");
-    reads[repeat] = seconds() - start;
-    start = seconds();
-    cling_collect();
-    scans[repeat] = seconds() - start;
-    const cling_stats after = statistics();
-    if (after.scans != before.scans + 1 || after.failed_scans != 0) {
-      std::fputs("a scan did not run, or failed\n", stderr);
-      _exit(1);
-    }
-    pauses[repeat] =
-        static_cast<double>(after.total_pause_nanoseconds - before.total_pause_nanoseconds) / 1e9;
-    heap.refill();
+  const uint64_t last_scan = statistics().scans + kScans;
+  double longest_call = 0;
+  // Reading the statistics walks the heap, so that is done only once a second.
+  while (statistics().scans < last_scan) {
+    for (const double end = milliseconds() + 1000; milliseconds() < end;)
+      longest_call = std::max(longest_call, heap.replace_some());
   }
-  const double read = median_milliseconds(reads);
-  const double pause = median_milliseconds(pauses);
-  std::printf("| %zu | %s | %.1f | %.1f | %.2f | %.1f |\n", mib, shape.name, read, pause,
-              pause / read, median_milliseconds(scans));
+  const cling_stats after = statistics();
+  if (after.failed_scans != 0) {
+    std::fputs("a scan failed\n", stderr);
+    _exit(1);
+  }
+  std::printf("| %zu | %s | %llu | %.1f | %.1f |\n", mib, shape.name,
+              static_cast<unsigned long long>(after.scans),
+              static_cast<double>(after.longest_pause_nanoseconds) / 1e6, longest_call);
 }
 
 }  // namespace
@@ -130,10 +108,10 @@ void measure(const Shape& shape, size_t mib) {
 int main(int argc, char** argv) {
   std::vector<size_t> sizes;
   for (int index = 1; index < argc; ++index) sizes.push_back(positive_number(argv[index]));
-  if (sizes.empty()) sizes = {100, 1024};
+  if (sizes.empty()) sizes = {1024};
   std::puts(
-      "| Live, MiB | Objects | Read, ms | Pause, ms | Pause / read | Whole scan, ms |\n"
-      "|---|---|---|---|---|---|");
+      "| Live, MiB | Objects | Scans | Longest stop, ms | Longest free, ms |\n"
+      "|---|---|---|---|---|");
   for (const size_t mib : sizes) {
     for (const Shape& shape : kShapes) {
       std::fflush(stdout);

@@ -3,6 +3,7 @@
 #include "api/runtime.h"
 #include "os/libc.h"
 #include "os/thread_life.h"
+#include "scan/scanner.h"
 #include "site/facts.h"
 
 namespace cling {
@@ -32,6 +33,7 @@ void finish_fork() {
   site::site_lock.unlock_after_fork();
   mode().finish_fork(kIsChild);
   if (kIsChild) report::start_in_child();
+  if (kIsChild) scan::start_in_child();
   libc_fork::let_lock_holders_in(kIsChild);
 }
 

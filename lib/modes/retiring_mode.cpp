@@ -41,7 +41,20 @@ heap::Census RetiringMode::census(heap::Effort effort) {
 
 void RetiringMode::pay(size_t weight) {
   const size_t due = weight - std::exchange(prepaid_bytes_, kInstalment) + kInstalment;
-  pace().add(due, false, [this] { reclaim(); });
+  const scan::Urgency urgency = scan::urgency();
+  bool has_helped = false;
+  pace().add(due, urgency != scan::Urgency::kNone, [&] {
+    has_helped = true;
+    if (scan::urgency() != scan::Urgency::kNone)
+      go_on_scanning(due);
+    else if (pace().freed() >= pace().threshold())
+      reclaim();
+  });
+  // One thread reads at a time. The others hold back a little, or it would never catch up.
+  if (urgency == scan::Urgency::kHigh && !has_helped) {
+    const std::atomic<uint32_t> unchanging = 0;
+    os::wait_a_millisecond_while(unchanging, 0);
+  }
 }
 
 }  // namespace cling

@@ -55,6 +55,8 @@ class RetiringMode : public Mode {
 
   // Runs under scan::lock(), and restarts the pace.
   virtual void reclaim() = 0;
+  // Runs in its place while a scan is under way, and gives that its next slice.
+  virtual void go_on_scanning(size_t /*freed_bytes*/) {}
   static scan::Pace& pace();
 
  private:

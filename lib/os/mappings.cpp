@@ -1,9 +1,11 @@
 #include "os/mappings.h"
 
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/sysinfo.h>
 
 #include <algorithm>
+#include <array>
 
 #include "os/emulator.h"
 #include "os/processor.h"
@@ -19,6 +21,22 @@ Mapping::Kind kind_of(bool is_shared, uint64_t inode, std::string_view name) {
   if (inode != 0) return kPrivateFile;
   // [vdso], [vvar] and [vsyscall].
   return name.starts_with("[v") || name == "[uprobes]" ? kOther : kPrivate;
+}
+
+bool set_protection(const Mapping& mapping, int protection) {
+  return system_call(SYS_mprotect, mapping.extent.begin, mapping.extent.size(), protection) == 0;
+}
+
+// The number after `name` in the calling thread's status.
+std::optional<uint64_t> status_field(std::string_view name) {
+  std::array<char, 2 * kKiB> text;
+  LineReader status("/proc/thread-self/status", text);
+  while (std::optional<std::string_view> line = status.next()) {
+    if (take_field(*line, '\t') != name) continue;
+    line->remove_prefix(std::min(line->find_first_not_of(' '), line->size()));
+    return take_number(*line, 10);
+  }
+  return std::nullopt;
 }
 
 }  // namespace
@@ -41,6 +59,9 @@ std::optional<Mapping> MappingList::next() {
   const uint64_t inode = take_number(*line, 10);
   mapping.kind = kind_of(access.ends_with('s'), inode, *line);
   mapping.readable = access.starts_with('r');
+  mapping.protection = (mapping.readable ? PROT_READ : 0) |
+                       (access.find('w') != std::string_view::npos ? PROT_WRITE : 0) |
+                       (access.find('x') != std::string_view::npos ? PROT_EXEC : 0);
   if (detailed_ && !read_details(mapping)) return std::nullopt;
   return mapping;
 }
@@ -53,12 +74,23 @@ bool MappingList::read_details(Mapping& mapping) {
     if (name == "Anonymous:" || name.ends_with("_Hugetlb:")) private_size += take_number(*line, 10);
     if (name == "Swap:") swapped_size = take_number(*line, 10);
     if (name != "VmFlags:") continue;
-    mapping.may_have_private_pages = private_size + swapped_size != 0;
+    mapping.private_bytes = (private_size + swapped_size) * kKiB;
     mapping.may_have_swapped_pages = swapped_size != 0;
     return true;
   }
   return false;
 }
+
+MadeReadable::MadeReadable(const Mapping& mapping)
+    : mapping_(mapping), is_readable_(set_protection(mapping, mapping.protection | PROT_READ)) {}
+
+MadeReadable::~MadeReadable() {
+  if (is_readable_) set_protection(mapping_, mapping_.protection);
+}
+
+size_t resident_private_bytes() { return status_field("RssAnon:").value_or(0) * kKiB; }
+
+bool may_be_filtered() { return status_field("Seccomp:") != 0; }
 
 bool is_swap_in_use() {
   struct sysinfo info{};

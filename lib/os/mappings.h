@@ -23,8 +23,10 @@ struct Mapping {
   Extent extent;
   Kind kind = Kind::kOther;
   bool readable = false;
-  // False is certain; only a detailed list gives it.
-  bool may_have_private_pages = true;
+  // As mprotect takes it.
+  int protection = 0;
+  // These two are upper bounds, which only a detailed list lowers.
+  size_t private_bytes = SIZE_MAX;
   bool may_have_swapped_pages = true;
 };
 
@@ -44,6 +46,27 @@ class MappingList {
   bool detailed_;
   LineReader lines_;
 };
+
+// Lets a mapping that is not readable be read for as long as this lives.
+class MadeReadable {
+ public:
+  explicit MadeReadable(const Mapping& mapping);
+  ~MadeReadable();
+  MadeReadable(const MadeReadable&) = delete;
+  MadeReadable& operator=(const MadeReadable&) = delete;
+
+  explicit operator bool() const { return is_readable_; }
+
+ private:
+  const Mapping& mapping_;
+  const bool is_readable_;
+};
+
+// In anonymous pages. Zero if it is not known.
+size_t resident_private_bytes();
+
+// Whether a seccomp filter, which may kill for any unusual call, could be in force for this thread.
+bool may_be_filtered();
 
 // Whether any page on this machine may be in swap space.
 bool is_swap_in_use();

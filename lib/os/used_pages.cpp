@@ -1,97 +1,81 @@
 #include "os/used_pages.h"
 
-#include <sys/ioctl.h>
 #include <sys/syscall.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "os/emulator.h"
+#include "os/page_query.h"
 #include "os/processor.h"
 
 namespace cling::os {
-namespace {
-
-// PAGEMAP_SCAN, which is newer than the headers that Cling builds with.
-struct Request {
-  uint64_t size = sizeof(Request);
-  uint64_t flags = 0;
-  uint64_t begin = 0;
-  uint64_t end = 0;
-  uint64_t walk_end = 0;
-  uint64_t regions = 0;
-  uint64_t region_count = 0;
-  uint64_t most_pages = 0;
-  uint64_t inverted = 0;
-  uint64_t all_of = 0;
-  uint64_t any_of = 0;
-  uint64_t reported = 0;
-};
-
-struct Region {
-  Extent extent;
-  uint64_t categories;
-};
-
-constexpr uint64_t kIsFile = 1 << 2;
-constexpr uint64_t kIsPresent = 1 << 3;
-constexpr uint64_t kIsSwapped = 1 << 4;
-constexpr uint64_t kIsZeroPage = 1 << 5;
-
-long submit(const ProcFile& pagemap, Request& request) {
-  return system_call(SYS_ioctl, pagemap.descriptor(), _IOWR('f', 16, Request),
-                     address_of(&request));
-}
-
-}  // namespace
 
 UsedPages::UsedPages(PageSource best) {
-  if (best == PageSource::kMincore || !pagemap_.open("/proc/thread-self/pagemap")) return;
-  Request nothing;
-  source_ = best == PageSource::kRequest && !host().is_emulator && submit(pagemap_, nothing) == 0
+  if (best == PageSource::kNothing) may_ask_mincore_ = false;
+  if (best >= PageSource::kMincore || !pagemap_.open("/proc/thread-self/pagemap")) return;
+  source_ = best == PageSource::kRequest && !host().is_emulator &&
+                    PageQuery().submit(pagemap_.descriptor()) == 0
                 ? PageSource::kRequest
                 : PageSource::kPagemapFile;
 }
 
-std::span<const PageRun> UsedPages::next(const Mapping& mapping, Extent& rest) {
+// A shared page can hold data and yet be missing from this process's page tables.
+PageSource UsedPages::source_for(const Mapping& mapping) {
+  if (mapping.kind != Mapping::Kind::kSharedAnonymous && pagemap_.is_open()) return source_;
+  if (!may_ask_mincore_) may_ask_mincore_ = !may_be_filtered();
+  if (*may_ask_mincore_) return PageSource::kMincore;
+  return pagemap_.is_open() && mapping.extent.size() > kLargestFilled ? source_
+                                                                      : PageSource::kNothing;
+}
+
+std::span<const PageRun> UsedPages::next(const Mapping& mapping, Extent& rest,
+                                         bool skips_unwritten) {
   count_ = 0;
   bool is_known = false;
-  // A shared page can hold data and yet be missing from this process's page tables.
-  if (mapping.kind == Mapping::Kind::kSharedAnonymous || source_ == PageSource::kMincore)
-    is_known = !mapping.may_have_swapped_pages && ask_mincore(rest);
-  else
-    is_known =
-        source_ == PageSource::kRequest ? ask_request(mapping, rest) : read_pagemap(mapping, rest);
-  if (!is_known) {
-    add(rest, false);
-    rest = {};
+  switch (source_for(mapping)) {
+    case PageSource::kRequest:
+      is_known = (skips_unwritten && ask_request(mapping, rest, true)) ||
+                 ask_request(mapping, rest, false);
+      break;
+    case PageSource::kPagemapFile:
+      is_known = read_pagemap(mapping, rest);
+      break;
+    case PageSource::kMincore:
+      is_known = !mapping.may_have_swapped_pages && ask_mincore(rest);
+      break;
+    case PageSource::kNothing:
+      break;
   }
+  if (!is_known) add(std::exchange(rest, {}), false);
   return {runs_.data(), count_};
 }
 
-bool UsedPages::ask_request(const Mapping& mapping, Extent& rest) {
-  std::array<Region, kBatch> regions;
+bool UsedPages::ask_request(const Mapping& mapping, Extent& rest, bool skips_unwritten) {
+  std::array<PageQuery::Region, kBatch> regions;
   // To tell a file's page the kernel must look beyond the page table, so ask only where it can be.
-  const uint64_t unwanted = mapping.kind == Mapping::Kind::kPrivate ? kIsZeroPage : kIsFile;
-  Request request{.begin = rest.begin,
-                  .end = rest.end,
-                  .regions = address_of(regions.data()),
+  const uint64_t unwanted =
+      mapping.kind == Mapping::Kind::kPrivateFile ? PageQuery::kIsFile : PageQuery::kIsZeroPage;
+  PageQuery query{.flags = skips_unwritten ? PageQuery::kOnlyTracked : 0,
+                  .pages = rest,
+                  .regions = regions.data(),
                   .region_count = regions.size(),
                   .inverted = unwanted,
-                  .all_of = unwanted,
-                  .any_of = kIsPresent | kIsSwapped,
-                  .reported = kIsPresent};
-  const long count = submit(pagemap_, request);
-  if (count < 0 || request.walk_end <= rest.begin) return false;
-  for (const Region& region : std::span(regions.data(), static_cast<size_t>(count)))
+                  .all_of = unwanted | (skips_unwritten ? PageQuery::kIsWritten : 0),
+                  .any_of = PageQuery::kIsPresent | PageQuery::kIsSwapped,
+                  .reported = PageQuery::kIsPresent};
+  const long count = query.submit(pagemap_.descriptor());
+  if (count < 0 || query.walk_end <= rest.begin) return false;
+  for (const PageQuery::Region& region : std::span(regions.data(), static_cast<size_t>(count)))
     add(region.extent, region.categories != 0);
-  rest.begin = request.walk_end;
+  rest.begin = query.walk_end;
   return true;
 }
 
 bool UsedPages::read_pagemap(const Mapping& mapping, Extent& rest) {
   constexpr uint64_t kPresent = uint64_t{1} << 63;
   constexpr uint64_t kSwapped = uint64_t{1} << 62;
-  constexpr uint64_t kFile = uint64_t{1} << 61;
+  const uint64_t unwanted = mapping.kind == Mapping::Kind::kSharedAnonymous ? 0 : uint64_t{1} << 61;
   const size_t page = host().page_size;
   std::array<uint64_t, kBatch> buffer;
   const std::span entries(buffer.data(), std::min(kBatch, rest.size() / page));
@@ -100,7 +84,7 @@ bool UsedPages::read_pagemap(const Mapping& mapping, Extent& rest) {
       static_cast<long>(entries.size_bytes()))
     return false;
   for (const uint64_t entry : entries) {
-    if ((entry & (kPresent | kSwapped)) != 0 && (entry & kFile) == 0 &&
+    if ((entry & (kPresent | kSwapped)) != 0 && (entry & unwanted) == 0 &&
         (!mapping.readable || is_programs_page(rest.begin)))
       add(Extent::at(rest.begin, page), (entry & kPresent) != 0);
     rest.begin += page;

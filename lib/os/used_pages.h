@@ -4,6 +4,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 
 #include "os/extent.h"
@@ -19,6 +20,8 @@ enum class PageSource : uint8_t {
   kPagemapFile,
   // For a process that may not open its pagemap file, as after a change of user.
   kMincore,
+  // For one that is also under a seccomp filter. systemd's kills for mincore.
+  kNothing,
 };
 
 struct PageRun {
@@ -35,20 +38,29 @@ class UsedPages {
   // The other sources take time for every page, used or not, and know less.
   bool needs_detailed_mappings() const { return source_ != PageSource::kRequest; }
 
+  // Whether next() will have to take all of the mapping's pages for used.
+  bool is_blind_to(const Mapping& mapping) { return source_for(mapping) == PageSource::kNothing; }
+
   // Finds the next runs of used pages in `rest`, a part of `mapping`, and shortens `rest` by what
-  // it has examined. A page in doubt counts as used.
-  std::span<const PageRun> next(const Mapping& mapping, Extent& rest);
+  // it has examined. A page in doubt counts as used. With `skips_unwritten` it may leave out those
+  // that a WriteTracker has given and that were not written since.
+  std::span<const PageRun> next(const Mapping& mapping, Extent& rest, bool skips_unwritten);
+
+  // Reading a hole in shared memory fills it. This much may be filled, to miss no page.
+  static constexpr size_t kLargestFilled = 64 * kMiB;
 
  private:
   static constexpr size_t kBatch = 512;
 
-  bool ask_request(const Mapping& mapping, Extent& rest);
+  PageSource source_for(const Mapping& mapping);
+  bool ask_request(const Mapping& mapping, Extent& rest, bool skips_unwritten);
   bool read_pagemap(const Mapping& mapping, Extent& rest);
   bool ask_mincore(Extent& rest);
   void add(Extent extent, bool resident);
 
   ProcFile pagemap_;
   PageSource source_ = PageSource::kMincore;
+  std::optional<bool> may_ask_mincore_;
   size_t count_ = 0;
   std::array<PageRun, kBatch> runs_;
 };

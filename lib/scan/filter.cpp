@@ -22,7 +22,8 @@ constexpr size_t kTableSlack = 4;
 bool Filter::reset(size_t address_space, unsigned granule_bits) {
   const size_t wanted = (address_space >> granule_bits >> kLeafBits) * kTableSlack;
   table_.grow_to(std::bit_ceil(std::max(wanted, kSmallestTable)));
-  leaves_.grow_to(8 * kSharedWords);
+  // Growing later would copy them all in one step. Only those in use get pages.
+  leaves_.replace_if_below(8 * kSharedWords + wanted / kTableSlack * kWordsPerLeaf);
   if (table_.size() == 0 || leaves_.size() == 0) return false;
   std::ranges::fill(table_.items(), kEmptyLeaf);
   std::fill_n(&leaves_[kFullLeaf], kWordsPerLeaf, ~uint64_t{0});

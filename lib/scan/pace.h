@@ -5,6 +5,7 @@
 #include <atomic>
 #include <cstddef>
 
+#include "heap/central.h"
 #include "os/processor.h"
 #include "scan/threads.h"
 
@@ -23,7 +24,7 @@ class alignas(os::kCacheLineSize) Pace {
       return;
     // While another thread scans, this one goes on, unless the frees are outrunning the sweep.
     if (!lock().try_lock()) {
-      if (freed < 2 * threshold_) return;
+      if (freed < 2 * threshold_ + heap::central::reserved_bytes() / 16) return;
       lock().lock();
     }
     if (freed_ >= threshold_ || is_urgent) scan();

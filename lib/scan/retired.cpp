@@ -7,6 +7,11 @@
 #include "heap/central.h"
 
 namespace cling::scan {
+namespace {
+
+constexpr size_t kBucketsPerStep = 64;
+
+}  // namespace
 
 bool RetiredSlots::is_wholly_retired() const {
   for (size_t word = 0; word < bucket.word_count(); ++word)
@@ -20,7 +25,7 @@ bool RetiredSlots::is_wholly_condemned() const {
   return true;
 }
 
-void RetiredSlots::spare_all() { std::fill_n(condemned(), bucket.word_count(), 0); }
+void RetiredSlots::spare_all() { std::fill_n(condemned(), bucket.word_count(), uint64_t{0}); }
 
 RetiredSlots* RetiredSet::attach_new(heap::Bucket& bucket) {
   return bucket.attachments.add<RetiredSlots>(2 * bucket.word_count() * sizeof(uint64_t), bucket);
@@ -49,23 +54,28 @@ void RetiredSet::for_each_bucket(Callback<void(RetiredSlots&)> visit) const {
   for (RetiredSlots* slots = listed_; slots != nullptr; slots = slots->next_listed_) visit(*slots);
 }
 
+// Null if the bucket has no retired slot.
+RetiredSlots* RetiredSet::condemn_next() {
+  RetiredSlots& slots = *std::exchange(to_condemn_, to_condemn_->next_listed_);
+  // This comes first: a slot that the loop below misses then lists the bucket again.
+  slots.is_listed_ = false;
+  size_t count = 0;
+  for (size_t word = 0; word < slots.bucket.word_count(); ++word) {
+    slots.condemned()[word] = slots.retired()[word].load();
+    count += heap::count_bits(slots.condemned()[word]);
+  }
+  if (count == 0) return nullptr;
+  slots.condemned_count_ = static_cast<uint16_t>(count);
+  slots.is_pinned_ = false;
+  slots.next_condemned_ = std::exchange(condemned_, &slots);
+  ++condemned_buckets_;
+  return &slots;
+}
+
 void RetiredSet::condemn_all() {
   condemned_buckets_ = 0;
-  for (RetiredSlots* next = listed_.exchange(nullptr); next != nullptr;) {
-    RetiredSlots& slots = *std::exchange(next, next->next_listed_);
-    // This comes first: a slot that the loop below misses then lists the bucket again.
-    slots.is_listed_ = false;
-    size_t count = 0;
-    for (size_t word = 0; word < slots.bucket.word_count(); ++word) {
-      slots.condemned()[word] = slots.retired()[word];
-      count += heap::count_bits(slots.condemned()[word]);
-    }
-    if (count == 0) continue;
-    slots.condemned_count_ = static_cast<uint16_t>(count);
-    slots.is_pinned_ = false;
-    slots.next_condemned_ = std::exchange(condemned_, &slots);
-    ++condemned_buckets_;
-  }
+  buckets_per_step_ = SIZE_MAX;
+  for (to_condemn_ = listed_.exchange(nullptr); to_condemn_ != nullptr;) condemn_next();
 }
 
 void RetiredSet::for_each_condemned_bucket(Callback<void(RetiredSlots&)> visit) const {
@@ -74,10 +84,16 @@ void RetiredSet::for_each_condemned_bucket(Callback<void(RetiredSlots&)> visit) 
 }
 
 bool RetiredSet::condemn(Filter& filter) {
-  if (!filter.reset(heap::central::reserved_bytes(), std::countr_zero(heap::kMinimumAlignment)))
-    return false;
-  condemn_all();
-  for (const RetiredSlots* slots = condemned_; slots != nullptr; slots = slots->next_condemned_) {
+  if (!has_more_) {
+    if (!filter.reset(heap::central::reserved_bytes(), std::countr_zero(heap::kMinimumAlignment)))
+      return false;
+    condemned_buckets_ = 0;
+    buckets_per_step_ = kBucketsPerStep;
+    to_condemn_ = listed_.exchange(nullptr);
+  }
+  for (size_t count = 0; count < buckets_per_step_ && to_condemn_ != nullptr; ++count) {
+    const RetiredSlots* slots = condemn_next();
+    if (slots == nullptr) continue;
     const heap::Bucket& bucket = slots->bucket;
     // A range that has shrunk may have left pointers anywhere in its blocks.
     if (slots->is_wholly_condemned()) {
@@ -87,7 +103,8 @@ bool RetiredSet::condemn(Filter& filter) {
     for (size_t word = 0; word < bucket.word_count(); ++word)
       for_each_run(bucket, word, slots->condemned()[word], [&](Extent run) { filter.add(run); });
   }
-  return condemned_ != nullptr;
+  has_more_ = to_condemn_ != nullptr;
+  return has_more_ || condemned_ != nullptr;
 }
 
 void RetiredSet::mark(uintptr_t address) {
@@ -96,7 +113,7 @@ void RetiredSet::mark(uintptr_t address) {
   if (slots == nullptr) return;
   const std::optional<heap::Slot> slot = heap::find_slot(address);
   if (!slot || !slots->is_condemned(slot->index)) return;
-  slots->spare(slot->index);
+  slots->condemned()[slot->index / heap::kSlotsPerWord].clear(heap::Bucket::bit_of(slot->index));
   slots->is_pinned_ = true;
 }
 
@@ -110,7 +127,7 @@ void RetiredSet::for_each_live_part(Extent pages, Callback<void(Extent)> visit) 
 
 Target::Swept RetiredSet::sweep(bool complete, Callback<size_t(RetiredSlots&)> sweep_bucket) {
   Swept swept;
-  while (condemned_ != nullptr) {
+  for (size_t count = 0; count < buckets_per_step_ && condemned_ != nullptr; ++count) {
     RetiredSlots& slots = *std::exchange(condemned_, condemned_->next_condemned_);
     // A range has another size once it is handed out again.
     const size_t slot_size = slots.bucket.slot_size();
@@ -120,6 +137,7 @@ Target::Swept RetiredSet::sweep(bool complete, Callback<size_t(RetiredSlots&)> s
     swept.pinned_bytes += (slots.condemned_count_ - released) * slot_size;
     if (released != slots.condemned_count_) list(slots);
   }
+  has_more_ = condemned_ != nullptr;
   return swept;
 }
 
@@ -127,8 +145,9 @@ size_t RetiredSet::release_condemned(RetiredSlots& slots) {
   size_t count = 0;
   bool needs_refiling = false;
   for (size_t word = 0; word < slots.bucket.word_count(); ++word) {
-    const uint64_t condemned = std::exchange(slots.condemned()[word], 0);
+    const uint64_t condemned = slots.condemned()[word];
     if (condemned == 0) continue;
+    slots.condemned()[word] = 0;
     count += heap::count_bits(condemned);
     // In the other order, the slot's next object could be freed in between, and seem freed twice.
     slots.retired()[word] &= ~condemned;

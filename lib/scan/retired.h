@@ -42,7 +42,8 @@ class RetiredSlots {
   // Whether the scan found a pointer to some slot.
   bool is_pinned() const { return is_pinned_; }
   void spare(size_t index) {
-    condemned()[index / heap::kSlotsPerWord] &= ~heap::Bucket::bit_of(index);
+    Relaxed<uint64_t>& word = condemned()[index / heap::kSlotsPerWord];
+    word = word & ~heap::Bucket::bit_of(index);
   }
   void spare_all();
 
@@ -52,14 +53,17 @@ class RetiredSlots {
   friend class RetiredSet;
 
   heap::BitmapWord* retired() const { return tail_of<heap::BitmapWord>(*this); }
-  uint64_t* condemned() const { return tail_of<uint64_t>(*this) + bucket.word_count(); }
+  Relaxed<uint64_t>* condemned() const {
+    return tail_of<Relaxed<uint64_t>>(*this) + bucket.word_count();
+  }
 
   // Written by whoever sets `is_listed_`.
   RetiredSlots* next_listed_ = nullptr;
-  // These three, and the condemned bitmap, are guarded by scan::lock().
+  // These three, and the condemned bitmap, are guarded by scan::lock(). The threads that share the
+  // marking act for its holder.
   RetiredSlots* next_condemned_ = nullptr;
   uint16_t condemned_count_ = 0;
-  bool is_pinned_ = false;
+  Relaxed<bool> is_pinned_ = false;
   std::atomic<bool> is_listed_ = false;
 };
 
@@ -113,6 +117,8 @@ class RetiredSet {
   void for_each_condemned_bucket(Callback<void(RetiredSlots&)> visit) const;
 
   // The steps of a Target. A mode adds sweep(complete).
+  static constexpr bool kIsConcurrent = true;
+  bool has_more() const { return has_more_; }
   bool condemn(Filter& filter);
   static void mark(uintptr_t address);
   void for_each_live_part(Extent pages, Callback<void(Extent)> visit) const;
@@ -124,7 +130,7 @@ class RetiredSet {
   ~RetiredSet() = default;
 
   // `sweep_bucket` may spare some slots, and then gives what release_condemned() does. If the marks
-  // are not `complete`, none is condemned any more.
+  // are not `complete`, none is condemned any more. After condemn(), it takes one step.
   Swept sweep(bool complete, Callback<size_t(RetiredSlots&)> sweep_bucket);
   // Returns the condemned slots to their pool, and gives their count.
   static size_t release_condemned(RetiredSlots& slots);
@@ -132,13 +138,17 @@ class RetiredSet {
  private:
   static RetiredSlots* attach_new(heap::Bucket& bucket);
   void list(RetiredSlots& slots);
+  RetiredSlots* condemn_next();
 
   const Leftovers leftovers_;
-  // Every bucket with a retired slot is on one of these lists or both. The second is under the
-  // lock.
+  // Every bucket with a retired slot is on one of these lists at least. All that follows the first
+  // is under the lock.
   std::atomic<RetiredSlots*> listed_ = nullptr;
+  RetiredSlots* to_condemn_ = nullptr;
   RetiredSlots* condemned_ = nullptr;
   size_t condemned_buckets_ = 0;
+  size_t buckets_per_step_ = 0;
+  bool has_more_ = false;
 };
 
 }  // namespace cling::scan

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <optional>
 
 #include "heap/central.h"
 #include "os/context.h"
@@ -9,6 +10,7 @@
 #include "os/mappings.h"
 #include "os/pages.h"
 #include "os/safe_read.h"
+#include "scan/shared_reading.h"
 #include "scan/threads.h"
 #include "support/meta_heap.h"
 
@@ -16,6 +18,10 @@ namespace cling::scan {
 namespace {
 
 using Kind = os::Mapping::Kind;
+using enum Health::ScanFailure;
+
+// Where the kernel does not say which pages are used, a mapping may have this much that is not.
+constexpr size_t kMostUnusedBytes = 4096 * kMiB;
 
 // Each search writes this, and must then come upon it. A sandbox may give files of /proc that are
 // empty, or that describe other addresses.
@@ -27,28 +33,41 @@ constinit volatile bool landmark = false;
 class Search {
  public:
   Search(Target& target, const Filter& filter, std::span<const Extent> excluded,
-         os::PageSource source)
-      : target_(target), filter_(filter), excluded_(excluded), pages_(source) {}
+         std::span<const Extent> tracked, os::PageSource source)
+      : target_(target),
+        filter_(filter),
+        excluded_(excluded),
+        tracked_(tracked),
+        pages_(source),
+        direct_(target, filter) {}
 
-  std::optional<size_t> run() {
+  Roots::Found run() {
     landmark = true;
     for_each_register_set([&](Words words) { search(words); });
     target_.for_each_extra_root([&](Extent extent) { search(words_of(extent)); });
     search_private_mappings();
     if (saw_shared_) search_shared_mappings();
-    return failed_ || !saw_landmark_ ? std::nullopt : std::optional(bytes_read_);
+    found_.bytes_read += direct_.finish();
+    if (!saw_landmark_) fail(kMappings);
+    return found_;
   }
 
  private:
+  bool has_failed() const { return found_.failure != kNone; }
+  void fail(Health::ScanFailure failure) {
+    if (!has_failed()) found_.failure = failure;
+  }
+
   void search_private_mappings() {
     os::MappingList list(pages_.needs_detailed_mappings(), text_);
     while (const std::optional<os::Mapping> mapping = list.next()) {
+      ++found_.mappings;
       if (mapping->kind == Kind::kSharedAnonymous)
         for_each_included(mapping->extent, [&](Extent) { saw_shared_ = true; });
-      else if (mapping->kind != Kind::kOther && mapping->may_have_private_pages)
+      else if (mapping->kind != Kind::kOther && mapping->private_bytes != 0)
         search_mapping(*mapping);
     }
-    failed_ |= !list.is_complete();
+    if (!list.is_complete()) fail(kMappings);
   }
 
   // Reading a hole in shared memory would fill it, and only the details tell a hole from a page
@@ -60,7 +79,7 @@ class Search {
       mapping->may_have_swapped_pages &= swap_in_use;
       if (mapping->kind == Kind::kSharedAnonymous) search_mapping(*mapping);
     }
-    failed_ |= !list.is_complete();
+    if (!list.is_complete()) fail(kMappings);
   }
 
   void for_each_included(Extent extent, Callback<void(Extent)> visit) const {
@@ -72,36 +91,51 @@ class Search {
     if (!extent.empty()) visit(extent);
   }
 
+  bool is_tracked(const os::Mapping& mapping) const {
+    const auto found = std::ranges::upper_bound(tracked_, mapping.extent.begin, {}, &Extent::end);
+    return mapping.kind == Kind::kPrivate && found != tracked_.end() &&
+           mapping.extent.within(*found) == mapping.extent;
+  }
+
+  size_t most_to_copy_from(const os::Mapping& mapping) {
+    if (!pages_.is_blind_to(mapping)) return SIZE_MAX;
+    if (mapping.kind == Kind::kSharedAnonymous) return os::UsedPages::kLargestFilled;
+    return std::min(mapping.private_bytes, mapping.extent.size()) + kMostUnusedBytes;
+  }
+
   void search_mapping(const os::Mapping& mapping) {
+    const bool skips_unwritten = is_tracked(mapping);
     for_each_included(mapping.extent, [&](Extent included) {
-      for (Extent rest = included.outer(os::host().page_size); !rest.empty() && !failed_;) {
-        for (const os::PageRun& run : pages_.next(mapping, rest))
+      copy_allowance_ = most_to_copy_from(mapping);
+      for (Extent rest = included.outer(os::host().page_size); !rest.empty() && !has_failed();) {
+        for (const os::PageRun& run : pages_.next(mapping, rest, skips_unwritten))
           search_run(mapping, {run.extent.within(included), run.resident});
       }
     });
+    opened_.reset();
   }
 
   void search_run(const os::Mapping& mapping, const os::PageRun& run) {
     saw_landmark_ |= run.extent.contains(address_of(&landmark));
     // Only a thread of this process could take such pages away. Anyone can truncate a file.
-    const bool is_safe = run.resident && mapping.readable && mapping.kind == Kind::kPrivate;
-    target_.for_each_live_part(run.extent, [&](Extent part) {
-      if (is_safe)
-        search(words_of(part));
-      else
-        copy_and_search(part.inner(sizeof(uintptr_t)), mapping.readable);
-    });
+    if (run.resident && mapping.readable && mapping.kind == Kind::kPrivate)
+      return direct_.add(run.extent);
+    target_.for_each_live_part(
+        run.extent, [&](Extent part) { copy_and_search(mapping, part.inner(sizeof(uintptr_t))); });
   }
 
-  void copy_and_search(Extent rest, bool readable) {
-    while (!rest.empty() && !failed_) {
+  void copy_and_search(const os::Mapping& mapping, Extent rest) {
+    if (rest.size() > copy_allowance_) return fail(kTooSparse);
+    copy_allowance_ -= rest.size();
+    if (!mapping.readable && !opened_ && !reader_.can_read_protected()) opened_.emplace(mapping);
+    const bool readable = mapping.readable || (opened_ && *opened_);
+    while (!rest.empty() && !has_failed()) {
       const std::span buffer = std::as_writable_bytes(std::span(copy_));
       const std::span wanted = buffer.first(std::min(buffer.size(), rest.size()));
       const std::optional<size_t> length =
           readable ? reader_.read(rest.begin, wanted) : reader_.read_protected(rest.begin, wanted);
       // A readable page that fails is a guard region or beyond its file: it holds nothing.
-      failed_ = !length || (*length == 0 && !readable);
-      if (failed_) return;
+      if (!length || (*length == 0 && !readable)) return fail(kUnreadable);
       search({copy_.data(), *length / sizeof(uintptr_t)});
       rest.begin =
           *length != 0 ? rest.begin + *length : align_up(rest.begin + 1, os::host().page_size);
@@ -110,20 +144,24 @@ class Search {
 
   void search(Words words) {
     filter_.search(words, [&](uintptr_t address) { target_.mark(address); });
-    bytes_read_ += words.size_bytes();
+    found_.bytes_read += words.size_bytes();
   }
 
   Target& target_;
   const Filter& filter_;
   const std::span<const Extent> excluded_;
+  const std::span<const Extent> tracked_;
   const os::AllKeysOpen keys_;
   const os::TagsIgnored tags_;
   os::UsedPages pages_;
   os::SafeReader reader_;
-  size_t bytes_read_ = 0;
+  SharedReading direct_;
+  Roots::Found found_;
+  // These two are for the mapping in hand.
+  size_t copy_allowance_ = 0;
+  std::optional<os::MadeReadable> opened_;
   bool saw_shared_ = false;
   bool saw_landmark_ = false;
-  bool failed_ = false;
   std::array<char, 4 * kKiB> text_;
   std::array<uintptr_t, 32 * kKiB / sizeof(uintptr_t)> copy_;
 };
@@ -160,8 +198,8 @@ std::span<const Extent> Roots::list_excluded(Target& target) {
   return listed.first(merged);
 }
 
-std::optional<size_t> Roots::search(Target& target, const Filter& filter) {
-  return Search(target, filter, list_excluded(target), best_source_).run();
+Roots::Found Roots::search(Target& target, const Filter& filter, std::span<const Extent> tracked) {
+  return Search(target, filter, list_excluded(target), tracked, best_source_).run();
 }
 
 }  // namespace cling::scan

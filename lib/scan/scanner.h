@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <type_traits>
 
 #include "os/used_pages.h"
@@ -27,8 +28,8 @@ struct Outcome {
   Target::Swept swept;
 };
 
-// One whole scan. The caller holds lock(), and no lock that `target` or the meta-heap needs. It
-// runs on a stack of its own with signals blocked, and leaves errno alone.
+// One whole scan, after the rest of any that advance() has begun of this target. The caller holds
+// lock(), and no lock that `target` or the meta-heap needs. It leaves errno alone.
 Outcome collect(Target& target);
 template <class T>
   requires(!std::is_polymorphic_v<T>)
@@ -36,6 +37,24 @@ Outcome collect(T& object) {
   TargetOf<T> target(object);
   return collect(target);
 }
+
+// The same in slices, for a concurrent target: starts a scan or goes on with it, for about as long
+// as `freed_bytes` pay for and at most some milliseconds. Nothing unless the scan has ended.
+std::optional<Outcome> advance(Target& target, size_t freed_bytes);
+template <class T>
+  requires(!std::is_polymorphic_v<T>)
+std::optional<Outcome> advance(T& object, size_t freed_bytes) {
+  TargetOf<T> target(object);
+  return advance(target, freed_bytes);
+}
+
+// Whether a scan waits for advance(). kHigh if it is short of time: the program writes pages about
+// as fast as they are read. Takes no lock.
+enum class Urgency : uint8_t { kNone, kLow, kHigh };
+Urgency urgency();
+
+// For the child of a fork. A scan that is under way will read everything at its end.
+void start_in_child();
 
 struct Statistics {
   uint64_t scans = 0;

@@ -10,7 +10,8 @@
 namespace cling::scan {
 
 // The freed memory that a scan is about. A scan condemns some of it, marks what is still pointed
-// to, and sweeps the rest back into use. Only the marking is done with the other threads stopped.
+// to, and sweeps the rest back into use. Only the marking stops the other threads. The rest runs on
+// the caller's stack, with its signals as they were.
 //
 // Keep addresses of condemned memory in the meta-heap: a global variable is a root like any other.
 class Target {
@@ -20,6 +21,12 @@ class Target {
     // Condemned, and not reclaimed.
     size_t pinned_bytes = 0;
   };
+
+  // Whether mark() and for_each_live_part() may also run in several threads at once, and beside the
+  // program. All such scans of a process are of one target.
+  virtual bool is_concurrent() { return false; }
+  // True after a condemn() or a sweep() that has done only a part, and is to be called again.
+  virtual bool has_more() { return false; }
 
   // Resets `filter` and adds all that the sweep may reclaim, which must be freed already. What the
   // program frees from here on waits for the next scan. False if there is nothing to look for.
@@ -47,7 +54,7 @@ class Target {
   ~Target() = default;
 };
 
-// Makes a Target, for one scan, of an object that has its functions. The three with a default are
+// Makes a Target, for one scan, of an object that has its functions. Those with a default are
 // optional, and count only if they are public. An object that lasts does not derive from Target:
 // its vtable pointer would be writable.
 template <class T>
@@ -55,6 +62,13 @@ class TargetOf final : public Target {
  public:
   explicit TargetOf(T& object) : object_(object) {}
 
+  bool is_concurrent() override {
+    return requires { T::kIsConcurrent; };
+  }
+  bool has_more() override {
+    if constexpr (requires { &T::has_more; }) return object_.has_more();
+    return false;
+  }
   bool condemn(Filter& filter) override { return object_.condemn(filter); }
   void mark(uintptr_t address) override { object_.mark(address); }
   void for_each_live_part(Extent pages, Callback<void(Extent)> visit) override {

@@ -12,8 +12,12 @@ struct Health {
   enum class Answer : uint8_t { kUnknown, kYes, kNo };
   static Answer answer(bool is_so) { return is_so ? Answer::kYes : Answer::kNo; }
 
+  enum class ScanFailure : uint8_t { kNone, kThreads, kMappings, kUnreadable, kTooSparse };
+
   // Written under the scanner's lock.
   Relaxed<uint64_t> scans, failed_scans, consecutive_failed_scans;
+  // Why the last one that failed did.
+  Relaxed<ScanFailure> scan_failure;
 
   // Guard regions that a kernel which has them refused, as it does on locked memory.
   std::atomic<uint64_t> guard_regions_refused = 0;

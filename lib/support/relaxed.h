@@ -20,6 +20,9 @@ class Relaxed {
     return *this;
   }
 
+  // Several threads may do this at once.
+  void clear(T bits) { value_.fetch_and(~bits, std::memory_order_relaxed); }
+
  private:
   std::atomic<T> value_{};
 };

@@ -8,12 +8,13 @@ set_target_properties(heap_rest PROPERTIES ARCHIVE_OUTPUT_DIRECTORY ${CMAKE_CURR
 
 set(lib ${PROJECT_SOURCE_DIR}/lib)
 file(GLOB checked CONFIGURE_DEPENDS ${lib}/heap/*.cpp ${lib}/os/lock.cpp
-     ${lib}/scan/retired.cpp ${lib}/site/site_table.cpp ${lib}/site/sites.cpp
+     ${lib}/scan/filter.cpp ${lib}/scan/live_memory.cpp ${lib}/scan/retired.cpp
+     ${lib}/site/site_table.cpp ${lib}/site/sites.cpp
      ${lib}/support/meta_heap.cpp)
 # These come first, so that the linker keeps their copies of the inline functions.
 add_executable(heap_tests ${checked} address_space_test.cpp bucket_test.cpp central_test.cpp
                commons_test.cpp heap_test.cpp huge_pages_test.cpp memory_order_test.cpp model_test.cpp
-               one_time_test.cpp threads_test.cpp)
+               one_time_test.cpp retired_test.cpp threads_test.cpp)
 # The tests themselves take far longer to optimise than to run.
 target_compile_options(heap_tests PRIVATE -O0 -UNDEBUG -fsanitize=thread)
 # The check of virtual tables has a race of its own.

@@ -11,6 +11,9 @@ function(add_scanning_test name)
 endfunction()
 
 add_scanning_test(quarantine moving_test.cpp quarantine_test.cpp roots_test.cpp)
+# The same promises, with every scan marking beside the program.
+gtest_discover_tests(quarantine_test TEST_PREFIX quarantine/early/ NO_PRETTY_VALUES
+                     DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 60 ENVIRONMENT CLING_OPTIONS=scan_pause=0)
 add_scanning_test(recovery recovery_test.cpp)
 
 cling_add_cases(recovery OPTIONS recover_addresses=1 GROUPS process)

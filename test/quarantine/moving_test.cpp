@@ -93,6 +93,46 @@ TEST_P(MovingPointers, AreNeverMissed) {
   EXPECT_GT(ledger.reused, 1000U);
 }
 
+// The pointers lie all over a heap that takes a scan many slices, and move between any two of
+// those.
+TEST_P(MovingPointers, AreNeverMissedInALargeHeap) {
+  constexpr size_t kPlaces = 128;
+  constexpr size_t kStride = 16 * kKiB;
+  constexpr size_t kSize = 3000;
+  std::vector<std::atomic<char*>> heap(kPlaces * kStride);
+  const auto make_dangling = [&] {
+    char* object = static_cast<char*>(cling_pool_malloc(pool, kSize));
+    ledger.note_allocation(object);
+    ledger.note_free(object);
+    std::free(object);
+    return object;
+  };
+  for (size_t place = 0; place < kPlaces; ++place) {
+    heap[place * kStride] = make_dangling();
+    // Live neighbours keep its bucket from being revoked, which would hide a miss.
+    allocate_many(pool, kSize, 2);
+  }
+  const auto churn = [&](unsigned seed) {
+    std::minstd_rand random(seed);
+    Cells stack_cells{};
+    char* hand = nullptr;
+    for (int round = 0; round < 20000; ++round) {
+      ledger.note_drop(make_dangling());
+      for (int step = 0; step < 4; ++step) hand = heap[random() % kPlaces * kStride].exchange(hand);
+      hand = stack_cells[random() % 4].exchange(hand);
+    }
+    if (hand != nullptr) ledger.note_drop(hand);
+    for (std::atomic<char*>& cell : stack_cells)
+      if (char* pointer = cell.exchange(nullptr)) ledger.note_drop(pointer);
+  };
+  {
+    const std::jthread other(churn, 2 * GetParam());
+    churn(2 * GetParam() + 1);
+  }
+  EXPECT_EQ(ledger.too_early, 0U);
+  EXPECT_GT(ledger.reused, 1000U);
+}
+
 INSTANTIATE_TEST_SUITE_P(, MovingPointers, testing::Values(1, 2, 3));
 
 }  // namespace

@@ -1,4 +1,4 @@
-add_executable(scan_test filter_test.cpp roots_test.cpp threads_test.cpp)
+add_executable(scan_test early_marking_test.cpp filter_test.cpp roots_test.cpp threads_test.cpp)
 target_include_directories(scan_test PRIVATE ..)
 target_compile_options(scan_test PRIVATE -O1)
 target_link_libraries(scan_test PRIVATE cling_base GTest::gtest_main)

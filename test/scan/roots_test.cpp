@@ -13,6 +13,7 @@
 #include "os/guard_regions.h"
 #include "os/pages.h"
 #include "scan/probe.h"
+#include "support/health.h"
 #include "support/meta_heap.h"
 
 namespace cling {
@@ -82,6 +83,7 @@ TEST_P(Roots, SharedPagesMissingFromThePageTable) {
 }
 
 TEST_P(Roots, UntouchedPagesAreNotRead) {
+  if (GetParam() == os::PageSource::kNothing) GTEST_SKIP() << "nothing tells them from the others";
   constexpr size_t kSize = 1024 * kMiB;
   for (const int sharing : {MAP_PRIVATE, MAP_SHARED}) {
     char* pages = map(kSize, sharing | MAP_ANONYMOUS);
@@ -107,10 +109,10 @@ TEST_P(Roots, GuardRegionsAndTruncatedFilesDoNotFault) {
   expect_root(truncated);
 }
 
-constexpr std::array kNames{"Request", "PagemapFile", "Mincore"};
+constexpr std::array kNames{"Request", "PagemapFile", "Mincore", "Nothing"};
 INSTANTIATE_TEST_SUITE_P(, Roots,
                          testing::Values(os::PageSource::kRequest, os::PageSource::kPagemapFile,
-                                         os::PageSource::kMincore),
+                                         os::PageSource::kMincore, os::PageSource::kNothing),
                          [](const auto& test) { return kNames[test.index]; });
 
 TEST(Scanner, CallersRegistersAreRoots) {
@@ -190,9 +192,33 @@ TEST(Scanner, WorksAfterDroppingPrivileges) {
     prctl(PR_SET_DUMPABLE, 0);
     Probe probe;
     if (probe.finds()) return false;
-    plant(map(kPage));
-    return probe.finds();
+    char* page = map(kPage);
+    plant(page);
+    return probe.finds() && mprotect(page, kPage, PROT_NONE) == 0 && probe.finds() &&
+           !os::is_readable(address_of(page));
   });
+}
+
+// Any filter might kill for mincore. This one would make it fail, and all of the mapping be filled.
+TEST(Scanner, FillsNoLargeSharedMappingUnderAFilter) {
+  expect_in_child([] {
+    char* pages = map(1024 * kMiB, MAP_SHARED | MAP_ANONYMOUS);
+    plant(pages + 512 * kMiB);
+    Probe probe;
+    return refuse_call(SYS_mincore, 0, EPERM) && probe.finds() && probe.outcome.work < 32 * kMiB;
+  });
+}
+
+TEST(Scanner, SaysOnceThatItKeepsFailing) {
+  const auto fail_often = [] {
+    map(8192 * kMiB)[0] = 1;
+    Probe probe;
+    scan::use_page_source(os::PageSource::kNothing);
+    for (int count = 0; count < 5; ++count) probe.scan();
+    _exit(health.scan_failure != Health::ScanFailure::kTooSparse);
+  };
+  EXPECT_EXIT(fail_often(), testing::ExitedWithCode(0),
+              "^cling: cannot scan for pointers: a large mapping [^\n]*\n$");
 }
 
 }  // namespace

@@ -37,6 +37,10 @@ class Quarantine final : public RetiringMode {
     charge(dead->retire(heap::live_slot(object, Operation::kFree)));
   }
 
+  [[gnu::flatten]] void release_from(void* object, heap::Bucket& bucket) override {
+    charge(dead->retire(heap::live_slot_in(bucket, object, Operation::kFree)));
+  }
+
   void* reallocate(void* object, size_t size) override {
     inspect(object, Operation::kRealloc);
     void* resized = collect_on_failure(size, heap::kMinimumAlignment, [&] {
@@ -78,7 +82,15 @@ class Quarantine final : public RetiringMode {
   }
 
  private:
-  void reclaim() override { scan_now(); }
+  void reclaim() override {
+    pace().restart();
+    go_on_scanning(0);
+  }
+
+  void go_on_scanning(size_t freed_bytes) override {
+    if (const std::optional<scan::Outcome> outcome = scan::advance(*dead, freed_bytes))
+      end_scan(*outcome);
+  }
 
   // How much may be freed before the next scan: two fifths of what recent ones read, so that
   // scanning costs a fixed amount for each byte freed, and less while the heap shrinks.
@@ -89,7 +101,10 @@ class Quarantine final : public RetiringMode {
 
   static size_t scan_now() {
     pace().restart();
-    const scan::Outcome outcome = scan::collect(*dead);
+    return end_scan(scan::collect(*dead));
+  }
+
+  static size_t end_scan(const scan::Outcome& outcome) {
     const size_t work = outcome.work + dead->condemned_buckets() * kWorkPerBucket;
     pace().set_threshold(allowance_after(work), !outcome.complete);
     heap::reclaim::tick();
