@@ -50,8 +50,9 @@ inline constexpr uint64_t kNumbers = mix({static_cast<uint64_t>(kValues)...});
 
 constexpr uint64_t of_records() {
   return mix({kSizes<Layout, Health>, CLING_FIELD(Layout, health), CLING_FIELD(Layout, block_map),
-              CLING_FIELD(Health, guards_missed), CLING_FIELD(Health, barrier_has_run),
-              CLING_FIELD(Health, has_guard_regions), CLING_FIELD(Health, is_sealed)});
+              CLING_FIELD(Health, scan_failure), CLING_FIELD(Health, guards_missed),
+              CLING_FIELD(Health, barrier_has_run), CLING_FIELD(Health, has_guard_regions),
+              CLING_FIELD(Health, is_sealed)});
 }
 
 template <class T, size_t kCapacity, size_t kLength, template <class, size_t, size_t> class Array>

@@ -1,6 +1,7 @@
 // Lives until its input ends, and does what each letter of that says. The tests find lines by their
 // comments.
 
+#include <malloc.h>
 #include <obstack.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -46,6 +47,7 @@ int main(void) {
       if (letter == 'w') kept = deep_wrapper(16 + 16 * (size_t)(i % 5), letter);
       if (letter == 'o') kept = obstack_alloc(&stack, 200);
     }
+    if (letter == 't') refresh(0), malloc_trim(0);
     if (write(STDOUT_FILENO, &letter, 1) != 1) return 1;
   }
   return 0;

@@ -50,13 +50,30 @@ def test_gives_the_share_in_resolved_pools():
     assert answer["resolved_objects_share"] == pytest.approx(0.75, abs=0.001)
 
 
-def test_sees_scans_fail_and_recover():
-    with service("c", "mode=quarantine") as running:
+@pytest.mark.parametrize("mode", ["quarantine", "hardened+quarantine", "detect"])
+def test_sees_scans_fail_and_recover(mode, capfd):
+    with service("c", f"mode={mode}") as running:
+
+        def look():
+            answer = json.loads(report("audit", "--json", *running.pid).stdout)
+            (spot,) = (it for it in answer["weak_spots"] if it["id"] == "failed-scans")
+            return answer, spot, output("metrics", *running.pid, "--top", "0").splitlines()
+
         limits = resource.prlimit(running.process.pid, resource.RLIMIT_NOFILE)
         resource.prlimit(running.process.pid, resource.RLIMIT_NOFILE, (3, limits[1]))
-        assert audit(*running.do("c" * 100).pid) == (1, {"failed-scans": "matters"})
+        running.do("t" * 3)
+        answer, spot, series = look()
+        assert (answer["status"], spot["severity"]) == (1, "matters")
+        assert "could not list its mappings" in spot["evidence"]
+        assert {"cling_audit_status 1", 'cling_scan_failure{id="mappings"} 1'} <= set(series)
+        assert capfd.readouterr().err.count("cannot scan for pointers") == 1
+
         resource.prlimit(running.process.pid, resource.RLIMIT_NOFILE, limits)
-        assert audit(*running.do("c" * 400).pid) == (0, {"failed-scans": "minor"})
+        running.do("t")
+        _, spot, series = look()
+        assert spot["severity"] == "minor"
+        assert "cling_consecutive_failed_scans 0" in series
+        assert not [it for it in series if "cling_scan_failure" in it]
 
 
 @pytest.mark.parametrize(

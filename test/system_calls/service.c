@@ -61,6 +61,9 @@ static void use_big_objects(void) {
 }
 
 static void print_scans(void) {
+  // With nothing to hold back, a mode need not scan.
+  void* volatile dangling = malloc(40);
+  free(dangling);
   cling_stats stats = {0};
   if (cling_collect) cling_collect(), cling_get_stats(&stats, sizeof stats);
   dprintf(STDOUT_FILENO, "%lu %lu\n", stats.scans, stats.failed_scans);

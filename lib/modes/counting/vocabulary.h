@@ -34,7 +34,24 @@ void for_each_setting(uint64_t bits, auto visit) {
       visit(kAllocatorSettings[index].name, kAllocatorSettings[index].value);
 }
 
-// Each value is a number, or a word of JSON.
+inline std::string_view json_of(Health::ScanFailure failure) {
+  using enum Health::ScanFailure;
+  switch (failure) {
+    case kThreads:
+      return R"("threads")";
+    case kMappings:
+      return R"("mappings")";
+    case kUnreadable:
+      return R"("unreadable")";
+    case kTooSparse:
+      return R"("too-sparse")";
+    case kNone:
+      break;
+  }
+  return "null";
+}
+
+// Each value is a number, or the text of another value of JSON.
 void for_each_member(const Health& health, uint64_t instrumented_modules, bool is_process_malloc,
                      auto visit) {
   const auto word = [](Health::Answer answer) -> std::string_view {
@@ -45,6 +62,7 @@ void for_each_member(const Health& health, uint64_t instrumented_modules, bool i
   visit("scans", health.scans.get());
   visit("failed_scans", health.failed_scans.get());
   visit("consecutive_failed_scans", health.consecutive_failed_scans.get());
+  visit("scan_failure", json_of(health.scan_failure));
   visit("guard_regions", word(health.has_guard_regions));
   visit("guard_regions_refused", health.guard_regions_refused.load());
   visit("guards_missed", health.guards_missed.load());

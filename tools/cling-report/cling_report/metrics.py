@@ -85,6 +85,8 @@ def _protection(result: Audit) -> Iterator[Family]:
     yield "failed_scans_total", "Scans that failed.", _one(health.failed_scans)
     failing = health.consecutive_failed_scans
     yield "consecutive_failed_scans", "Failed scans since the last good one.", _one(failing)
+    causes: list[Sample] = [({"id": it}, 1) for it in [health.scan_failure] if it and failing]
+    yield "scan_failure", "While scans fail, 1 for the cause of the last failure.", causes
     yield "missed_guards_total", "Guards that could not be placed.", _one(health.guards_missed)
     yield "guard_regions", "1 if the kernel gives guard regions.", _one(health.guard_regions)
 

@@ -98,6 +98,7 @@ class Health:
     scans: int | None
     failed_scans: int | None
     consecutive_failed_scans: int | None
+    scan_failure: str | None
     guard_regions: bool | None
     guards_missed: int | None
     unchecked_objects: int | None
@@ -238,6 +239,7 @@ def _health(node: _Node) -> Health:
         scans=node.optional("scans", _Node.count),
         failed_scans=node.optional("failed_scans", _Node.count),
         consecutive_failed_scans=node.optional("consecutive_failed_scans", _Node.count),
+        scan_failure=node.optional("scan_failure", _Node.text),
         guard_regions=node.optional("guard_regions", _Node.flag),
         guards_missed=node.optional("guards_missed", _Node.count),
         unchecked_objects=node.optional("unchecked_objects", _Node.count),

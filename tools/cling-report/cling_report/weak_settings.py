@@ -24,6 +24,32 @@ CHECKS = (
     ("recover_addresses", "1", ["pool"], "A hidden pointer can meet another site's object."),
 )
 
+# By the profile's `scan_failure`: what went wrong, and the remedy.
+SCAN_FAILURES = {
+    "threads": (
+        "The threads could not be stopped.",
+        "Give the process /proc and a free descriptor, and have its sandbox allow signal 33. The "
+        "process's warning 'cannot scan for pointers' has the exact reason.",
+    ),
+    "mappings": (
+        "The process could not list its mappings.",
+        "Give it /proc and a free descriptor.",
+    ),
+    "unreadable": (
+        "Some of the process's memory could not be read.",
+        "Have its sandbox allow a scan's system calls, process_vm_readv among them.",
+    ),
+    "too-sparse": (
+        "A large mapping has used pages, and the process cannot learn which they are.",
+        "Keep the process dumpable, or run it without a seccomp filter.",
+    ),
+}
+ANY_SCAN_FAILURE = (
+    "",
+    "Give the process /proc and a free descriptor, and have its sandbox allow a scan's system "
+    "calls and signal 33.",
+)
+
 
 def _sites_option(profile: Profile) -> str:
     if "sites" in profile.options:
@@ -79,13 +105,13 @@ def _scans(profile: Profile) -> Iterator[Finding]:
     else:
         title = "Some scans have failed"
         evidence = f"The process has had {plural(health.failed_scans or 0, 'failed scan')}."
+    cause, remedy = SCAN_FAILURES.get(health.scan_failure or "", ANY_SCAN_FAILURE)
     yield Finding(
         "failed-scans",
         Severity.MATTERS if failing and profile.has_mode(*SCANNING_MODES) else Severity.MINOR,
         title,
-        evidence,
-        "Give the process /proc and a free descriptor, and have its sandbox allow a scan's system "
-        "calls and signal 33. Or use mode=hardened, which makes no scans.",
+        f"{evidence} {cause}".strip(),
+        f"{remedy} Or use mode=hardened, which makes no scans.",
     )
 
 
