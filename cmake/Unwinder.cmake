@@ -57,7 +57,7 @@ else()
   set(unwinder_archive ${CLING_UNWINDER_ARCHIVE})
 endif()
 
-set(used unw_getcontext unw_init_local unw_step unw_get_reg unw_set_reg)
+set(used unw_getcontext unw_init_local unw_step unw_get_reg unw_get_fpreg unw_set_reg)
 list(TRANSFORM used PREPEND --undefined= OUTPUT_VARIABLE pull)
 list(TRANSFORM used PREPEND --keep-global-symbol= OUTPUT_VARIABLE keep)
 

@@ -25,6 +25,11 @@ int cling_is_active(void);
 /* Scans for pointers now, in the modes that do, and returns the bytes made reusable. */
 size_t cling_collect(void);
 
+/* Reports the objects that nothing points to, in any mode and with no option, and returns their
+ * bytes, or SIZE_MAX if it could not check. It stops the other threads for a while, and is not for
+ * signal handlers. */
+size_t cling_report_leaks(void);
+
 /* A pool that the program chooses. Its addresses are never used for any other. Look it up once and
  * keep it. Its id is 0 if memory is exhausted, and allocation from it then fails. */
 typedef struct cling_pool { /* NOLINT(modernize-use-using) */

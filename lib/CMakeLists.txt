@@ -60,12 +60,13 @@ set_source_files_properties(modes/hardened/hardened.cpp modes/hardened/slots.cpp
                             PROPERTIES COMPILE_OPTIONS "${aligned_jumps}")
 # What runs seldom, or between system calls, is made small: the library must span less than 2 MiB.
 set(cold_sources ${base_sources} ${api_sources})
-set(cold_names log_file whoami output options json profile statistics mallctl layout faults
+set(cold_names log_file whoami output input tool ending
+               options json profile statistics mallctl layout faults
                report_stack deepbind redirect signals static_signals stop_signal patient_fork emulator
                dangling popen privileges runtime mappings proc_file shared_pages census tracked
                blame overrun uninitialised fork_copy own_pages reclaimer span view_space detect roots used_pages)
 list(JOIN cold_names | cold_names)
-list(FILTER cold_sources INCLUDE REGEX "^report/|^(os|scan)/threads|/(${cold_names})[.]cpp$")
+list(FILTER cold_sources INCLUDE REGEX "^(report|leaks)/|^(os|scan)/threads|/(${cold_names})[.]cpp$")
 set_source_files_properties(${cold_sources} PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-Os>
                                                        SKIP_PRECOMPILE_HEADERS ON)
 set_source_files_properties(api/new_failure.cpp

@@ -1,6 +1,7 @@
 #include "api/fork.h"
 
 #include "api/runtime.h"
+#include "leaks/leaks.h"
 #include "os/libc.h"
 #include "os/thread_life.h"
 #include "scan/scanner.h"
@@ -12,6 +13,7 @@ namespace {
 void take_locks() {
   // A lone thread needs no lock, and may be in a signal handler that interrupted it with one held.
   if (os::is_single_threaded()) return mode().prepare_fork();
+  leaks::prepare_fork();
   libc_fork::keep_lock_holders_out();
   mode().prepare_fork();
   // Attaching may allocate, which may take the site lock.
@@ -35,6 +37,7 @@ void finish_fork() {
   if (kIsChild) report::start_in_child();
   if (kIsChild) scan::start_in_child();
   libc_fork::let_lock_holders_in(kIsChild);
+  leaks::finish_fork(kIsChild);
 }
 
 }  // namespace

@@ -28,6 +28,7 @@ CLING_BIND_TO_LIBC(getpagesize);
 CLING_BIND_TO_LIBC(abort);
 CLING_BIND_TO_LIBC(_exit);
 CLING_BIND_TO_LIBC(dladdr);
+CLING_BIND_TO_LIBC(clone);
 
 CLING_BIND_TO_LIBC(pthread_getcpuclockid);
 CLING_BIND_TO_LIBC(pthread_key_create);

@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "api/deepbind.h"
+#include "api/ending.h"
 #include "api/export.h"
 #include "api/fork.h"
 #include "api/marker.h"
@@ -16,7 +17,7 @@
 #include "os/pages.h"
 #include "os/process.h"
 #include "os/sealed.h"
-#include "report/log.h"
+#include "scan/scanner.h"
 #include "site/loaded.h"
 #include "site/stack_bounds.h"
 #include "support/dynamic_symbols.h"
@@ -74,12 +75,8 @@ void set_role(Role found, bool is_wrapped = false) {
   publish_layout(&__cling_v1_refcount_module != nullptr);
   if (!is_ours) return;
   redirect_allocator_symbols();
-  prepare_statistics();
+  prepare_ending();
   publish_marker(name_of(*options.mode));
-}
-
-void fail_after_errors(void* /*unused*/) {
-  if (report::has_gone_on()) os::finish_exit_with(static_cast<int>(options.exit_code));
 }
 
 // Valgrind's tools may take over the code of our malloc, and leave its address as it is.
@@ -99,9 +96,7 @@ bool is_first_malloc_ours() {
 [[gnu::destructor(101)]] void on_exit() {
   mode().at_exit();
   if (is_process_malloc()) write_statistics_at_exit();
-  report::log::finish();
-  if (options.mode == ModeName::kDetect && !options.halt_on_error && options.exit_code != 0)
-    os::call_after_destructors(fail_after_errors);
+  end_run();
 }
 
 }  // namespace
@@ -131,6 +126,7 @@ Mode& detail::start() {
   site::note_first_thread();
   heap::threads::start();
   Mode& started = start_mode(*options.mode);
+  if (options.leaks) scan::prepare();
   checks_sizes = options.check_sizes && is_hardened(*options.mode);
   is_release_plain = started.allows_fast_release();
   started_mode = &started;

@@ -27,15 +27,6 @@
 namespace cling {
 namespace {
 
-// Only the thread that calls exit uses it.
-constinit int exit_descriptor = os::kStandardError;
-
-// Exit handlers such as coreutils' close standard error before the library's destructor runs. A
-// thread's destructors run before those, and a copy made this late keeps no pipe open for long.
-void keep_standard_error(void* /*unused*/) {
-  if (const int copy = os::duplicate(os::kStandardError); copy >= 0) exit_descriptor = copy;
-}
-
 cling_stats gather() {
   const heap::Census census = mode().census(heap::Effort::kExact);
   const counting::Usage& totals = counting::totals();
@@ -126,20 +117,14 @@ void print_statistics() { print_summary(os::kStandardError); }
 GlibcInfo glibc_info() { return describe_as_glibc<GlibcInfo>(INT_MAX); }
 GlibcInfo2 glibc_info2() { return describe_as_glibc<GlibcInfo2>(SIZE_MAX); }
 
-void prepare_statistics() {
-  if (!counting::is_on()) return;
-  counting::leave_out([] { os::call_before_exit_handlers(keep_standard_error); });
-}
-
 void write_statistics_at_exit() {
-  if (options.stats) print_summary(exit_descriptor);
+  if (options.stats) print_summary(report::standard_error());
   const std::string_view path = options.profile;
   if (path.empty()) return;
   const int error = counting::write_profile(path, counting::RelativeTo::kOrigin, true);
   if (error == 0) return;
   const char* reason = std::strerror(error);
-  report::warn([&](Text& out) { out << "cannot write the profile " << path << ": " << reason; },
-               exit_descriptor);
+  report::warn([&](Text& out) { out << "cannot write the profile " << path << ": " << reason; });
 }
 
 }  // namespace cling

@@ -17,12 +17,8 @@ void print_statistics();
 GlibcInfo glibc_info();
 GlibcInfo2 glibc_info2();
 
-// The rest is for stats= and profile=, and only for the runtime that serves malloc: a second copy
-// in the process would overwrite its profile with an empty one.
-
-// On the main thread, at start-up. It allocates.
-void prepare_statistics();
-
+// For stats= and profile=, and only for the runtime that serves malloc: a second copy in the
+// process would overwrite its profile with an empty one.
 void write_statistics_at_exit();
 
 }  // namespace cling

@@ -24,6 +24,9 @@ constexpr size_t kChunks = kSmallChunks + 8;
 constexpr size_t kLargestSize = kFirstChunk;
 // A few large objects do not make a process one that has many sites to learn.
 constexpr size_t kObjectsForLargeChunks = 32;
+// No object starts at the end of one this large. libc points to the end of each stream's buffer,
+// which would hide the next object from cling_report_leaks().
+constexpr size_t kSmallestSpaced = kKiB;
 static_assert(kMostObjects - 1 <= UINT16_MAX && sizeof(Record) == 24);
 
 struct Chunk {
@@ -134,7 +137,9 @@ void* take(size_t request, size_t alignment, const site::Snapshot* snapshot, con
   record->origin = origin != nullptr ? *origin
                                      : Origin{snapshot, static_cast<uint32_t>(request) & 0xffffff,
                                               static_cast<uint16_t>(number)};
-  supply->unused.begin = record->address + size;
+  supply->unused.begin =
+      std::min(record->address + size + (size >= kSmallestSpaced ? kMinimumAlignment : 0),
+               supply->unused.end);
   given_bytes = given_bytes + size;
   ++supply->record_count;
   return pointer_to(record->address);
@@ -194,6 +199,11 @@ Record* find(uintptr_t address) {
   static constinit thread_local Record* last = nullptr;
   if (Record* record = last; record != nullptr && record->extent().contains(address)) return record;
   return last = search(address);
+}
+
+void for_each_live(Callback<void(Extent)> visit) {
+  for (size_t index = 0, count = supply->record_count; index < count; ++index)
+    if (supply->records[index].state == kLive) visit(supply->records[index].extent());
 }
 
 bool release(Record& record) {

@@ -51,6 +51,9 @@ void* allocate_successor(size_t size, const Record& old);
 // The object, live or not, that holds `address`, or null. No lock.
 Record* find(uintptr_t address);
 
+// Takes no lock.
+void for_each_live(Callback<void(Extent)> visit);
+
 // False if it was freed before.
 [[nodiscard]] bool release(Record& record);
 

@@ -8,6 +8,7 @@
 #include "modes/recovery/recovery.h"
 #include "modes/refcount/refcount.h"
 #include "modes/sample/sample.h"
+#include "modes/spacing/spacing.h"
 #include "modes/zero_on_free/zero_on_free.h"
 
 namespace cling {
@@ -36,6 +37,7 @@ Mode& start_base_mode(ModeName name) {
 Mode& start_mode(ModeName name) {
   if (!options.zero_on_free) options.zero_on_free = is_hardened(name);
   Mode* mode = &start_base_mode(name);
+  if (options.leaks && name == ModeName::kPool) mode = &start_spacing(*mode);
   // The quarantine always wipes, but only the layer checks at reuse.
   if (*options.zero_on_free && !is_hardened(name)) mode = &start_zero_on_free(*mode);
   if (options.sample != 0 && name != ModeName::kDetect) mode = &sample::start(*mode, name);

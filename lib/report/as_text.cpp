@@ -1,23 +1,52 @@
 // A record for people.
 
+#include <utility>
+
 #include "report/record.h"
+#include "report/symbolizer.h"
 #include "site/sites.h"
 
 namespace cling::report {
 namespace {
 
+Printable name_or_unknown(std::string_view name) { return {name.empty() ? "??" : name}; }
+
+// The form is that of `cling-report symbolize`, which then leaves the line alone.
+void print_with_lines(Text& out, const Place& place, std::string_view sources) {
+  out << '(' << Printable{place.module} << '+' << Hex{place.offset} << ')';
+  std::string_view separator = " ";
+  symbolizer::for_each_source(sources, [&](const symbolizer::Source& source) {
+    out << std::exchange(separator, ", inlined in ") << name_or_unknown(source.function) << ' '
+        << name_or_unknown(source.file) << ':' << source.line;
+  });
+}
+
+// It keeps all that `cling-report symbolize` needs.
+void print_without_lines(Text& out, const Place& place, std::string_view function) {
+  out << "in " << name_or_unknown(function) << " (";
+  if (place.module.empty()) {
+    out << "??" << '+' << Hex{place.address} << ')';
+    return;
+  }
+  out << Printable{place.module} << '+' << Hex{place.offset} << ") (BuildId: " << place.build_id
+      << (place.build_id.bytes.empty() ? "none)" : ")");
+}
+
 template <class Places>
 void print_frames(Text& out, const Record& record, Places places) {
-  for_each_place(record, places, out, [&](size_t number, const Place& place) {
-    out << "    #" << number << ' ' << Hex{place.address} << " in "
-        << Printable{place.function.empty() ? "??" : place.function} << " (";
-    if (place.module.empty()) {
-      out << "??" << '+' << Hex{place.address} << ")\n";
-      return;
-    }
-    out << Printable{place.module} << '+' << Hex{place.offset} << ") (BuildId: " << place.build_id
-        << (place.build_id.bytes.empty() ? "none)\n" : ")\n");
-  });
+  for_each_frame(record, places, out,
+                 [&](size_t number, const Place& place, std::string_view sources) {
+                   bool has_line = false;
+                   std::string_view function = place.function;
+                   symbolizer::for_each_source(sources, [&](const symbolizer::Source& source) {
+                     has_line |= source.line != 0;
+                     if (!source.function.empty()) function = source.function;
+                   });
+                   out << "    #" << number << ' ' << Hex{place.address} << ' ';
+                   has_line ? print_with_lines(out, place, sources)
+                            : print_without_lines(out, place, function);
+                   out << '\n';
+                 });
 }
 
 void print_stack(Text& out, const Record& record, std::string_view title,

@@ -11,6 +11,7 @@
 #include "os/output.h"
 #include "os/sealed.h"
 #include "os/threads.h"
+#include "report/refusal.h"
 #include "support/meta_heap.h"
 #include "support/options.h"
 
@@ -77,41 +78,6 @@ bool is_kept_usable() {
   return facts && facts->links != 0;
 }
 
-std::string_view reason_for(int error) {
-  switch (error) {
-    case ELOOP:
-      return "the path has a symbolic link";
-    case EMLINK:
-      return "the file has a hard link";
-    case ENOENT:
-    case ENOTDIR:
-      return "there is no such folder";
-    case EACCES:
-    case EPERM:
-      return "permission is denied";
-    case EROFS:
-      return "the file system is read-only";
-    case EISDIR:
-    case ENODEV:
-      return "it is not a file";
-    case ENOSPC:
-    case EDQUOT:
-    case EFBIG:
-      return "there is no room";
-    case ENXIO:
-    case EPIPE:
-    case EAGAIN:
-      return "nothing reads it";
-    case EMFILE:
-    case ENFILE:
-      return "too many files are open";
-    case ENAMETOOLONG:
-      return "the path is too long";
-    default:
-      return "the system refuses";
-  }
-}
-
 }  // namespace
 
 bool is_on() { return options.log[0] != '\0'; }
@@ -154,8 +120,7 @@ int append(std::string_view text, unsigned process) {
 
 Text& operator<<(Text& out, Problem problem) {
   print_path(out << "cannot write the log ", problem.process);
-  return out << ": " << reason_for(problem.error) << " (errno "
-             << static_cast<unsigned>(problem.error) << ')';
+  return out << ": " << Refusal{problem.error, "folder"};
 }
 
 // Nothing tells a dup2 from an open that came to the same number, so this goes by what is there.

@@ -1,8 +1,10 @@
 #include "report/record.h"
 
+#include "report/symbolizer.h"
 #include "site/sites.h"
 #include "support/dynamic_symbols.h"
 #include "support/json.h"
+#include "support/options.h"
 
 namespace cling::report {
 namespace {
@@ -58,19 +60,19 @@ Place place_of(const Record& record, site::Location location) {
   const std::optional<site::Loaded> now = site::find_loaded(address);
   const bool is_in_place =
       now && now->map->l_addr == module.load_bias && std::string_view(now->path()) == module.path;
-  return {address, is_in_place ? function_at(*now, address) : "",
-          path_or_program(record, module.path), address - module.load_bias,
-          BuildId{module.build_id}};
-}
-
-bool fits(const Place& place, const Text& out) {
-  constexpr size_t kLongestEscape = 6;
-  constexpr size_t kRestOfRecord = 512;
-  const size_t length = place.function.size() + place.module.size() + place.build_id.bytes.size();
-  return kLongestEscape * length + kRestOfRecord <= out.room();
+  return {address,
+          is_in_place ? function_at(*now, address) : "",
+          path_or_program(record, module.path),
+          address - module.load_bias,
+          BuildId{module.build_id},
+          is_in_place};
 }
 
 }  // namespace
+
+Text& operator<<(Text& out, Count count) {
+  return out << count.number << ' ' << count.noun << (count.number == 1 ? "" : "s");
+}
 
 Text& operator<<(Text& out, Time time) {
   constexpr long kDay = 24L * 3600;
@@ -95,23 +97,36 @@ Text& operator<<(Text& out, BuildId id) {
   return out;
 }
 
-void for_each_place(const Record& record, std::span<const uintptr_t> addresses, const Text& out,
+void for_each_place(const Record& record, std::span<const uintptr_t> addresses,
                     PlaceVisitor visit) {
-  for (size_t number = 0; const uintptr_t address : addresses) {
-    const Place place =
-        place_of(record, address == record.error.instruction ? address : inside_call(address));
-    if (!fits(place, out)) return;
-    visit(number++, place);
-  }
+  for (const uintptr_t address : addresses)
+    visit(place_of(record, address == record.error.instruction ? address : inside_call(address)));
 }
 
-void for_each_place(const Record& record, Site site, const Text& out, PlaceVisitor visit) {
-  for (size_t number = 0;
-       const site::Location location : site::sites[site].identity.defining_chain()) {
-    const Place place = place_of(record, location);
-    if (!fits(place, out)) return;
-    visit(number++, place);
-  }
+void for_each_place(const Record& record, Site site, PlaceVisitor visit) {
+  for (const site::Location location : site::sites[site].identity.defining_chain())
+    visit(place_of(record, location));
+}
+
+void for_each_place(const Record& record, PlaceVisitor visit) {
+  const Error& error = record.error;
+  if (error.object && error.object->site) for_each_place(record, error.object->site, visit);
+  for (const auto addresses : {error.history.allocation, error.history.release, record.stack})
+    for_each_place(record, addresses, visit);
+}
+
+std::optional<std::string_view> sources_that_fit(const Place& place, const Text& out) {
+  // It also covers the names of members, for the shortest lines that a symbolizer gives.
+  constexpr size_t kLongestEscape = 6;
+  constexpr size_t kRestOfRecord = 512;
+  const size_t length = place.function.size() + place.module.size() + place.build_id.bytes.size();
+  const auto fits = [&](size_t more) {
+    return kLongestEscape * (length + more) + kRestOfRecord <= out.room();
+  };
+  if (!fits(0)) return std::nullopt;
+  const std::string_view sources =
+      options.symbolize ? symbolizer::answer_for(place).value_or("") : "";
+  return fits(sources.size()) ? sources : "";
 }
 
 }  // namespace cling::report

@@ -17,6 +17,9 @@ namespace cling::report {
 inline constexpr std::string_view kWarning = "warning";
 inline constexpr std::string_view kFailure = "failure";
 
+inline constexpr std::string_view kLeak = "leak";
+inline constexpr std::string_view kSummary = "summary";
+
 struct Record {
   const Error& error;
   // The error's sentence.
@@ -28,6 +31,16 @@ struct Record {
   std::span<const uintptr_t> stack = {};
   os::Identity identity = {};
 };
+
+// For a record. It may be stored in `buffer`.
+std::string_view program_path(std::span<char> buffer);
+
+// Prints as "1 object" or "2 objects".
+struct Count {
+  size_t number;
+  std::string_view noun;
+};
+Text& operator<<(Text& out, Count count);
 
 // Prints as 2001-02-03T04:05:06.789Z.
 struct Time {
@@ -50,14 +63,32 @@ struct Place {
   std::string_view module = {};
   uintptr_t offset = 0;
   BuildId build_id = {};
+  // False if another module may be at that address by now.
+  bool is_loaded = true;
 };
-using PlaceVisitor = Callback<void(size_t number, const Place&)>;
+using PlaceVisitor = Callback<void(const Place&)>;
 
-// These stop before a frame that might leave `out` no room for the rest of a record. `addresses`
-// are return addresses, except any that is the faulting instruction.
-void for_each_place(const Record& record, std::span<const uintptr_t> addresses, const Text& out,
-                    PlaceVisitor visit);
-void for_each_place(const Record& record, Site site, const Text& out, PlaceVisitor visit);
+// `addresses` are return addresses, except any that is the faulting instruction.
+void for_each_place(const Record& record, std::span<const uintptr_t> addresses, PlaceVisitor visit);
+void for_each_place(const Record& record, Site site, PlaceVisitor visit);
+// In all of its stacks.
+void for_each_place(const Record& record, PlaceVisitor visit);
+
+// What to print from the symbolizer, which may be empty. Nothing if the frame might leave `out` no
+// room for the rest of a record.
+std::optional<std::string_view> sources_that_fit(const Place& place, const Text& out);
+
+// Numbers the places, and stops before one that does not fit.
+template <class Places>
+void for_each_frame(const Record& record, Places places, const Text& out,
+                    Callback<void(size_t number, const Place&, std::string_view sources)> visit) {
+  size_t number = 0;
+  std::optional<std::string_view> sources = "";
+  for_each_place(record, places, [&](const Place& place) {
+    if (sources) sources = sources_that_fit(place, out);
+    if (sources) visit(number++, place, *sources);
+  });
+}
 
 // Cuts a name that has no limit of its own.
 inline std::string_view shortened(std::string_view name) {

@@ -6,12 +6,16 @@
 #include <utility>
 
 #include "os/log_file.h"
+#include "os/output.h"
 #include "os/processor.h"
 #include "os/sealed.h"
 #include "os/threads.h"
 #include "report/log.h"
 #include "report/record.h"
 #include "report/repeats.h"
+#include "report/summary.h"
+#include "report/suppressions.h"
+#include "report/symbolizer.h"
 #include "report/workspace.h"
 #include "site/stack.h"
 #include "support/meta_heap.h"
@@ -26,12 +30,16 @@ struct Manner {
   bool is_fatal = false;
   // Whether the calling thread is at fault, so that its stack and its name matter.
   bool is_error = false;
-  int standard_error = os::kStandardError;
 };
 
 // Under `log`, for a process that leaves /proc behind.
 CLING_SEALED constinit const char* program_at_start = nullptr;
-constinit std::atomic<bool> has_survived = false;
+// What the user gave as halt_on_error. The modes go by the option, which is off wherever an error
+// may have to be survived.
+CLING_SEALED constinit bool halts_unless_suppressed = true;
+constinit std::atomic<int> error_descriptor = os::kStandardError;
+// The latest thread to begin a fatal report.
+constinit std::atomic<uintptr_t> dying_thread = 0;
 // The thread whose turn it is to write: a pipe keeps only short writes whole.
 constinit std::atomic<uintptr_t> writing_thread = 0;
 
@@ -53,7 +61,7 @@ bool is_json() { return options.log_format == LogFormat::kJson; }
 // Takes what is in a text to where it belongs, in one write or a few.
 class Delivery {
  public:
-  Delivery(const Record& record, Manner manner) : record_(record), manner_(manner) {}
+  explicit Delivery(const Record& record) : record_(record) {}
 
   // Sends what has been added since the last call.
   void send(const Text& out) {
@@ -85,8 +93,8 @@ class Delivery {
   }
 
  private:
-  void write_to_standard_error(std::string_view text) const {
-    const int descriptor = manner_.standard_error;
+  static void write_to_standard_error(std::string_view text) {
+    const int descriptor = error_descriptor;
     // With the default options, the first line needs no call that asks about the descriptor.
     const bool is_careful = log::is_on() || !options.halt_on_error;
     if (is_careful && !(log::is_standard_error(descriptor) && os::becomes_writable(descriptor)))
@@ -95,7 +103,6 @@ class Delivery {
   }
 
   const Record& record_;
-  const Manner manner_;
   size_t sent_ = 0;
   int log_error_ = 0;
 };
@@ -109,7 +116,8 @@ void write_record(const Error& error, Manner manner, std::span<const uintptr_t> 
   error.sentence(message);
   Record record{error, message.view(), manner.is_fatal, os::time_of_day()};
   Text out(memory);
-  Delivery delivery(record, manner);
+  Delivery delivery(record);
+  if (manner.is_fatal) dying_thread = os::thread_identity();
   take_turn();
 
   // A log, a line of JSON and a process that goes on get one write. Otherwise each part goes out
@@ -118,10 +126,11 @@ void write_record(const Error& error, Manner manner, std::span<const uintptr_t> 
   if (!is_json()) print_headline(out, record);
   if (!is_whole) delivery.send(out);
 
-  if (is_json() || manner.is_error || error.object)
-    record.program = program_at_start != nullptr ? program_at_start : os::executable_path(program);
+  if (is_json() || manner.is_error || error.object) record.program = program_path(program);
   const bool must_unwind = manner.is_error && known_stack.empty();
   record.stack = must_unwind ? site::unwind_stack(frames, error.instruction) : known_stack;
+  if (options.symbolize)
+    symbolizer::learn([&](PlaceVisitor visit) { for_each_place(record, visit); });
   if (!is_json()) print_stacks(out, record);
   if (!is_whole) delivery.send(out);
 
@@ -145,6 +154,11 @@ void write_record(const Error& error, Manner manner) {
                [&](std::span<char> memory) { write_record(error, manner, {}, memory); });
 }
 
+bool is_suppressed(const Error& error, std::span<const uintptr_t> stack, std::span<char> memory) {
+  return suppressions::has_kind(error.kind) &&
+         suppressions::apply_to({error, {}, false, {}, program_path(memory), stack});
+}
+
 void reopen_log() {
   in_workspace(false, [](std::span<char>) { log::keep_open(); });
 }
@@ -158,27 +172,29 @@ void halt(const Error& error) {
 
 void halt_or_go_on(const Error& error) {
   if (options.halt_on_error) halt(error);
-  has_survived = true;
-  Novelty novelty = Novelty::kRepeat;
+  // None if it is suppressed.
+  std::optional<Novelty> novelty;
   in_workspace(false, [&](std::span<char> memory) {
     std::array<uintptr_t, kDeepestStack> frames{};
     const std::span<const uintptr_t> stack = site::unwind_stack(frames, error.instruction);
+    if (is_suppressed(error, stack, memory)) return;
+    suppressions::warn_if_unjudged();
     novelty = note_error(error, stack);
+    if (halts_unless_suppressed) return;
+    novelty == Novelty::kNew ? summary::count_error(error.kind) : summary::count_repeat();
     if (novelty == Novelty::kNew) write_record(error, {.is_error = true}, stack, memory);
   });
+  if (!novelty) return summary::count_suppressed();
+  if (halts_unless_suppressed) halt(error);
   if (novelty == Novelty::kFirstPastLimit)
     warn([](Text& out) {
       out << "after " << kMostErrors << " different errors, no more are shown";
     });
 }
 
-bool has_gone_on() { return has_survived; }
-
 void list(const Error& finding) { write_record(finding, {}); }
 
-void warn(Sentence sentence, int standard_error) {
-  write_record({kWarning, sentence}, {.standard_error = standard_error});
-}
+void warn(Sentence sentence) { write_record({kWarning, sentence}, {}); }
 
 void fail(Sentence sentence) {
   write_record({kFailure, sentence}, {.is_fatal = true});
@@ -187,6 +203,10 @@ void fail(Sentence sentence) {
 
 void start() {
   os::record_process();
+  if (options.suppressions[0] != '\0') suppressions::load();
+  if (options.symbolize || options.suppressions[0] != '\0') symbolizer::start();
+  halts_unless_suppressed = options.halt_on_error;
+  if (suppressions::has_errors()) options.halt_on_error = false;
   if (!options.halt_on_error) prepare_for_repeats();
   if (!log::is_on()) return;
   in_workspace(false, [](std::span<char> memory) {
@@ -199,15 +219,34 @@ void start() {
     const auto nothing = [](Text&) {};
     const Error warning{kWarning, nothing};
     const Record record{warning, {}, false, os::time_of_day(), {}, {}, os::identity_on_record()};
-    Delivery(record, {}).explain(error);
+    Delivery(record).explain(error);
   });
 }
 
 void start_in_child() {
   os::record_process();
-  has_survived = false;
-  writing_thread = 0;
+  writing_thread = dying_thread = 0;
+  if (!options.halt_on_error) summary::start_in_child();
+  if (options.symbolize || options.suppressions[0] != '\0') symbolizer::start_in_child();
   if (log::is_on()) reopen_log();
+}
+
+void keep_standard_error() {
+  if (const int copy = os::duplicate(os::kStandardError); copy >= 0) error_descriptor = copy;
+}
+
+int standard_error() { return error_descriptor; }
+
+// The program may have caught the abort and gone on, so this does not wait for ever.
+void wait_for_fatal_report() {
+  if (dying_thread == 0 || dying_thread == os::thread_identity() || !options.symbolize) return;
+  symbolizer::learn([](PlaceVisitor) {});
+  take_turn();
+  writing_thread = 0;
+}
+
+std::string_view program_path(std::span<char> buffer) {
+  return program_at_start != nullptr ? program_at_start : os::executable_path(buffer);
 }
 
 void keep_log_open() {

@@ -47,6 +47,8 @@ struct Error {
   History history = {};
   // The faulting instruction, at which the current stack starts.
   uintptr_t instruction = 0;
+  // Prints further members of the JSON object, each after a comma.
+  std::optional<Sentence> members = {};
 };
 
 // Reports, and dies of SIGABRT.
@@ -54,22 +56,27 @@ struct Error {
 
 // For an error that the caller can go on from. Under halt_on_error=0 it returns, and reports only
 // the first error of each kind for each pair of sites: the object's, and that of the faulty code.
+// It also returns from one that is suppressed.
 [[gnu::cold]] void halt_or_go_on(const Error& error);
-// Whether this process has gone on from one.
-bool has_gone_on();
 
 // A finding about an object that is no fault of the calling thread's, and so has no current stack.
 [[gnu::cold]] void list(const Error& finding);
 
-// "cling: SENTENCE". `standard_error` is for a caller that has kept a copy of it.
-[[gnu::cold]] void warn(Sentence sentence, int standard_error = os::kStandardError);
+// "cling: SENTENCE".
+[[gnu::cold]] void warn(Sentence sentence);
 // The same, and then it dies of SIGABRT.
 [[noreturn, gnu::cold]] void fail(Sentence sentence);
 
-// Follows the reading of the options. Without `log` it makes no system call.
+// Follows the reading of the options. With the defaults it makes no system call.
 void start();
 void start_in_child();
 // For a process that is about to lose the right to open its log, and may have closed it.
 void keep_log_open();
+// For a process that is about to exit, and may close its standard error first.
+void keep_standard_error();
+// The descriptor, or that copy of it.
+int standard_error();
+// Keeps a normal exit from overtaking another thread's report and its abort.
+void wait_for_fatal_report();
 
 }  // namespace cling::report

@@ -51,6 +51,7 @@ struct Options {
   bool help = false;
   bool halt_on_error = true;
   bool leaks = false;
+  bool symbolize = false;
   Bounds bounds = Bounds::kAfter;
   TrackWrites track_writes = TrackWrites::kAuto;
   uint32_t scan_pause = 8;
@@ -60,6 +61,7 @@ struct Options {
   const char* log = "";
   const char* profile = "";
   const char* suppressions = "";
+  const char* symbolizer = "";
 };
 
 // Written at start-up, and sealed after it.

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 LIB = Path(__file__).resolve().parents[2] / "lib"
-LAYERS = ["os", "support", "site", "report", "heap", "scan", "guard", "modes", "api"]
+LAYERS = ["os", "support", "site", "report", "heap", "scan", "guard", "modes", "leaks", "api"]
 FOLDERS = sorted(path.name for path in LIB.iterdir() if path.is_dir())
 
 

@@ -11,7 +11,8 @@ C_FUNCTIONS = """
     malloc free calloc realloc reallocarray aligned_alloc memalign posix_memalign valloc pvalloc
     free_sized free_aligned_sized malloc_usable_size malloc_trim mallinfo2 malloc_stats malloc_info
     mallopt __libc_malloc __libc_free __libc_calloc __libc_realloc __libc_memalign __libc_valloc
-    __libc_pvalloc cling_mode cling_collect malloc_object_size malloc_object_size_fast
+    __libc_pvalloc cling_mode cling_collect cling_report_leaks malloc_object_size
+    malloc_object_size_fast
 """
 OPERATORS = {
     *(

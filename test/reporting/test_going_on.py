@@ -23,7 +23,7 @@ def go_on(program, options, words, *launcher):
         *launcher, program, *words.split(), options=f"{options}:halt_on_error=0:log_format=json"
     )
     records = [json.loads(line) for line in result.stderr.splitlines() if line.startswith("{")]
-    return result, [record for record in records if record["kind"] != "warning"]
+    return result, [record for record in records if record["kind"] not in ("warning", "summary")]
 
 
 @each_mode

@@ -2,7 +2,10 @@
 
 #include <unistd.h>
 
+#include <algorithm>
+#include <cctype>
 #include <cstdlib>
+#include <string_view>
 
 #include "failure.h"
 #include "library.h"
@@ -63,13 +66,54 @@ std::string spell_option(const std::string& option) {
   return name + '=' + quote + value + quote;
 }
 
+// A child that starts in another folder must find the same file.
+std::string with_absolute_path(const std::string& option) {
+  const std::string name = "suppressions=";
+  if (!option.starts_with(name) || option == name) return option;
+  return name + std::filesystem::absolute(option.substr(name.size())).string();
+}
+
+// The value in force, in lower case. The library judges whether the pairs are sound.
+std::string value_of(std::string_view wanted, std::string options) {
+  constexpr std::string_view kSeparators = "=:, \t\r\n";
+  std::ranges::transform(options, options.begin(),
+                         [](unsigned char it) { return std::tolower(it); });
+  std::string_view rest = options;
+  const auto take = [&](size_t length) {
+    const std::string_view part = rest.substr(0, length);
+    rest.remove_prefix(part.size());
+    return part;
+  };
+  std::string_view name;
+  std::string_view value;
+  while (!rest.empty()) {
+    const bool is_value = take(rest.find_first_not_of(kSeparators)).find('=') != std::string::npos;
+    const bool is_quoted = rest.starts_with('"') || rest.starts_with('\'');
+    const std::string_view word =
+        is_quoted ? take(rest.find(rest[0], 1)).substr(1) : take(rest.find_first_of(kSeparators));
+    if (is_quoted) take(1);
+    if (is_value && name == wanted) value = word;
+    name = word;
+  }
+  return std::string(value);
+}
+
+bool is_looking_for_bugs(const std::string& options) {
+  const std::string leaks = value_of("leaks", options);
+  return value_of("mode", options) == "detect" || leaks == "1" || leaks == "true" ||
+         leaks == "on" || leaks == "yes";
+}
+
 }  // namespace
 
 void launch(const std::vector<std::string>& options, char** command) {
   // A later pair overrides an earlier one, so the command line wins over the environment.
   for (const std::string& option : options) {
-    set_variable("CLING_OPTIONS", join(variable("CLING_OPTIONS"), spell_option(option)));
+    set_variable("CLING_OPTIONS",
+                 join(variable("CLING_OPTIONS"), spell_option(with_absolute_path(option))));
   }
+  // The library runs the symbolizer itself, so no process stands between the user and the program.
+  if (is_looking_for_bugs(variable("CLING_OPTIONS"))) put_first("CLING_OPTIONS", "symbolize=1");
   preload(find_library());
   auto program = search_path(command[0]);
   if (!program) throw Failure(Status::kNotFound, std::string(command[0]) + ": command not found");

@@ -17,6 +17,7 @@ constexpr const char* kUsage =
        cling-run --check PID
 
 Runs a program with Cling as its allocator, or refuses if Cling would be ignored.
+With --mode detect or -o leaks=1, reports have files and lines.
 
   -m, --mode MODE          pool (the default), hardened, quarantine, hardened+quarantine,
                            detect or refcount
