@@ -35,7 +35,7 @@ std::optional<size_t> SafeReader::read(uintptr_t address, std::span<std::byte> b
 }
 
 std::optional<size_t> SafeReader::read_protected(uintptr_t address, std::span<std::byte> buffer) {
-  if (!can_read_protected()) return std::nullopt;
+  if (!memory_.open("/proc/thread-self/mem")) return std::nullopt;
   const long count = memory_.read_at(address + host().offset, buffer);
   if (count >= 0) return static_cast<size_t>(count);
   return count == -EIO ? std::optional<size_t>(0) : std::nullopt;

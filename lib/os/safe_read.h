@@ -25,8 +25,6 @@ class SafeReader {
   std::optional<size_t> read(uintptr_t address, std::span<std::byte> buffer);
   // Also reads pages whose protection forbids it, as a debugger does.
   std::optional<size_t> read_protected(uintptr_t address, std::span<std::byte> buffer);
-  // It cannot where the process may not be debugged, as after a change of user.
-  bool can_read_protected() { return memory_.open("/proc/thread-self/mem"); }
 
  private:
   int thread_ = 0;

@@ -35,8 +35,8 @@ std::span<const PageRun> UsedPages::next(const Mapping& mapping, Extent& rest,
   bool is_known = false;
   switch (source_for(mapping)) {
     case PageSource::kRequest:
-      is_known = (skips_unwritten && ask_request(mapping, rest, true)) ||
-                 ask_request(mapping, rest, false);
+      is_known =
+          (skips_unwritten && ask_for_written(mapping, rest)) || ask_request(mapping, rest, 0);
       break;
     case PageSource::kPagemapFile:
       is_known = read_pagemap(mapping, rest);
@@ -51,17 +51,40 @@ std::span<const PageRun> UsedPages::next(const Mapping& mapping, Extent& rest,
   return {runs_.data(), count_};
 }
 
-bool UsedPages::ask_request(const Mapping& mapping, Extent& rest, bool skips_unwritten) {
+// The kernel finds a written page several times faster if it is asked nothing else, but then counts
+// missing pages too. So that leads to the next window for the full question. Windows grow while
+// they follow each other closely.
+bool UsedPages::ask_for_written(const Mapping& mapping, Extent& rest) {
+  PageQuery::Region first{};
+  const long count = PageQuery{.flags = PageQuery::kOnlyTracked,
+                               .pages = rest,
+                               .regions = &first,
+                               .region_count = 1,
+                               .most_pages = 1,
+                               .all_of = PageQuery::kIsWritten,
+                               .reported = PageQuery::kIsWritten}
+                         .submit(pagemap_.descriptor());
+  if (count == 0) rest = {};
+  if (count <= 0) return count == 0;
+  constexpr size_t kSmallestWindow = 256 * kKiB;
+  const bool is_close = first.extent.begin - rest.begin < kSmallestWindow;
+  window_ = std::clamp(is_close ? 2 * window_ : 0, kSmallestWindow, 16 * kMiB);
+  Extent window = Extent::at(first.extent.begin, window_).within(rest);
+  if (!ask_request(mapping, window, PageQuery::kIsWritten)) return false;
+  rest.begin = window.begin;
+  return true;
+}
+
+bool UsedPages::ask_request(const Mapping& mapping, Extent& rest, uint64_t wanted) {
   std::array<PageQuery::Region, kBatch> regions;
   // To tell a file's page the kernel must look beyond the page table, so ask only where it can be.
   const uint64_t unwanted =
       mapping.kind == Mapping::Kind::kPrivateFile ? PageQuery::kIsFile : PageQuery::kIsZeroPage;
-  PageQuery query{.flags = skips_unwritten ? PageQuery::kOnlyTracked : 0,
-                  .pages = rest,
+  PageQuery query{.pages = rest,
                   .regions = regions.data(),
                   .region_count = regions.size(),
                   .inverted = unwanted,
-                  .all_of = unwanted | (skips_unwritten ? PageQuery::kIsWritten : 0),
+                  .all_of = unwanted | wanted,
                   .any_of = PageQuery::kIsPresent | PageQuery::kIsSwapped,
                   .reported = PageQuery::kIsPresent};
   const long count = query.submit(pagemap_.descriptor());

@@ -53,7 +53,8 @@ class UsedPages {
   static constexpr size_t kBatch = 512;
 
   PageSource source_for(const Mapping& mapping);
-  bool ask_request(const Mapping& mapping, Extent& rest, bool skips_unwritten);
+  bool ask_for_written(const Mapping& mapping, Extent& rest);
+  bool ask_request(const Mapping& mapping, Extent& rest, uint64_t wanted);
   bool read_pagemap(const Mapping& mapping, Extent& rest);
   bool ask_mincore(Extent& rest);
   void add(Extent extent, bool resident);
@@ -61,6 +62,7 @@ class UsedPages {
   ProcFile pagemap_;
   PageSource source_ = PageSource::kMincore;
   std::optional<bool> may_ask_mincore_;
+  size_t window_ = 0;
   size_t count_ = 0;
   std::array<PageRun, kBatch> runs_;
 };

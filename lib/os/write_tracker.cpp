@@ -30,7 +30,13 @@ constexpr uint64_t kForWrites = 1 << 1;
 
 bool WriteTracker::Held::hold(long opened) {
   if (opened < 0) return false;
-  descriptor = move_out_of_the_way(static_cast<int>(opened));
+  // Away from the numbers that a program expects to get next, and within the smallest table of
+  // descriptors: to grow that, the kernel waits some milliseconds.
+  constexpr long kLowest = 48;
+  const long moved =
+      opened < kLowest ? system_call(SYS_fcntl, opened, F_DUPFD_CLOEXEC, kLowest) : -1;
+  if (moved >= 0) close_descriptor(static_cast<int>(opened));
+  descriptor = static_cast<int>(moved >= 0 ? moved : opened);
   const std::optional<FileFacts> found = facts_of(descriptor);
   if (!found) close_descriptor(std::exchange(descriptor, -1));
   facts = found.value_or(FileFacts());

@@ -87,7 +87,7 @@ bool RetiredSet::condemn(Filter& filter) {
   if (!has_more_) {
     if (!filter.reset(heap::central::reserved_bytes(), std::countr_zero(heap::kMinimumAlignment)))
       return false;
-    condemned_buckets_ = 0;
+    condemned_buckets_ = scattered_bytes_ = 0;
     buckets_per_step_ = kBucketsPerStep;
     to_condemn_ = listed_.exchange(nullptr);
   }
@@ -100,6 +100,7 @@ bool RetiredSet::condemn(Filter& filter) {
       filter.add(bucket.extent());
       continue;
     }
+    scattered_bytes_ += slots->condemned_count_ * bucket.slot_size();
     for (size_t word = 0; word < bucket.word_count(); ++word)
       for_each_run(bucket, word, slots->condemned()[word], [&](Extent run) { filter.add(run); });
   }

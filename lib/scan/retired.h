@@ -125,6 +125,8 @@ class RetiredSet {
 
   // How many buckets the last scan had to look at.
   size_t condemned_buckets() const { return condemned_buckets_; }
+  // How much of what it condemned lay among other slots, and so was read.
+  size_t scattered_bytes() const { return scattered_bytes_; }
 
  protected:
   ~RetiredSet() = default;
@@ -147,6 +149,7 @@ class RetiredSet {
   RetiredSlots* to_condemn_ = nullptr;
   RetiredSlots* condemned_ = nullptr;
   size_t condemned_buckets_ = 0;
+  size_t scattered_bytes_ = 0;
   size_t buckets_per_step_ = 0;
   bool has_more_ = false;
 };

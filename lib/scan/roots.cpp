@@ -124,18 +124,24 @@ class Search {
         run.extent, [&](Extent part) { copy_and_search(mapping, part.inner(sizeof(uintptr_t))); });
   }
 
+  // A page that fails though its mapping is readable is a guard region or beyond its file, and
+  // holds nothing. A process that may not be debugged has to open a closed mapping to read it.
+  std::optional<size_t> copy(const os::Mapping& mapping, uintptr_t from, std::span<std::byte> to) {
+    if (!mapping.readable && !opened_) {
+      if (const size_t length = reader_.read_protected(from, to).value_or(0)) return length;
+      opened_.emplace(mapping);
+    }
+    return mapping.readable || *opened_ ? reader_.read(from, to) : std::nullopt;
+  }
+
   void copy_and_search(const os::Mapping& mapping, Extent rest) {
     if (rest.size() > copy_allowance_) return fail(kTooSparse);
     copy_allowance_ -= rest.size();
-    if (!mapping.readable && !opened_ && !reader_.can_read_protected()) opened_.emplace(mapping);
-    const bool readable = mapping.readable || (opened_ && *opened_);
     while (!rest.empty() && !has_failed()) {
       const std::span buffer = std::as_writable_bytes(std::span(copy_));
-      const std::span wanted = buffer.first(std::min(buffer.size(), rest.size()));
       const std::optional<size_t> length =
-          readable ? reader_.read(rest.begin, wanted) : reader_.read_protected(rest.begin, wanted);
-      // A readable page that fails is a guard region or beyond its file: it holds nothing.
-      if (!length || (*length == 0 && !readable)) return fail(kUnreadable);
+          copy(mapping, rest.begin, buffer.first(std::min(buffer.size(), rest.size())));
+      if (!length) return fail(kUnreadable);
       search({copy_.data(), *length / sizeof(uintptr_t)});
       rest.begin =
           *length != 0 ? rest.begin + *length : align_up(rest.begin + 1, os::host().page_size);

@@ -28,7 +28,6 @@ constexpr size_t kWorkPerThread = 256 * kKiB;
 constexpr size_t kWorkPerMapping = 16 * kKiB;
 constexpr size_t kWorkPerStop = 512 * kKiB;
 constexpr size_t kWorkPerTargetStep = 128 * kKiB;
-constexpr size_t kWorkPerMillisecond = 6 * kMiB;
 
 // One scan, from its start to its end, which may be many calls apart.
 class Scan {
@@ -72,6 +71,8 @@ constinit struct {
   Relaxed<uint64_t> total_pause, longest_pause, scanned, reclaimed, pinned;
 } totals;
 constinit Relaxed<Urgency> current_urgency;
+// How much resident memory a stopped scan has lately covered in a millisecond. Guarded by lock().
+constinit size_t bytes_per_millisecond = 10 * kMiB;
 
 bool make_workspace() {
   if (*workspace != nullptr) return true;
@@ -104,25 +105,38 @@ template <size_t kSize>
   os::restore_signal_mask(mask);
 }
 
-bool should_mark_early() {
-  if (options.track_writes == TrackWrites::kNever) return false;
-  if (os::resident_private_bytes() <= options.scan_pause * kWorkPerMillisecond) return false;
+bool should_mark_early(size_t resident) {
+  if (resident <= options.scan_pause * bytes_per_millisecond) return false;
   return options.track_writes == TrackWrites::kAlways || !os::may_be_filtered();
+}
+
+// A small process says little, and one slow scan may have been preempted.
+void note_speed(size_t resident, uint64_t nanoseconds) {
+  if (resident < 16 * kMiB) return;
+  bytes_per_millisecond =
+      std::max(resident / (nanoseconds / 1000 + 1) * 1000, bytes_per_millisecond / 4 * 3);
 }
 
 void Scan::mark_while_stopped(Target& target) {
   EarlyMarking& early = (*workspace)->early;
   const bool has_marked_early = phase_ == Phase::kMarkingEarly;
-  if (!has_marked_early && target.is_concurrent() && should_mark_early() && early.start()) {
+  const bool has_choice =
+      !has_marked_early && target.is_concurrent() && options.track_writes != TrackWrites::kNever;
+  const size_t resident = has_choice ? os::resident_private_bytes() : 0;
+  if (should_mark_early(resident) && early.start()) {
     phase_ = Phase::kMarkingEarly;
     return;
   }
+  const uint64_t start = os::nanoseconds();
   const Roots::Found found =
       (*workspace)
           ->roots.search(target, filter_,
                          has_marked_early ? early.tracked() : std::span<const Extent>());
   failure_ = found.failure;
-  if (failure_ == kNone) target.after_roots();
+  if (failure_ == kNone) {
+    note_speed(resident, os::nanoseconds() - start);
+    target.after_roots();
+  }
   outcome_.work += found.bytes_read + found.mappings * kWorkPerMapping +
                    (has_marked_early ? early.bytes_of_first_pass() : 0);
   totals.scanned = totals.scanned + found.bytes_read + (has_marked_early ? early.bytes_read() : 0);

@@ -101,6 +101,9 @@ TEST_P(Roots, GuardRegionsAndTruncatedFilesDoNotFault) {
   guarded[0] = 1;
   static_cast<void>(os::install_guard_region(Extent::at(address_of(guarded) + kPage, kPage)));
   expect_root(guarded + 2 * kPage);
+  plant(guarded + 2 * kPage, 1);
+  ASSERT_EQ(mprotect(guarded, 3 * kPage, PROT_NONE), 0);
+  EXPECT_TRUE(probe.finds(1));
 
   const int file = make_file(3 * kPage);
   char* truncated = map(3 * kPage, MAP_PRIVATE, file);

@@ -5,6 +5,8 @@
 #include "heap/central.h"
 #include "heap/huge_pages.h"
 #include "heap/page_bank.h"
+#include "modes/hardened/slot_bytes.h"
+#include "modes/hardened/slot_records.h"
 #include "modes/zero_on_free/wipe.h"
 #include "os/pages.h"
 #include "os/process.h"
@@ -90,7 +92,11 @@ size_t DeadBuckets::retire(heap::Slot slot) {
     return retire_range(bucket, bucket.slot_size(), false);
   RetiredSlots* slots = attach(bucket);
   expect_unretired(slots, slot);
-  wipe_sparsely(Extent::at(bucket.address_of_slot(slot.index), bucket.size_units));
+  const Extent bytes = Extent::at(bucket.address_of_slot(slot.index), bucket.size_units);
+  if (hardened::SlotRecords::is_narrow(bytes.size()))
+    hardened::slot_bytes::wipe_narrow(bytes.begin, bytes.size());
+  else
+    wipe_sparsely(bytes);
   return retire_wiped(slots, slot);
 }
 

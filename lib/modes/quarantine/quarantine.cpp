@@ -42,11 +42,11 @@ class Quarantine final : public RetiringMode {
   }
 
   void* reallocate(void* object, size_t size) override {
-    inspect(object, Operation::kRealloc);
+    const heap::Slot slot = unretired_slot(object, Operation::kRealloc);
     void* resized = collect_on_failure(size, heap::kMinimumAlignment, [&] {
       return heap::resize_or_copy(object, size + kPadding);
     });
-    if (resized != nullptr && resized != object) release(object);
+    if (resized != nullptr && resized != object) charge(dead->retire(slot));
     return resized;
   }
 
@@ -92,11 +92,12 @@ class Quarantine final : public RetiringMode {
       end_scan(*outcome);
   }
 
-  // How much may be freed before the next scan: two fifths of what recent ones read, so that
-  // scanning costs a fixed amount for each byte freed, and less while the heap shrinks.
+  // How much may be freed before the next scan: a fifth of what recent ones read, so that scanning
+  // costs a fixed amount for each byte freed, and less while the heap shrinks. But most pages go
+  // back only in a scan, so the last frees of a large heap must not wait long for one.
   static size_t allowance_after(size_t work) {
     recent_peak = std::max(work, recent_peak - recent_peak / 16);
-    return recent_peak * 2 / 5;
+    return std::min(recent_peak / 5, std::max(work / 2, 32 * kMiB));
   }
 
   static size_t scan_now() {
@@ -105,7 +106,9 @@ class Quarantine final : public RetiringMode {
   }
 
   static size_t end_scan(const scan::Outcome& outcome) {
-    const size_t work = outcome.work + dead->condemned_buckets() * kWorkPerBucket;
+    // What waits in the quarantine must not earn it more room.
+    const size_t work = outcome.work - std::min(dead->scattered_bytes(), outcome.work / 4) +
+                        dead->condemned_buckets() * kWorkPerBucket;
     pace().set_threshold(allowance_after(work), !outcome.complete);
     heap::reclaim::tick();
     return outcome.swept.reclaimed_bytes;
