@@ -27,18 +27,6 @@ bool set_protection(const Mapping& mapping, int protection) {
   return system_call(SYS_mprotect, mapping.extent.begin, mapping.extent.size(), protection) == 0;
 }
 
-// The number after `name` in the calling thread's status.
-std::optional<uint64_t> status_field(std::string_view name) {
-  std::array<char, 2 * kKiB> text;
-  LineReader status("/proc/thread-self/status", text);
-  while (std::optional<std::string_view> line = status.next()) {
-    if (take_field(*line, '\t') != name) continue;
-    line->remove_prefix(std::min(line->find_first_not_of(' '), line->size()));
-    return take_number(*line, 10);
-  }
-  return std::nullopt;
-}
-
 }  // namespace
 
 // Not /proc/self, which shows no mapping once the main thread has exited.
@@ -88,9 +76,19 @@ MadeReadable::~MadeReadable() {
   if (is_readable_) set_protection(mapping_, mapping_.protection);
 }
 
-size_t resident_private_bytes() { return status_field("RssAnon:").value_or(0) * kKiB; }
-
-bool may_be_filtered() { return status_field("Seccomp:") != 0; }
+MemoryStatus memory_status() {
+  MemoryStatus status;
+  std::array<char, 2 * kKiB> text;
+  LineReader lines("/proc/thread-self/status", text);
+  while (std::optional<std::string_view> line = lines.next()) {
+    const std::string_view name = take_field(*line, '\t');
+    line->remove_prefix(std::min(line->find_first_not_of(' '), line->size()));
+    if (name == "RssAnon:") status.anonymous_bytes = take_number(*line, 10) * kKiB;
+    if (name == "VmPTE:") status.page_table_bytes = take_number(*line, 10) * kKiB;
+    if (name == "Seccomp:") status.may_be_filtered = *line != "0";
+  }
+  return status;
+}
 
 bool is_swap_in_use() {
   struct sysinfo info{};

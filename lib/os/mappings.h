@@ -62,11 +62,14 @@ class MadeReadable {
   const bool is_readable_;
 };
 
-// In anonymous pages. Zero if it is not known.
-size_t resident_private_bytes();
-
-// Whether a seccomp filter, which may kill for any unusual call, could be in force for this thread.
-bool may_be_filtered();
+// As far as it is known, for the calling thread.
+struct MemoryStatus {
+  size_t anonymous_bytes = 0;
+  size_t page_table_bytes = 0;
+  // By seccomp, which may kill for any unusual call.
+  bool may_be_filtered = true;
+};
+MemoryStatus memory_status();
 
 // Whether any page on this machine may be in swap space.
 bool is_swap_in_use();

@@ -23,7 +23,7 @@ UsedPages::UsedPages(PageSource best) {
 // A shared page can hold data and yet be missing from this process's page tables.
 PageSource UsedPages::source_for(const Mapping& mapping) {
   if (mapping.kind != Mapping::Kind::kSharedAnonymous && pagemap_.is_open()) return source_;
-  if (!may_ask_mincore_) may_ask_mincore_ = !may_be_filtered();
+  if (!may_ask_mincore_) may_ask_mincore_ = !memory_status().may_be_filtered;
   if (*may_ask_mincore_) return PageSource::kMincore;
   return pagemap_.is_open() && mapping.extent.size() > kLargestFilled ? source_
                                                                       : PageSource::kNothing;

@@ -26,6 +26,7 @@ using enum Health::ScanFailure;
 // What each of these costs, as the bytes that could be read in that time.
 constexpr size_t kWorkPerThread = 256 * kKiB;
 constexpr size_t kWorkPerMapping = 16 * kKiB;
+constexpr size_t kWorkPerPageTableByte = 8;
 constexpr size_t kWorkPerStop = 512 * kKiB;
 constexpr size_t kWorkPerTargetStep = 128 * kKiB;
 
@@ -71,8 +72,9 @@ constinit struct {
   Relaxed<uint64_t> total_pause, longest_pause, scanned, reclaimed, pinned;
 } totals;
 constinit Relaxed<Urgency> current_urgency;
-// How much resident memory a stopped scan has lately covered in a millisecond. Guarded by lock().
-constinit size_t bytes_per_millisecond = 10 * kMiB;
+// How large a process a stopped scan has lately covered in a millisecond. Guarded by lock().
+constexpr size_t kUsualSpeed = 10 * kMiB;
+constinit size_t speed = kUsualSpeed;
 
 bool make_workspace() {
   if (*workspace != nullptr) return true;
@@ -105,27 +107,32 @@ template <size_t kSize>
   os::restore_signal_mask(mask);
 }
 
-bool should_mark_early(size_t resident) {
-  if (resident <= options.scan_pause * bytes_per_millisecond) return false;
-  return options.track_writes == TrackWrites::kAlways || !os::may_be_filtered();
+bool should_mark_early(size_t size, bool may_be_filtered) {
+  if (size <= options.scan_pause * speed) return false;
+  // A low speed is put to the test again in time: it may have been a busy moment's.
+  if (speed < kUsualSpeed) speed += speed / 16;
+  return options.track_writes == TrackWrites::kAlways ||
+         (options.track_writes == TrackWrites::kAuto && !may_be_filtered);
 }
 
 // A small process says little, and one slow scan may have been preempted.
-void note_speed(size_t resident, uint64_t nanoseconds) {
-  if (resident < 16 * kMiB) return;
-  bytes_per_millisecond =
-      std::max(resident / (nanoseconds / 1000 + 1) * 1000, bytes_per_millisecond / 4 * 3);
+void note_speed(size_t size, uint64_t nanoseconds) {
+  if (size >= 16 * kMiB)
+    speed = std::max({size / (nanoseconds / 1000 + 1) * 1000, speed / 4 * 3, kUsualSpeed / 4});
 }
 
 void Scan::mark_while_stopped(Target& target) {
   EarlyMarking& early = (*workspace)->early;
   const bool has_marked_early = phase_ == Phase::kMarkingEarly;
-  const bool has_choice =
-      !has_marked_early && target.is_concurrent() && options.track_writes != TrackWrites::kNever;
-  const size_t resident = has_choice ? os::resident_private_bytes() : 0;
-  if (should_mark_early(resident) && early.start()) {
-    phase_ = Phase::kMarkingEarly;
-    return;
+  size_t size = 0;
+  if (!has_marked_early && target.is_concurrent()) {
+    const os::MemoryStatus status = os::memory_status();
+    outcome_.work += status.page_table_bytes * kWorkPerPageTableByte;
+    size = status.anonymous_bytes + status.page_table_bytes * kWorkPerPageTableByte;
+    if (should_mark_early(size, status.may_be_filtered) && early.start()) {
+      phase_ = Phase::kMarkingEarly;
+      return;
+    }
   }
   const uint64_t start = os::nanoseconds();
   const Roots::Found found =
@@ -134,7 +141,7 @@ void Scan::mark_while_stopped(Target& target) {
                          has_marked_early ? early.tracked() : std::span<const Extent>());
   failure_ = found.failure;
   if (failure_ == kNone) {
-    note_speed(resident, os::nanoseconds() - start);
+    note_speed(size, os::nanoseconds() - start);
     target.after_roots();
   }
   outcome_.work += found.bytes_read + found.mappings * kWorkPerMapping +

@@ -15,7 +15,7 @@
 namespace cling::quarantine {
 namespace {
 
-constexpr size_t kWorkPerBucket = kKiB;
+constexpr size_t kWorkPerBucket = 2 * kKiB;
 constexpr size_t kSmallestThreshold = 2 * kMiB;
 
 CLING_MOVED constinit Moved<DeadBuckets> dead;
