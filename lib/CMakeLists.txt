@@ -64,7 +64,7 @@ set(cold_names log_file whoami output input tool ending
                options json profile statistics mallctl layout faults
                report_stack deepbind redirect signals static_signals stop_signal patient_fork emulator
                dangling popen privileges runtime mappings proc_file shared_pages census tracked
-               blame overrun uninitialised fork_copy own_pages reclaimer span view_space detect roots used_pages)
+               blame overrun uninitialised fork_copy own_pages reclaimer view_space roots used_pages)
 list(JOIN cold_names | cold_names)
 list(FILTER cold_sources INCLUDE REGEX "^(report|leaks)/|^(os|scan)/threads|/(${cold_names})[.]cpp$")
 set_source_files_properties(${cold_sources} PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-Os>

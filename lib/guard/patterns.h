@@ -19,15 +19,23 @@ inline void paint_canary(Extent bytes) {
   std::memset(pointer_to(bytes.begin), kCanaryByte, bytes.size());
 }
 
-// If the first byte is right and each equals the next, all are.
-inline bool is_canary_intact(Extent bytes) {
-  const auto* first = pointer_to<const uint8_t>(bytes.begin);
-  return bytes.empty() ||
-         (*first == kCanaryByte && std::memcmp(first, first + 1, bytes.size() - 1) == 0);
-}
-
 std::optional<uintptr_t> first_damaged(Extent canary);
 std::optional<uintptr_t> last_damaged(Extent canary);
+
+// libc's memcmp is slow for a few bytes just before a page that is absent.
+inline bool is_canary_intact(Extent bytes) {
+  constexpr uint64_t kWord = UINT64_MAX / UINT8_MAX * kCanaryByte;
+  const auto damage_at = [](uintptr_t address) {
+    uint64_t word = 0;
+    std::memcpy(&word, pointer_to(address), sizeof word);
+    return word ^ kWord;
+  };
+  if (bytes.end < bytes.begin + sizeof kWord) return !first_damaged(bytes);
+  uint64_t damage = damage_at(bytes.end - sizeof kWord);
+  for (uintptr_t at = bytes.begin; at < bytes.end - sizeof kWord; at += sizeof kWord)
+    damage |= damage_at(at);
+  return damage == 0;
+}
 
 // Of a big object it fills only the start and the last page, so that the rest takes no memory.
 void fill_uninitialised(Extent bytes);

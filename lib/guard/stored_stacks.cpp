@@ -1,8 +1,10 @@
 #include "guard/stored_stacks.h"
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 
+#include "guard/hold_if_threaded.h"
 #include "site/stack.h"
 #include "support/hash.h"
 
@@ -13,9 +15,10 @@ constinit StoredStacks stored_stacks;
 StackId StoredStacks::add_current(Site site) {
   Frames frames{};
   uint64_t hash = site.id();
-  for (const uintptr_t frame : site::capture_program_stack(frames)) hash = hash_step(hash, frame);
-  const os::Hold hold(lock_);
-  return add(frames, site, static_cast<uint32_t>(hash));
+  for (const uintptr_t frame : site::capture_program_stack(frames))
+    hash = std::rotl(hash, 7) + frame;
+  const HoldIfThreaded hold(lock_);
+  return add(frames, site, static_cast<uint32_t>(hash_step(0, hash) >> 32));
 }
 
 StackId StoredStacks::add(const Frames& frames, Site site, uint32_t hash) {
@@ -52,14 +55,14 @@ void StoredStacks::grow_heads() {
 }
 
 StackId StoredStacks::share(StackId id) {
-  const os::Hold hold(lock_);
+  const HoldIfThreaded hold(lock_);
   if (id != 0) ++entries_[id].references;
   return id;
 }
 
 void StoredStacks::drop(StackId id) {
   if (id == 0) return;
-  const os::Hold hold(lock_);
+  const HoldIfThreaded hold(lock_);
   Entry& entry = entries_[id];
   if (--entry.references != 0) return;
   StackId* link = &head_for(entry.hash);

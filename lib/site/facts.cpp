@@ -84,6 +84,25 @@ uintptr_t callee_of(CodeReader& code, uintptr_t return_address) {
   return recall(return_address, kCallee, [&] { return find_callee(code, return_address); });
 }
 
+// detect walks the stack twice for each object, so this keeps all in registers.
+size_t take_known_steps(Frame& frame, Extent readable, std::span<uintptr_t> buffer) {
+  const PublishedTable<Facts>& known = *table;
+  const auto can_read = [readable](uintptr_t address) {
+    return address - readable.begin < readable.size();
+  };
+  Frame at = frame;
+  size_t count = 0;
+  for (; count < buffer.size(); ++count) {
+    const uintptr_t address = buffer[count] = at.return_address();
+    const Facts* facts = known.find(address);
+    const uint64_t kept =
+        facts == nullptr ? 0 : facts->answers[kFrameRule.word] >> kFrameRule.shift;
+    if (kept <= 1 || !FrameRule(kept - 1).step(at, can_read)) break;
+  }
+  frame = at;
+  return count;
+}
+
 void forget_facts(Extent code) {
   for (Facts& facts : table->entries())
     if (code.contains(facts.key)) facts.clear();

@@ -1,6 +1,8 @@
 // What has been learned about each return address, whichever chain it is part of.
 #pragma once
 
+#include <span>
+
 #include "os/extent.h"
 #include "os/lock.h"
 #include "site/code.h"
@@ -16,6 +18,10 @@ bool is_returning(CodeReader& code, uintptr_t return_address);
 ArgumentFlow argument_flow_of(CodeReader& code, uintptr_t return_address);
 // Zero if a register names it.
 uintptr_t callee_of(CodeReader& code, uintptr_t return_address);
+
+// Takes the steps from `frame` whose rules are known and that stay within `readable`, and stores
+// the return address before each, as far as `buffer` goes. Returns how many.
+size_t take_known_steps(Frame& frame, Extent readable, std::span<uintptr_t> buffer);
 
 // Under the site lock.
 void forget_facts(Extent code);

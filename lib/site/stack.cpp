@@ -1,6 +1,7 @@
 #include "site/stack.h"
 
 #include <atomic>
+#include <optional>
 
 #include "site/facts.h"
 #include "site/loaded.h"
@@ -20,11 +21,12 @@ bool step(CodeReader& code, Frame& frame) {
 }  // namespace
 
 std::span<uintptr_t> capture_stack(Frame frame, std::span<uintptr_t> buffer) {
-  CodeReader code;
   size_t count = 0;
-  while (count < buffer.size() && frame.return_address() != 0) {
+  for (std::optional<CodeReader> code; count < buffer.size();) {
+    count += take_known_steps(frame, known_stack_from(frame), buffer.subspan(count));
+    if (count == buffer.size() || frame.return_address() == 0) break;
     buffer[count++] = frame.return_address();
-    if (count == buffer.size() || !step(code, frame)) break;
+    if (count == buffer.size() || !step(code ? *code : code.emplace(), frame)) break;
   }
   return buffer.first(count);
 }
@@ -39,10 +41,11 @@ std::span<uintptr_t> capture_stack(Frame frame, std::span<uintptr_t> buffer) {
     end = found.end;
   }
   const Extent library{begin, end};
-  CodeReader code;
   Frame frame = CLING_CALLER();
-  while (library.contains(frame.return_address()))
-    if (!step(code, frame)) break;
+  while (library.contains(frame.return_address())) {
+    if (take_known_steps(frame, known_stack_from(frame), buffer.first(1)) != 0) continue;
+    if (CodeReader code; !step(code, frame)) break;
+  }
   return capture_stack(frame, buffer);
 }
 

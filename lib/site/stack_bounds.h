@@ -36,6 +36,11 @@ bool can_be_return_address(CodeReader& code, uintptr_t address);
   return own_stack.end - stack_pointer;
 }
 
+inline Extent known_stack_from(Frame frame) {
+  return {frame.stack_pointer - sizeof(uintptr_t),
+          frame.stack_pointer + known_bytes_above(frame.stack_pointer)};
+}
+
 // On any other stack, such as a coroutine's, a step into another page has to ask the kernel.
 enum class Ask : uint8_t {
   // Not if the same step from the same place has come to a real call before. This is for frames
@@ -49,8 +54,7 @@ bool step_with_care(FrameRule rule, Frame& frame, Ask ask);
 
 // Moves from a live frame to its caller's. False if that cannot be read.
 inline bool step_out(FrameRule rule, Frame& frame, Ask ask) {
-  const Extent known{frame.stack_pointer - sizeof(uintptr_t),
-                     frame.stack_pointer + known_bytes_above(frame.stack_pointer)};
+  const Extent known = known_stack_from(frame);
   return rule.step(frame, [known](uintptr_t address) { return known.contains(address); }) ||
          step_with_care(rule, frame, ask);
 }

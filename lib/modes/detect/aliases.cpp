@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "guard/guard_pages.h"
+#include "guard/hold_if_threaded.h"
 #include "guard/patterns.h"
 #include "heap/growth.h"
 #include "os/pages.h"
@@ -54,7 +55,7 @@ void* Aliases::allocate(const heap::Request& request, guard::StackId stack) {
   if (!shape || !is_usable_) return nullptr;
   char* object = nullptr;
   {
-    const os::Hold hold(lock_);
+    const guard::HoldIfThreaded hold(lock_);
     if (!find_row(*shape)) return nullptr;
     View& view = *classes_[*shape].view;
     const size_t row = classes_[*shape].row++;
@@ -100,23 +101,27 @@ View* Aliases::next_view(size_t shape) {
   return span == nullptr ? nullptr : span->next_view(space_);
 }
 
-size_t Aliases::release(const guard::Tracked& object, guard::StackId stack) {
-  View& view = *space_.find(object.address);
-  const size_t row = view.row_of(object.address);
-  lock_.lock();
+bool Aliases::begin_release(View& view, size_t row, guard::StackId stack) {
+  const guard::HoldIfThreaded hold(lock_);
   Alias alias = view.table[row];
-  if (alias.life() != Life::kLive) [[unlikely]] {
-    lock_.unlock();
-    object.report_double_free();
-    guard::stored_stacks.drop(stack);
-    return 0;
-  }
+  if (alias.life() != Life::kLive) return false;
   alias.release = stack;
   view.table[row] = alias.with(Life::kDying);
   ++view.freed;
   --live_objects_;
   live_bytes_ -= alias.size;
-  lock_.unlock();
+  return true;
+}
+
+size_t Aliases::release(const guard::Tracked& object, guard::StackId stack) {
+  View& view = *space_.find(object.address);
+  const size_t row = view.row_of(object.address);
+  if (!begin_release(view, row, stack)) [[unlikely]] {
+    object.report_double_free();
+    guard::stored_stacks.drop(stack);
+    return 0;
+  }
+  const Alias alias = view.table[row];
 
   // A scan reads whole rows, and must not find the pointers of dead objects there.
   std::memset(pointer_to(object.address), holds_slots() ? 0 : guard::kCanaryByte, object.size);
@@ -125,7 +130,7 @@ size_t Aliases::release(const guard::Tracked& object, guard::StackId stack) {
     is_usable_ = false;
     return 0;
   }
-  const os::Hold hold(lock_);
+  const guard::HoldIfThreaded hold(lock_);
   view.table[row] = alias.with(Life::kDead);
   if (holds_slots()) return view.shape.row_size() + kWeightOfHeldByte * view.shape.slot_size;
   view.span.load()->release_slot(row, alias.slot);

@@ -91,6 +91,7 @@ class Aliases {
     size_t row = 0;
   };
 
+  bool begin_release(View& view, size_t row, guard::StackId stack);
   void report_damage(const View& view, size_t row);
   // These need the lock.
   std::optional<Blame> find_blame(const View& view, size_t row) const;

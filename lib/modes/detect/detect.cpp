@@ -73,8 +73,12 @@ class Detect final : public Mode, public guard::Tracker {
     const std::optional<Tracked> object = find_tracked(address_of(pointer));
     if (!object) return heap::release(unless_uninitialised(pointer));
     if (!object->check_live(pointer, Operation::kFree)) return;
+    // Its canaries arrive while the stack is walked.
+    __builtin_prefetch(pointer_to(object->address - 1));
+    __builtin_prefetch(pointer_to(object->bytes().end));
+    const StackId stack = stored_stacks.add_current();
     check_canary(*object);
-    revoke(*object, stored_stacks.add_current());
+    revoke(*object, stack);
   }
 
   report::Object inspect(const void* pointer, Operation operation) override {

@@ -102,7 +102,8 @@ class OwnPages final : public scan::RetiredSet {
 
   os::Lock lock_;
   FenceBudget budget_;
-  guard::GuardPages guards_{kProtectionBudget};
+  guard::GuardPages guards_{kProtectionBudget, os::Sharing::kPrivate,
+                            guard::GuardPages::First::kRegions};
   guard::GuardPages fences_{kFenceProtectionBudget, os::Sharing::kPrivate,
                             guard::GuardPages::First::kRegions};
   // Written under the lock.
