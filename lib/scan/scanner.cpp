@@ -25,7 +25,6 @@ using enum Health::ScanFailure;
 
 // What each of these costs, as the bytes that could be read in that time.
 constexpr size_t kWorkPerThread = 256 * kKiB;
-constexpr size_t kWorkPerMapping = 16 * kKiB;
 constexpr size_t kWorkPerPageTableByte = 8;
 constexpr size_t kWorkPerStop = 512 * kKiB;
 constexpr size_t kWorkPerTargetStep = 128 * kKiB;

@@ -20,6 +20,9 @@ void prepare();
 // the very addresses that a scan looks for.
 void wipe_dead_frames();
 
+// What each mapping adds to the work below.
+inline constexpr size_t kWorkPerMapping = 16 * kKiB;
+
 struct Outcome {
   // False if a thread did not stop or a root could not be read. Nothing was reclaimed then.
   bool complete = true;

@@ -244,7 +244,8 @@ void Aliases::condemn(scan::Filter& filter) {
       });
     });
   });
-  scan_work_ = space_.mapped_views() * kWorkPerView + live_objects_ * kWorkPerLiveObject;
+  scanned_views_ = space_.mapped_views();
+  scan_work_ = scanned_views_ * kWorkPerView + live_objects_ * kWorkPerLiveObject;
 }
 
 void Aliases::mark(uintptr_t address) {

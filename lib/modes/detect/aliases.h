@@ -68,6 +68,7 @@ class Aliases {
   scan::Target::Swept sweep(bool complete);
   // What the last scan cost here besides reading objects, in the scanner's unit.
   size_t scan_work() const { return scan_work_; }
+  size_t scanned_views() const { return scanned_views_; }
 
   // Returns every empty page and view. True if there were pages.
   bool trim();
@@ -116,9 +117,10 @@ class Aliases {
   std::array<SizeClass, kShapes.size()> classes_{};
   size_t live_objects_ = 0;
   size_t live_bytes_ = 0;
-  // These two are guarded by scan::lock().
+  // These three are guarded by scan::lock().
   size_t condemned_bytes_ = 0;
   size_t scan_work_ = 0;
+  size_t scanned_views_ = 0;
 };
 
 }  // namespace cling::detect

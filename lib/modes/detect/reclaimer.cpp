@@ -32,7 +32,9 @@ size_t Reclaimer::scan() {
 size_t Reclaimer::scan_with_lock() {
   pace_.restart();
   const scan::Outcome outcome = scan::collect(*this);
-  const size_t work = outcome.work + aliases_.scan_work();
+  // At a mapping's full weight, a small view would put the next scan off by more than it can serve.
+  const size_t of_views = std::min(outcome.work, aliases_.scanned_views() * scan::kWorkPerMapping);
+  const size_t work = outcome.work - of_views + aliases_.scan_work();
   pace_.set_threshold(work / kWorkPerRevokedPage * os::page_size(), !outcome.complete);
   heap::reclaim::tick();
   return outcome.swept.reclaimed_bytes;
