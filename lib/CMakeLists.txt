@@ -66,7 +66,8 @@ set(cold_names log_file whoami output input tool ending
                dangling popen privileges runtime mappings proc_file shared_pages census tracked
                blame overrun uninitialised fork_copy own_pages reclaimer view_space roots used_pages)
 list(JOIN cold_names | cold_names)
-list(FILTER cold_sources INCLUDE REGEX "^(report|leaks)/|^(os|scan)/threads|/(${cold_names})[.]cpp$")
+list(FILTER cold_sources INCLUDE REGEX
+     "^(report|leaks|api/checks)/|^(os|scan)/threads|/(${cold_names})[.]cpp$")
 set_source_files_properties(${cold_sources} PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-Os>
                                                        SKIP_PRECOMPILE_HEADERS ON)
 set_source_files_properties(api/new_failure.cpp

@@ -38,8 +38,9 @@ template <auto kOwn, auto kPlain, class... Arguments>
 template <class Form>
 [[gnu::always_inline]] inline void* serve_new(Form* plain, size_t token, size_t alignment,
                                               size_t size, const auto&... extra) {
+  const Order order{.size = size, .policy = {Entry::kCompiledNew}};
   void* object = is_own_new(pointer_to(address_of(plain))) && !is_malloc_wrapped()
-                     ? try_allocate(Order{size}.aligned(alignment), token, CLING_CALLER())
+                     ? try_allocate(order.aligned(alignment), token, CLING_CALLER())
                      : nullptr;
   return object != nullptr ? object : plain(size, extra...);
 }

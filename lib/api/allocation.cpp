@@ -4,6 +4,7 @@
 
 #include "api/arguments.h"
 #include "api/bypass.h"
+#include "api/checks/mismatch.h"
 #include "api/deepbind.h"
 #include "api/new_failure.h"
 #include "site/sites.h"
@@ -51,6 +52,9 @@ void* ask_mode(site::Destination destination, Order order) {
   void* object = running.allocate({destination.site, destination.is_first_size, order.is_zeroed,
                                    order.size, order.alignment()});
   open_fast_paths(running);
+  if (checks::checks_families && (order.policy.family() != Family::kMalloc || order.is_aligned()))
+      [[unlikely]]
+    checks::note_origin(object, order.policy.family(), order.alignment());
   return object;
 }
 
@@ -66,7 +70,7 @@ site::Destination learn_destination(const site::Call& call) {
 void* allocate_slowly(Order order, SiteSource source, heap::CachedRoute* route, Frame caller) {
   // Pairs with the store to a pool ID that `source` may come from, and so shows its site's record.
   std::atomic_thread_fence(std::memory_order_acquire);
-  const bool is_bypassed = route == nullptr && must_bypass(order.policy.bypass);
+  const bool is_bypassed = route == nullptr && must_bypass(order.policy.bypass());
   // Only an impossible size can match a route that has no first size, or that goes on.
   const bool needs_site = !is_bypassed && order.size <= heap::kLargestObject;
 

@@ -19,7 +19,7 @@ constexpr uint64_t kProgramNameTag = 0;
 
 // For an ID that names no pool. Zero means that memory was exhausted.
 [[gnu::cold]] void* allocate_in_none(Order order, uint32_t id) {
-  if (must_bypass(order.policy.bypass)) return allocate_bypassed(order);
+  if (must_bypass(order.policy.bypass())) return allocate_bypassed(order);
   if (id == 0) return fail_with(ENOMEM);
   report::fail([&](Text& out) {
     out << "pool " << id << " did not come from cling_pool_named or cling_pool_keyed";

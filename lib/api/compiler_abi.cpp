@@ -37,7 +37,7 @@ using abi::PoolId;
 
 [[gnu::always_inline]] inline void* allocate_by_id(Order order, PoolId* id) {
   // Valgrind's malloc has the address of ours.
-  if (order.policy.bypass == Bypass::kNever) order.policy = kAsOwn;
+  if (order.policy.entry == Entry::kMalloc) order.policy = {Entry::kCompiledMalloc};
   // Relaxed: the fast path uses only these bits, and allocate_slowly() starts with a fence.
   const SiteSource source(std::atomic_ref(id->cache).load(std::memory_order_relaxed));
   if (!source.is_given() && source.bits() == 0) [[unlikely]]
@@ -51,7 +51,7 @@ template <class... Rest>
                                               void* (*original)(size_t, Rest...), size_t size,
                                               std::type_identity_t<Rest>... rest) {
   const Order order =
-      Order{.size = size, .policy = kAsNothrowNew}.aligned(static_cast<size_t>(alignment));
+      Order{.size = size, .policy = {Entry::kCompiledNew}}.aligned(static_cast<size_t>(alignment));
   void* object = is_own_new(pointer_to(address_of(original))) ? allocate_by_id(order, id) : nullptr;
   return object != nullptr ? object : original(size, rest...);
 }
@@ -117,10 +117,11 @@ CLING_EXPORT void* __cling_v1_valloc(size_t size, PoolId* id, void* (*original)(
 }
 
 CLING_EXPORT void* __cling_v1_new(size_t size, PoolId* id, void* (*original)(size_t)) {
-  if (original != cling_own_new && (original != cling_own_new_array || !has_own_single_new()))
-      [[unlikely]]
+  if (original == cling_own_new) [[likely]]
+    return allocate_by_id({.size = size, .policy = kAsNew}, id);
+  if (original != cling_own_new_array || !has_own_single_new()) [[unlikely]]
     return original(size);
-  return allocate_by_id({.size = size, .policy = kAsNew}, id);
+  return allocate_by_id({.size = size, .policy = kAsNewArray}, id);
 }
 
 CLING_EXPORT void* __cling_v1_new_aligned(size_t size, std::align_val_t alignment, PoolId* id,

@@ -60,11 +60,6 @@ bool is_extension(std::string_view name) {
          std::ranges::any_of(kPrefixes, [name](auto prefix) { return name.starts_with(prefix); });
 }
 
-bool is_other_allocator(const DynamicSymbols& module) {
-  return module.find("malloc") != nullptr && !module.is_own() &&
-         (module.find("mallocx") != nullptr || module.find("tc_malloc") != nullptr);
-}
-
 // `edit_more` runs while the symbols are writable.
 void redirect(const DynamicSymbols& module, const DynamicSymbols& runtime,
               Callback<void()> edit_more) {
@@ -153,6 +148,11 @@ void redirect_allocator_symbols() {
   if (!can_wait || has_symbols_in_code(*libc)) return redirect_libc(*libc);
   waiting_libc = libc;
   is_libc_waiting = true;
+}
+
+bool is_other_allocator(const DynamicSymbols& module) {
+  return module.find("malloc") != nullptr && !module.is_own() &&
+         (module.find("mallocx") != nullptr || module.find("tc_malloc") != nullptr);
 }
 
 bool is_other_allocator_loaded() {

@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "support/dynamic_symbols.h"
 #include "support/relaxed.h"
 
 namespace cling {
@@ -36,6 +37,7 @@ inline void note_allocation_from(uintptr_t address) {
 void redirect_allocator_symbols();
 
 // Whether a module other than ours defines the functions of jemalloc or tcmalloc.
+bool is_other_allocator(const DynamicSymbols& module);
 bool is_other_allocator_loaded();
 
 }  // namespace cling

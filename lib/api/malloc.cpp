@@ -14,6 +14,7 @@
 #include "os/pages.h"
 
 using cling::allocate;
+using cling::Family;
 using cling::Order;
 using enum cling::SizeArgument;
 
@@ -22,14 +23,15 @@ extern "C" {
 
 CLING_EXPORT void* malloc(size_t size) { return allocate({size}); }
 
-CLING_EXPORT void free(void* object) { cling::release(object); }
+CLING_EXPORT void free(void* object) { cling::release<Family::kMalloc>(object); }
 
 CLING_EXPORT void* calloc(size_t count, size_t element_size) {
   return allocate(Order{cling::size_of_array(count, element_size), kFirstTimesSecond}.zeroed());
 }
 
 CLING_EXPORT void* realloc(void* object, size_t size) {
-  return object != nullptr ? cling::reallocate(object, size) : allocate({size, kSecond});
+  return object != nullptr ? cling::reallocate<Family::kMalloc>(object, size)
+                           : allocate({size, kSecond});
 }
 
 CLING_EXPORT void* reallocarray(void* object, size_t count, size_t element_size) {
@@ -58,13 +60,13 @@ CLING_EXPORT void* pvalloc(size_t size) {
 }
 
 CLING_EXPORT void free_sized(void* object, size_t size) {
-  if (cling::checks_sizes) cling::check_size(object, size, 1);
-  cling::release(object);
+  if (cling::checks_sizes) cling::check_size(object, Family::kMalloc, size, 1);
+  cling::release<Family::kMalloc>(object);
 }
 
 CLING_EXPORT void free_aligned_sized(void* object, size_t alignment, size_t size) {
-  if (cling::checks_sizes) cling::check_size(object, size, alignment);
-  cling::release(object);
+  if (cling::checks_sizes) cling::check_size(object, Family::kMalloc, size, alignment);
+  cling::release<Family::kMalloc>(object);
 }
 
 CLING_EXPORT size_t malloc_usable_size(void* object) { return cling::usable_size(object); }

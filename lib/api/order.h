@@ -5,11 +5,14 @@
 #include <bit>
 #include <cstdint>
 
+#include "guard/tracked.h"
 #include "heap/size_class.h"
 #include "site/routes.h"
 #include "site/sites.h"
 
 namespace cling {
+
+using guard::Family;
 
 // When the object must come from the process's malloc instead, because its free may get it.
 enum class Bypass : uint8_t {
@@ -30,17 +33,42 @@ enum class OnFailure : uint8_t {
   kFollowNewMode,
 };
 
-// The default is malloc's.
+// Which function the program has called.
+enum class Entry : uint8_t {
+  kMalloc,
+  // What a compiler has put in the place of malloc.
+  kCompiledMalloc,
+  kNew,
+  kNewArray,
+  // What a compiler has put in the place of a form of operator new, for an object or an array.
+  kCompiledNew,
+  // Those of cling.h, on which a class may build its operator new.
+  kOwn,
+  // Those of jemalloc and tcmalloc.
+  kExtension,
+};
+
+// The default is malloc's. With a third byte, GCC would keep an order on the stack.
 struct Policy {
-  Bypass bypass = Bypass::kNever;
+  constexpr Bypass bypass() const {
+    if (entry == Entry::kMalloc) return Bypass::kNever;
+    if (entry == Entry::kExtension) return Bypass::kIfUnused;
+    return entry == Entry::kCompiledMalloc || entry == Entry::kOwn ? Bypass::kUnlessProcessMalloc
+                                                                   : Bypass::kUnlessFirstMalloc;
+  }
+  constexpr Family family() const {
+    if (entry == Entry::kMalloc || entry == Entry::kCompiledMalloc) return Family::kMalloc;
+    if (entry == Entry::kNew) return Family::kNew;
+    return entry == Entry::kNewArray ? Family::kNewArray : Family::kAny;
+  }
+
+  Entry entry = Entry::kMalloc;
   OnFailure on_failure = OnFailure::kReturnNull;
 };
 
-inline constexpr Policy kAsNew{Bypass::kUnlessFirstMalloc, OnFailure::kThrow};
-// For the first try of a form that has a failure of its own.
-inline constexpr Policy kAsNothrowNew{Bypass::kUnlessFirstMalloc, OnFailure::kReturnNull};
-// For cling.h, and for the calls that a compiler has put in the place of malloc's.
-inline constexpr Policy kAsOwn{Bypass::kUnlessProcessMalloc, OnFailure::kReturnNull};
+inline constexpr Policy kAsNew{Entry::kNew, OnFailure::kThrow};
+inline constexpr Policy kAsNewArray{Entry::kNewArray, OnFailure::kThrow};
+inline constexpr Policy kAsOwn{Entry::kOwn};
 
 // Two words, of which the second is a constant in most functions.
 struct Order {

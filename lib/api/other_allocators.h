@@ -9,7 +9,7 @@
 
 namespace cling::extension {
 
-inline constexpr Policy kPolicy{Bypass::kIfUnused, OnFailure::kReturnNull};
+inline constexpr Policy kPolicy{Entry::kExtension, OnFailure::kReturnNull};
 
 // The bits of jemalloc's flags that hold the logarithm of the alignment.
 inline constexpr int kAlignmentBits = 0x3f;

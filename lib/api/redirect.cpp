@@ -99,8 +99,8 @@ bool rebind_copies(const DynamicSymbols& program, const DynamicSymbols& library,
 bool redirect_in(const DynamicSymbols& libc, Redirections redirections) {
   for (Redirection& one : redirections) {
     one.replaced = libc.address_of_definition(one.name);
-    Slot& original = slot_at(address_of(one.original));
-    if (original == 0) original = one.replaced;
+    const uintptr_t original = address_of(one.original);
+    if (original != 0 && slot_at(original) == 0) slot_at(original) = one.replaced;
   }
   bool is_complete = libc.edit([&] {
     for (const Redirection& one : redirections)

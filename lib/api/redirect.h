@@ -19,8 +19,13 @@ struct Redirection {
   // no such function. If the name is redirected already, it gets the function that stands there.
   template <auto kOurs>
   static Redirection to(const char* name, decltype(kOurs)& original) {
+    return untyped<kOurs>(name, &original);
+  }
+  // `original` is the address of any pointer to a function, or null.
+  template <auto kOurs>
+  static Redirection untyped(const char* name, void* original) {
     constexpr auto kResolver = +[] { return kOurs; };
-    return {name, address_of(kOurs), address_of(kResolver), &original};
+    return {name, address_of(kOurs), address_of(kResolver), original};
   }
 
   const char* name;

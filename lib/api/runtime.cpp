@@ -3,11 +3,13 @@
 #include <cerrno>
 #include <cstdlib>
 
+#include "api/checks/mismatch.h"
 #include "api/deepbind.h"
 #include "api/ending.h"
 #include "api/export.h"
 #include "api/fork.h"
 #include "api/marker.h"
+#include "api/new.h"
 #include "api/own_functions.h"
 #include "api/publish.h"
 #include "api/sized_release.h"
@@ -127,7 +129,9 @@ Mode& detail::start() {
   heap::threads::start();
   Mode& started = start_mode(*options.mode);
   if (options.leaks) scan::prepare();
-  checks_sizes = options.check_sizes && is_hardened(*options.mode);
+  checks::checks_families = options.mode == ModeName::kDetect;
+  checks_sizes = options.check_sizes && (is_hardened(*options.mode) || checks::checks_families);
+  start_operators();
   is_release_plain = started.allows_fast_release();
   started_mode = &started;
   register_fork_handlers();

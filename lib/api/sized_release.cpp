@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "api/checks/mismatch.h"
 #include "api/runtime.h"
 #include "modes/hardened/objects.h"
 #include "os/sealed.h"
@@ -35,7 +36,9 @@ bool could_be_asked_as(size_t asked, size_t stated, size_t alignment) {
 
 CLING_SEALED constinit bool checks_sizes = false;
 
-void check_size(const void* object, size_t size, size_t alignment) {
+void check_size(const void* object, guard::Family family, size_t size, size_t alignment) {
+  if (checks::checks_families) [[unlikely]]
+    return checks::check_figures(object, family, size, alignment);
   const std::optional<hardened::Asked> asked = hardened::asked_for(address_of(object));
   if (!asked || asked->size != size ||
       asked->alignment != std::max(alignment, heap::kMinimumAlignment)) [[unlikely]]

@@ -4,12 +4,14 @@
 
 #include <cstddef>
 
+#include "guard/tracked.h"
+
 namespace cling {
 
-// Only the hardened mode knows what was asked for. Sealed.
+// Only the hardened modes and detect know what was asked for. Sealed.
 extern constinit bool checks_sizes;
 
 // Reports an object that was asked for with other figures. Any pointer may be given.
-void check_size(const void* object, size_t size, size_t alignment);
+void check_size(const void* object, guard::Family family, size_t size, size_t alignment);
 
 }  // namespace cling

@@ -19,9 +19,9 @@ using enum SizeArgument;
 
 namespace {
 
-constexpr Policy kPlain{Bypass::kIfUnused, OnFailure::kFollowNewMode};
-constexpr Policy kThrowing{Bypass::kIfUnused, OnFailure::kThrow};
-constexpr Policy kNothrow{Bypass::kIfUnused, OnFailure::kCallHandler};
+constexpr Policy kPlain{Entry::kExtension, OnFailure::kFollowNewMode};
+constexpr Policy kThrowing{Entry::kExtension, OnFailure::kThrow};
+constexpr Policy kNothrow{Entry::kExtension, OnFailure::kCallHandler};
 
 }  // namespace
 

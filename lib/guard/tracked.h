@@ -22,7 +22,7 @@ enum class Life : uint8_t {
 };
 
 // Which functions may free an object.
-enum class Family : uint8_t { kMalloc, kNew, kNewArray };
+enum class Family : uint8_t { kMalloc, kNew, kNewArray, kAny };
 
 // How a live object was asked for. A new one has zeroes.
 struct Origin {

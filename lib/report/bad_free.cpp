@@ -62,6 +62,14 @@ void wrong_alignment(const Object& object, size_t asked, size_t stated) {
   halt({"invalid-free", sentence, object.address, object});
 }
 
+void mismatched_free(std::string_view releaser, const Object& object, Sentence difference,
+                     const History& history) {
+  const auto sentence = [&](Text& out) {
+    difference(out << releaser << " of the " << object << ", which ");
+  };
+  halt_or_go_on({"mismatched-free", sentence, object.address, object, history});
+}
+
 void survivable::bad_pointer(Operation operation, uintptr_t address,
                              const std::optional<Object>& holder, const History& history) {
   describe(halt_or_go_on, operation, address, holder, history);

@@ -26,6 +26,10 @@ namespace report {
 [[noreturn, gnu::cold]] void wrong_size(const Object& object, size_t stated);
 [[noreturn, gnu::cold]] void wrong_alignment(const Object& object, size_t asked, size_t stated);
 
+// "RELEASER of the OBJECT, which DIFFERENCE". Returns under halt_on_error=0.
+[[gnu::cold]] void mismatched_free(std::string_view releaser, const Object& object,
+                                   Sentence difference, const History& history);
+
 // Returns under halt_on_error=0.
 namespace survivable {
 [[gnu::cold]] void bad_pointer(Operation operation, uintptr_t address,

@@ -54,6 +54,7 @@ class DynamicSymbols {
   }
 
   uintptr_t load_bias() const { return load_bias_; }
+  std::span<const Segment> segments() const { return segments_; }
   uintptr_t table_address() const { return reinterpret_cast<uintptr_t>(symbols_); }
 
   // The loaded segment that holds the address, if this module has one.

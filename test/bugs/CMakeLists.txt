@@ -1,0 +1,1 @@
+cling_add_pytest(bugs)
