@@ -8,6 +8,7 @@
 #include "modes/counting/counting.h"
 #include "os/libc.h"
 #include "report/log.h"
+#include "report/standard_error.h"
 #include "report/summary.h"
 #include "support/options.h"
 
@@ -23,6 +24,7 @@ std::optional<report::LeakTotals> check_for_leaks(bool is_exiting) {
 }
 
 void conclude(void* /*unused*/) {
+  report::standard_error::use_spare_if_closed();
   const std::optional<report::LeakTotals> leaks =
       options.leaks ? check_for_leaks(true) : report::LeakTotals();
   report::summary::write(leaks.value_or(report::LeakTotals()));
@@ -39,7 +41,7 @@ void conclude(void* /*unused*/) {
 // thread's destructors run before those, and a copy made this late keeps no pipe open for long.
 void prepare_ending() {
   const auto arrange = [] {
-    os::call_before_exit_handlers([](void*) { report::keep_standard_error(); });
+    os::call_before_exit_handlers([](void*) { report::standard_error::keep(); });
   };
   if (counting::is_on())
     counting::leave_out(arrange);

@@ -19,6 +19,7 @@
 #include "modes/counting/profile.h"
 #include "os/output.h"
 #include "os/threads.h"
+#include "report/standard_error.h"
 #include "scan/scanner.h"
 #include "site/sites.h"
 #include "support/meta_heap.h"
@@ -118,7 +119,7 @@ GlibcInfo glibc_info() { return describe_as_glibc<GlibcInfo>(INT_MAX); }
 GlibcInfo2 glibc_info2() { return describe_as_glibc<GlibcInfo2>(SIZE_MAX); }
 
 void write_statistics_at_exit() {
-  if (options.stats) print_summary(report::standard_error());
+  if (options.stats) print_summary(report::standard_error::descriptor());
   const std::string_view path = options.profile;
   if (path.empty()) return;
   const int error = counting::write_profile(path, counting::RelativeTo::kOrigin, true);

@@ -6,13 +6,13 @@
 #include <utility>
 
 #include "os/log_file.h"
-#include "os/output.h"
 #include "os/processor.h"
 #include "os/sealed.h"
 #include "os/threads.h"
 #include "report/log.h"
 #include "report/record.h"
 #include "report/repeats.h"
+#include "report/standard_error.h"
 #include "report/summary.h"
 #include "report/suppressions.h"
 #include "report/symbolizer.h"
@@ -37,7 +37,6 @@ CLING_SEALED constinit const char* program_at_start = nullptr;
 // What the user gave as halt_on_error. The modes go by the option, which is off wherever an error
 // may have to be survived.
 CLING_SEALED constinit bool halts_unless_suppressed = true;
-constinit std::atomic<int> error_descriptor = os::kStandardError;
 // The latest thread to begin a fatal report.
 constinit std::atomic<uintptr_t> dying_thread = 0;
 // The thread whose turn it is to write: a pipe keeps only short writes whole.
@@ -55,6 +54,8 @@ void take_turn() {
     os::wait_a_millisecond_while(unchanging, 0);
   }
 }
+
+bool may_symbolize() { return options.symbolize || options.suppressions[0] != '\0'; }
 
 bool is_json() { return options.log_format == LogFormat::kJson; }
 
@@ -94,7 +95,7 @@ class Delivery {
 
  private:
   static void write_to_standard_error(std::string_view text) {
-    const int descriptor = error_descriptor;
+    const int descriptor = standard_error::descriptor();
     // With the default options, the first line needs no call that asks about the descriptor.
     const bool is_careful = log::is_on() || !options.halt_on_error;
     if (is_careful && !(log::is_standard_error(descriptor) && os::becomes_writable(descriptor)))
@@ -204,10 +205,11 @@ void fail(Sentence sentence) {
 void start() {
   os::record_process();
   if (options.suppressions[0] != '\0') suppressions::load();
-  if (options.symbolize || options.suppressions[0] != '\0') symbolizer::start();
+  if (may_symbolize()) symbolizer::start();
   halts_unless_suppressed = options.halt_on_error;
   if (suppressions::has_errors()) options.halt_on_error = false;
   if (!options.halt_on_error) prepare_for_repeats();
+  if (options.leaks && !log::is_on()) standard_error::make_spare();
   if (!log::is_on()) return;
   in_workspace(false, [](std::span<char> memory) {
     const std::string_view program = os::executable_path(memory);
@@ -227,19 +229,15 @@ void start_in_child() {
   os::record_process();
   writing_thread = dying_thread = 0;
   if (!options.halt_on_error) summary::start_in_child();
-  if (options.symbolize || options.suppressions[0] != '\0') symbolizer::start_in_child();
+  if (may_symbolize()) symbolizer::start_in_child();
+  if (options.leaks) standard_error::drop_spare();
   if (log::is_on()) reopen_log();
 }
-
-void keep_standard_error() {
-  if (const int copy = os::duplicate(os::kStandardError); copy >= 0) error_descriptor = copy;
-}
-
-int standard_error() { return error_descriptor; }
 
 // The program may have caught the abort and gone on, so this does not wait for ever.
 void wait_for_fatal_report() {
   if (dying_thread == 0 || dying_thread == os::thread_identity() || !options.symbolize) return;
+  // This waits for a tool that is running, however long that takes.
   symbolizer::learn([](PlaceVisitor) {});
   take_turn();
   writing_thread = 0;

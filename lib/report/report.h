@@ -72,10 +72,6 @@ void start();
 void start_in_child();
 // For a process that is about to lose the right to open its log, and may have closed it.
 void keep_log_open();
-// For a process that is about to exit, and may close its standard error first.
-void keep_standard_error();
-// The descriptor, or that copy of it.
-int standard_error();
 // Keeps a normal exit from overtaking another thread's report and its abort.
 void wait_for_fatal_report();
 

@@ -141,11 +141,11 @@ void ask(Store& in, std::span<Place> questions) {
   if (questions.empty() || os::sandbox_state() != sandbox_at_start) return;
   while (!questions.empty()) {
     const Place first = questions.front();
-    const auto others = std::ranges::partition(questions, [&](const Place& place) {
+    const auto others = std::partition(questions.begin(), questions.end(), [&](const Place& place) {
       return place.module == first.module && place.is_loaded == first.is_loaded;
     });
-    ask_about_module(in, {questions.begin(), others.begin()});
-    questions = {others.begin(), others.end()};
+    ask_about_module(in, {questions.begin(), others});
+    questions = {others, questions.end()};
   }
 }
 

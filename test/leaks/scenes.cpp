@@ -268,9 +268,8 @@ SCENE in_child() {
 }
 
 SCENE quit() { _exit(4); }
-SCENE close_stderr() {
-  atexit([] { fclose(stderr); });
-}
+SCENE close_stderr() { fclose(stderr); }
+SCENE close_stderr_at_exit() { atexit(close_stderr); }
 SCENE move_away() {
   if (chdir("/") != 0) abort();
 }
@@ -364,6 +363,7 @@ static const struct {
     NAMED(in_child),
     NAMED(quit),
     NAMED(close_stderr),
+    NAMED(close_stderr_at_exit),
     NAMED(move_away),
     NAMED(no_descriptors),
     NAMED(forbid_processes),

@@ -144,8 +144,9 @@ def test_underscore_exit_makes_no_check(scenes):
     assert (result.returncode, leaks) == (4, [])
 
 
-def test_report_comes_although_the_program_closes_standard_error(scenes):
-    assert counts(check(scenes, "", "small close_stderr")[1]) == (1, 0)
+@pytest.mark.parametrize("words", ["close_stderr", "in_child close_stderr_at_exit"])
+def test_report_comes_although_the_program_closes_standard_error(scenes, words):
+    assert counts(check(scenes, "", f"{words} small")[1]) == (1, 0)
 
 
 def test_check_that_cannot_be_made_does_not_pass(scenes):
