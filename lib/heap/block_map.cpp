@@ -34,8 +34,7 @@ bool BlockMap::start() {
     return false;
   }
   root_ = pointer_to<Entry>(root.begin);
-  std::atomic_thread_fence(std::memory_order_release);
-  address_mask_ = (uintptr_t{1} << os::kAddressBits) - 1;
+  std::atomic_ref(address_mask_).store((uintptr_t{1} << os::kAddressBits) - 1);
   return true;
 }
 

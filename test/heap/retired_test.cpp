@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "harness.h"
+#include "heap/central.h"
 
 namespace cling::heap {
 namespace {
