@@ -116,11 +116,14 @@ class BlockMap {
   template <std::memory_order kOrder = std::memory_order_seq_cst>
   [[gnu::always_inline]] Entry& entry_for(uintptr_t address) const {
     address &= address_mask_;
+    const size_t index = leaf_index(address);
+    // Otherwise the compiler shifts the address first, and needs a copy of it.
+    asm("" : "+r"(address) : "r"(index));
     const size_t distance = root_[address >> kLeafShift].load(kOrder);
     Entry* leaf = pointer_to<Entry>(address_of(root_) + distance * sizeof(Entry));
     // Otherwise the compiler regroups the sum, into one instruction more.
     asm("" : "+r"(leaf));
-    return leaf[leaf_index(address)];
+    return leaf[index];
   }
   template <std::memory_order kOrder>
   [[gnu::always_inline]] Bucket* look_up(uintptr_t address) const {
@@ -143,7 +146,7 @@ class BlockMap {
   static constinit Entry no_root_;
 };
 
-extern constinit BlockMap block_map;
+[[gnu::visibility("hidden")]] extern constinit BlockMap block_map;
 
 // Bounds on the upper 32 bits of every covered address. Written under the meta-heap's lock.
 struct alignas(uintptr_t) UpperHalves {

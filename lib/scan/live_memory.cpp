@@ -40,15 +40,18 @@ void for_each_live_part(Extent pages, Leftovers leftovers, DeadSlots dead_slots,
   constexpr size_t kSmallestRun = size_t{1} << heap::central::kSmallestRunShift;
   Joiner parts(pages, visit);
   for (uintptr_t at = pages.begin; at < pages.end;) {
-    const heap::Bucket* bucket = heap::block_map.find(at);
-    if (bucket == nullptr || (bucket->is_starter() && leftovers == Leftovers::kWiped)) {
+    heap::Bucket* bucket = heap::block_map.find(at);
+    // Only a starter run can be in the map before it is carved, which may be happening now.
+    const bool is_carved = bucket != nullptr && bucket->is_described();
+    if (bucket == nullptr ||
+        (leftovers == Leftovers::kWiped && (!is_carved || bucket->is_starter()))) {
       const uintptr_t end = align_up(at + 1, heap::kBlockSize);
       if (bucket != nullptr || !heap::block_map.is_claimed(at)) parts.add({at, end});
       at = end;
       continue;
     }
     // A starter run may be shorter than its place in the block, or not carved yet.
-    const Extent extent = bucket->extent();
+    const Extent extent = is_carved ? bucket->extent() : Extent();
     if (!extent.contains(at)) {
       at = align_up(at + 1, kSmallestRun);
       continue;
