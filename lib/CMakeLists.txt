@@ -65,6 +65,7 @@ set(cold_names log_file whoami output input tool ending
                report_stack deepbind redirect signals static_signals stop_signal patient_fork emulator
                dangling popen privileges runtime mappings proc_file shared_pages census tracked
                blame overrun uninitialised fork_copy own_pages reclaimer view_space roots used_pages)
+list(APPEND cold_names thread_records signal_stack gates interrupted_wait call_number stacks sharing)
 list(JOIN cold_names | cold_names)
 list(FILTER cold_sources INCLUDE REGEX
      "^(report|leaks|api/checks)/|^(os|scan)/threads|/(${cold_names})[.]cpp$")
@@ -72,6 +73,9 @@ set_source_files_properties(${cold_sources} PROPERTIES COMPILE_OPTIONS $<$<NOT:$
                                                        SKIP_PRECOMPILE_HEADERS ON)
 set_source_files_properties(api/new_failure.cpp
                             PROPERTIES COMPILE_OPTIONS -fexceptions SKIP_PRECOMPILE_HEADERS ON)
+
+set_source_files_properties(os/x86_64/rest_of_wait.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON
+                            COMPILE_OPTIONS "-Os;-mgeneral-regs-only;-fno-builtin")
 
 # See api/layout_version.h.
 set_source_files_properties(api/publish.cpp

@@ -4,6 +4,7 @@
 #include "leaks/leaks.h"
 #include "os/libc.h"
 #include "os/thread_life.h"
+#include "os/thread_records.h"
 #include "scan/scanner.h"
 #include "site/facts.h"
 
@@ -30,6 +31,7 @@ void prepare_fork() {
 
 template <bool kIsChild>
 void finish_fork() {
+  if (kIsChild) os::keep_only_own_record();
   if (!kIsChild) os::ThreadLife::resume_after_fork();
   kIsChild ? heap::threads::unlock_all_in_child() : heap::threads::unlock_all();
   site::site_lock.unlock_after_fork();

@@ -14,6 +14,7 @@
 #include "api/publish.h"
 #include "api/sized_release.h"
 #include "api/statistics.h"
+#include "api/waits.h"
 #include "modes/registry.h"
 #include "os/mangled.h"
 #include "os/pages.h"
@@ -77,6 +78,7 @@ void set_role(Role found, bool is_wrapped = false) {
   publish_layout(&__cling_v1_refcount_module != nullptr);
   if (!is_ours) return;
   redirect_allocator_symbols();
+  prepare_for_stops();
   prepare_ending();
   publish_marker(name_of(*options.mode));
 }

@@ -1,10 +1,13 @@
-// sigaction and its older relatives. They pass every call on; while a mode watches for faults,
-// they also keep its handler in front of the program's for SIGSEGV, and out of the program's sight.
+// sigaction, its older relatives, and sigaltstack. They pass every call on. A mode that watches for
+// faults keeps its handler in front of the program's for SIGSEGV, and one that stops threads puts a
+// gate in front of each handler. The program sees neither.
 
 #include "api/export.h"
 #include "api/next_definition.h"
 #include "api/static_signals.h"
+#include "api/waits.h"
 #include "guard/faults.h"
+#include "os/gates.h"
 #include "os/sealed.h"
 
 namespace cling {
@@ -32,20 +35,26 @@ CLING_SEALED constinit NextSignal next_sigset("sigset", static_signals::sigset);
 bool is_watched(int signal) { return signal == SIGSEGV && guard::is_watching_faults(); }
 
 int set_action(int signal, const SignalAction* action, SignalAction* old_action) {
-  if (!is_watched(signal)) return next_sigaction.get()(signal, action, old_action);
-  const SignalAction replacement = action ? guard::with_stand_in(*action) : SignalAction{};
+  const bool has_stand_in = is_watched(signal);
+  if (!has_stand_in && !os::are_handlers_gated())
+    return next_sigaction.get()(signal, action, old_action);
+  SignalAction replacement{};
+  if (action != nullptr)
+    replacement = os::with_gate(has_stand_in ? guard::with_stand_in(*action) : *action);
   const int result = next_sigaction.get()(signal, action ? &replacement : nullptr, old_action);
-  if (result == 0 && old_action != nullptr) *old_action = guard::without_stand_in(*old_action);
+  if (result == 0 && old_action != nullptr)
+    *old_action = guard::without_stand_in(os::without_gate(*old_action));
   return result;
 }
 
 // libc knows which flags and mask each of these functions implies, so it goes first.
 sighandler_t set_handler(const NextSignal& next, int signal, sighandler_t handler) {
-  if (!is_watched(signal)) return next.get()(signal, handler);
-  SignalAction old_action{};
-  old_action.sa_handler = next.get()(signal, handler);
-  guard::adopt_fault_action();
-  return guard::without_stand_in(old_action).sa_handler;
+  if (!is_watched(signal) && !os::are_handlers_gated()) return next.get()(signal, handler);
+  SignalAction action{};
+  action.sa_handler = handler;
+  action.sa_handler = next.get()(signal, os::with_gate(action).sa_handler);
+  if (is_watched(signal)) guard::adopt_fault_action();
+  return guard::without_stand_in(os::without_gate(action)).sa_handler;
 }
 
 int ignore(int signal) {
@@ -88,3 +97,7 @@ CLING_INTERPOSER sighandler_t sigset(int number, sighandler_t handler) {
 }
 
 CLING_INTERPOSER int sigignore(int number) { return cling::ignore(number); }
+
+CLING_INTERPOSER int sigaltstack(const stack_t* wanted, stack_t* old) {
+  return cling::exchange_signal_stack(wanted, old);
+}

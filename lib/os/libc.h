@@ -17,9 +17,9 @@
 //   loader_state()         The loader's list of modules, or null in a static program.
 //   is_part_of_libc(map)   Whether that module is one of the C library's files.
 //   kLoaderAddsBias        Whether the loader relocates the entries of a writable dynamic section.
-//   kLoaderUsesMalloc      Whether it allocates from the program's malloc, or from a heap of its
-//   own. kForkKeepsRobustList   Whether a child's thread still lists the robust mutexes of the
-//   parent's.
+//   kLoaderUsesMalloc      Whether it allocates from the program's malloc, not a heap of its own.
+//   kForkKeepsRobustList   Whether a child's thread still lists the parent's robust mutexes.
+//   kSignalsOfLibc         How many signals it keeps for itself, from number 32 on.
 #include CLING_FOR_LIBC(os, libc.h)
 
 namespace cling::os {

@@ -4,6 +4,7 @@
 
 #include "os/context.h"
 #include "os/extent.h"
+#include "os/gates.h"
 #include "os/processor.h"
 
 // libc's other name for sigaction. It supplies the return path that unwinders know.
@@ -12,6 +13,11 @@ extern "C" [[gnu::visibility("default")]] int __sigaction(int, const cling::Sign
 
 namespace cling::os {
 
+long exchange_kernel_action(int number, const KernelAction* wanted, KernelAction* old) {
+  return system_call(SYS_rt_sigaction, number, address_of(wanted), address_of(old),
+                     sizeof(uint64_t));
+}
+
 int exchange_action(int number, const SignalAction* action, SignalAction* old_action) {
   return __sigaction(number, action, old_action);
 }
@@ -19,10 +25,13 @@ int exchange_action(int number, const SignalAction* action, SignalAction* old_ac
 SignalAction fault_action() {
   SignalAction action{};
   __sigaction(SIGSEGV, nullptr, &action);
-  return action;
+  return without_gate(action);
 }
 
-void set_fault_action(const SignalAction& action) { __sigaction(SIGSEGV, &action, nullptr); }
+void set_fault_action(const SignalAction& action) {
+  const SignalAction gated = with_gate(action);
+  __sigaction(SIGSEGV, &gated, nullptr);
+}
 
 uint64_t change_mask(int how, uint64_t mask) {
   uint64_t old = 0;

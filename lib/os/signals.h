@@ -1,4 +1,4 @@
-// The action for SIGSEGV, and what its handler is told.
+// The actions of signals, and what a handler of SIGSEGV is told.
 #pragma once
 
 #include <csignal>
@@ -17,7 +17,21 @@ struct Access {
 
 namespace os {
 
-// These three bypass every interposer, ours included. The first is sigaction.
+using Handler = void (*)(int, siginfo_t*, void*);
+
+// The kernel's form of an action.
+struct KernelAction {
+  Handler handler;
+  uint64_t flags;
+  uintptr_t restorer;
+  uint64_t mask;
+};
+
+// Works for the signals that libc refuses too. Returns 0, or the negated error number.
+long exchange_kernel_action(int number, const KernelAction* wanted, KernelAction* old);
+
+// These three bypass every interposer, ours included. The first is sigaction. The others put in and
+// take out the gates of os/gates.h.
 int exchange_action(int number, const SignalAction* action, SignalAction* old_action);
 SignalAction fault_action();
 void set_fault_action(const SignalAction& action);

@@ -10,21 +10,13 @@
 #include <utility>
 
 #include "os/extent.h"
+#include "os/interrupted_wait.h"
+#include "os/process.h"
 #include "os/processor.h"
 #include "os/signals.h"
 
 namespace cling::os {
 namespace {
-
-using Handler = void (*)(int, siginfo_t*, void*);
-
-// The kernel's forms. libc's sigaction refuses this signal.
-struct Action {
-  Handler handler;
-  uint64_t flags;
-  uintptr_t restorer;
-  uint64_t mask;
-};
 
 constexpr uint64_t kHasRestorer = 0x04000000;
 
@@ -55,30 +47,27 @@ void handle(int number, siginfo_t* info, void* context) {
     if (const Handler next = next_handler.load()) next(number, info, context);
     return;
   }
+  const uint64_t start = nanoseconds();
   our_handler.load()(
       {static_cast<uint32_t>(info->si_timerid), static_cast<uint32_t>(info->si_overrun)},
-      *static_cast<const ucontext_t*>(context));
-}
-
-long exchange_in_kernel(int number, const Action* wanted, Action* old) {
-  return system_call(SYS_rt_sigaction, number, address_of(wanted), address_of(old),
-                     sizeof(uint64_t));
+      *static_cast<ucontext_t*>(context));
+  continue_interrupted_wait(*static_cast<ucontext_t*>(context), start);
 }
 
 // libc supplies the way back from a handler, and shows it in any action that it has set. This one
 // is of a signal that Linux never sends. Zero if libc leaves that to the kernel.
 uintptr_t find_restorer() {
-  Action original{};
-  Action made{};
+  KernelAction original{};
+  KernelAction made{};
   SignalAction same{};
-  exchange_in_kernel(SIGSTKFLT, nullptr, &original);
+  exchange_kernel_action(SIGSTKFLT, nullptr, &original);
   exchange_action(SIGSTKFLT, nullptr, &same);
   exchange_action(SIGSTKFLT, &same, nullptr);
-  exchange_in_kernel(SIGSTKFLT, &original, &made);
+  exchange_kernel_action(SIGSTKFLT, &original, &made);
   return (made.flags & kHasRestorer) != 0 ? made.restorer : 0;
 }
 
-Action make_action() {
+KernelAction make_action() {
   static constinit Mangled<uintptr_t> restorer;
   static constinit bool has_looked = false;
   if (!has_looked) restorer.store(find_restorer());
@@ -92,11 +81,11 @@ Action make_action() {
 // pthread_cancel, which may come after ours and displace it.
 bool install() {
   if (next_handler.load() != nullptr) return true;
-  const Action ours = make_action();
-  Action old{};
+  const KernelAction ours = make_action();
+  KernelAction old{};
   const uint64_t mask = change_mask(SIG_BLOCK, uint64_t{1} << (kStopSignal - 1));
   is_installing = true;
-  const bool is_installed = exchange_in_kernel(kStopSignal, &ours, &old) == 0;
+  const bool is_installed = exchange_kernel_action(kStopSignal, &ours, &old) == 0;
   if ((old.flags & SA_SIGINFO) != 0 && old.handler != handle) next_handler.store(old.handler);
   is_installing = false;
   restore_signal_mask(mask);

@@ -20,7 +20,7 @@ struct StopRequest {
 };
 
 // Runs with every signal blocked, on the thread's alternate stack if it has one.
-using StopHandler = void (*)(StopRequest request, const ucontext_t& context);
+using StopHandler = void (*)(StopRequest request, ucontext_t& context);
 
 // Puts `handler` in front of libc's, which still gets its own signals. Call it before each stop,
 // one thread at a time. False if the kernel refuses.

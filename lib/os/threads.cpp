@@ -29,14 +29,37 @@ std::array<char, 48> path_of(int thread, std::string_view name) {
   return path;
 }
 
-bool blocks_stop_signal(int thread, std::span<char> buffer) {
-  // qemu-user gives the program's signal 33 one of the host's numbers 35 to 37, by its version.
-  const uint64_t bits = host().is_emulator ? uint64_t{7} << 34 : uint64_t{1} << (kStopSignal - 1);
-  LineReader status(path_of(thread, "/status").data(), buffer);
-  while (std::optional<std::string_view> line = status.next()) {
-    if (take_field(*line, '\t') == "SigBlk:") return (take_number(*line, 16) & bits) == bits;
-  }
-  return false;
+// The value of a line of a thread's status, which is empty if there is no such line.
+std::string_view find_in_status(const char* path, std::string_view key, std::span<char> buffer) {
+  LineReader status(path, buffer);
+  while (std::optional<std::string_view> line = status.next())
+    if (take_field(*line, '\t') == key) return *line;
+  return {};
+}
+
+// The line has an ID for each namespace, from that of /proc inward.
+std::string_view find_ids(const char* path, std::span<char> buffer) {
+  return find_in_status(path, "NSpid:", buffer);
+}
+
+[[gnu::noinline]] int innermost_id_of(int name) {
+  std::array<char, 128> buffer;
+  std::string_view ids = find_ids(path_of(name, "/status").data(), buffer);
+  ids.remove_prefix(ids.rfind('\t') + 1);
+  return static_cast<int>(take_number(ids, 10));
+}
+
+[[gnu::noinline]] int name_in_proc(int thread) {
+  if (!is_proc_of_outer_namespace()) return thread;
+  ThreadList list;
+  while (const std::optional<int> id = list.next())
+    if (*id == thread) return list.name();
+  return 0;
+}
+
+uint64_t read_signal_set(int name, std::string_view key, std::span<char> buffer) {
+  std::string_view digits = find_in_status(path_of(name, "/status").data(), key, buffer);
+  return take_number(digits, 16);
 }
 
 }  // namespace
@@ -66,10 +89,27 @@ bool thread_exists(int process, int thread) {
   return system_call(SYS_tgkill, process, thread, 0) != -ESRCH;
 }
 
+size_t usable_processors() {
+  std::array<uint64_t, 16> set{};
+  // The kernel refuses a set that is too small for the machine.
+  if (system_call(SYS_sched_getaffinity, 0, sizeof(set), address_of(set.data())) == -EINVAL)
+    return sizeof(set) * CHAR_BIT;
+  size_t total = 0;
+  for (uint64_t word : set)
+    for (; word != 0; word &= word - 1) ++total;
+  return std::max<size_t>(total, 1);
+}
+
+bool is_proc_of_outer_namespace() {
+  std::array<char, 128> buffer;
+  return find_ids("/proc/self/status", buffer).find('\t') != std::string_view::npos;
+}
+
 ThreadState state_of_thread(int thread) {
+  const int name = name_in_proc(thread);
   std::array<char, 256> buffer{};
   const long length =
-      ProcFile(path_of(thread, "/stat").data()).read(std::as_writable_bytes(std::span(buffer)));
+      ProcFile(path_of(name, "/stat").data()).read(std::as_writable_bytes(std::span(buffer)));
   std::string_view fields(buffer.data(), static_cast<size_t>(std::max(length, 0L)));
   // The thread's name may hold any character.
   const size_t name_end = fields.rfind(") ");
@@ -79,8 +119,16 @@ ThreadState state_of_thread(int thread) {
   for (int skipped = 0; skipped < 5; ++skipped) take_field(fields);
   constexpr uint64_t kIoWorkerFlag = 0x10;
   if (state == "Z" || (take_number(fields, 10) & kIoWorkerFlag) != 0) return ThreadState::kInert;
-  return state == "S" && blocks_stop_signal(thread, buffer) ? ThreadState::kDeaf
-                                                            : ThreadState::kResponsive;
+  const bool is_asleep = state == "S";
+  const bool is_runnable = state == "R";
+  // qemu-user gives the program's signal 33 one of the host's numbers 35 to 37, by its version.
+  const uint64_t bits = host().is_emulator ? uint64_t{7} << 34 : uint64_t{1} << (kStopSignal - 1);
+  const bool is_blocked = (read_signal_set(name, "SigBlk:", buffer) & bits) == bits;
+  // It may have taken the signal from the kernel, and be keeping it from the program.
+  if (host().is_emulator && is_blocked && is_asleep) return ThreadState::kDeaf;
+  if ((read_signal_set(name, "SigPnd:", buffer) & bits) == 0) return ThreadState::kResponsive;
+  if (is_blocked) return is_asleep ? ThreadState::kDeaf : ThreadState::kDetained;
+  return is_asleep || is_runnable ? ThreadState::kRunnable : ThreadState::kDetained;
 }
 
 std::optional<int> ThreadList::next() {
@@ -94,10 +142,11 @@ std::optional<int> ThreadList::next() {
     const auto* entry = reinterpret_cast<const dirent*>(unread_.data());
     unread_ = unread_.subspan(entry->d_reclen);
     std::string_view name = entry->d_name;
-    const auto thread = static_cast<int>(take_number(name, 10));
-    if (thread == 0) continue;
+    name_ = static_cast<int>(take_number(name, 10));
+    if (name_ == 0) continue;
     ++listed_;
-    if (listed_ == 1 || listed_ > 1 + host().thread_count) return thread;
+    if (listed_ != 1 && listed_ <= 1 + host().thread_count) continue;
+    if (const int id = is_proc_outer_ ? innermost_id_of(name_) : name_; id != 0) return id;
   }
 }
 
@@ -110,8 +159,10 @@ void wait_a_millisecond_while(const std::atomic<uint32_t>& word, uint32_t value)
   system_call(SYS_futex, address_of(&word), kFutexWait, value, address_of(&kMillisecond));
 }
 
-void wake_all(const std::atomic<uint32_t>& word) {
-  system_call(SYS_futex, address_of(&word), kFutexWake, INT_MAX);
+void wake(const std::atomic<uint32_t>& word, uint32_t count) {
+  system_call(SYS_futex, address_of(&word), kFutexWake, count);
 }
+
+void wake_all(const std::atomic<uint32_t>& word) { wake(word, INT_MAX); }
 
 }  // namespace cling::os

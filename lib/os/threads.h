@@ -22,12 +22,20 @@ bool is_borrowing_thread();
 // Exact at one instant, which a listing is not. Needs /proc, but no descriptor.
 std::optional<size_t> thread_count();
 
+// How many processors the caller may run on. At least one.
+size_t usable_processors();
+
 bool thread_exists(int process, int thread);
 
+// Says why a thread has not taken the stop signal.
 enum class ThreadState : uint8_t {
-  // It can take the stop signal, or soon will, or nothing is known.
+  // It has none pending, or nothing is known.
   kResponsive,
-  // It sleeps with the stop signal blocked.
+  // It needs only a processor.
+  kRunnable,
+  // It runs with the signal blocked, or is stopped, or is in a wait that no signal ends.
+  kDetained,
+  // It sleeps with the signal blocked.
   kDeaf,
   // It runs no code of the program's: a main thread that has exited, or a worker of io_uring.
   kInert,
@@ -35,22 +43,30 @@ enum class ThreadState : uint8_t {
 
 ThreadState state_of_thread(int thread);
 
+bool is_proc_of_outer_namespace();
+
 // May miss threads while others start or exit.
 class ThreadList {
  public:
   bool is_open() const { return directory_.is_open(); }
+  // The ID that gettid gives it.
   std::optional<int> next();
+  // The last one's name in /proc, which may be of an outer PID namespace.
+  int name() const { return name_; }
 
  private:
+  const bool is_proc_outer_ = is_proc_of_outer_namespace();
   ProcFile directory_{"/proc/self/task"};
-  alignas(uint64_t) std::array<std::byte, 1024> buffer_{};
+  alignas(uint64_t) std::array<std::byte, 512> buffer_{};
   std::span<const std::byte> unread_;
   size_t listed_ = 0;
+  int name_ = 0;
 };
 
 // These may return early. They do not wait unless `word` holds `value`.
 void wait_while(const std::atomic<uint32_t>& word, uint32_t value);
 void wait_a_millisecond_while(const std::atomic<uint32_t>& word, uint32_t value);
+void wake(const std::atomic<uint32_t>& word, uint32_t count);
 void wake_all(const std::atomic<uint32_t>& word);
 
 }  // namespace cling::os

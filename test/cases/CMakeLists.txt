@@ -61,7 +61,10 @@ add_case_program(threads threads/threads.cpp $<TARGET_OBJECTS:case_work>)
 add_case_program(sandbox sandbox/sandbox.cpp $<TARGET_OBJECTS:case_work>)
 add_case_program(hosts hosts/exhaustion.cpp hosts/forks.cpp hosts/jemalloc.cpp hosts/replaced.cpp
                  hosts/stacks.cpp hosts/tcmalloc.cpp $<TARGET_OBJECTS:case_work>)
-target_sources(cases_hosts PRIVATE hosts/growth.cpp hosts/libc.cpp)
+target_sources(cases_hosts PRIVATE hosts/growth.cpp hosts/libc.cpp hosts/scans.cpp hosts/waits.cpp)
+if(CLING_PROCESSOR STREQUAL x86_64)
+  target_sources(cases_hosts PRIVATE hosts/x86_64/raw_waits.cpp)
+endif()
 # It replaces functions of libc.
 set_target_properties(cases_hosts PROPERTIES ENABLE_EXPORTS ON)
 

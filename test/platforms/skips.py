@@ -35,6 +35,21 @@ SKIPS = [
         "*/replaced_*_allocate* */extras_come_from_the_allocator",
         "a static program has no dynamic symbols to look up",
     ),
+    (
+        "static",
+        """*/scan_leaves_waits_in_syscall_whole */scan_leaves_transfers_whole
+        */scan_leaves_an_alarm_* */scan_spares_a_small_fibre */scan_beside_a_collector_*""",
+        "a static program's threads neither park nor start with a signal stack; see stopping.md",
+    ),
+    (
+        "static musl",
+        "*/scan_leaves_waits_whole",
+        "musl's code does not show which call it has made",
+    ),
+    ("static aarch64", "*/scan_leaves_waits_whole", "an interrupted call loses its first argument"),
+    ("musl", "*/scan_beside_a_collector_*", "the installed libgc is for glibc"),
+    ("qemu-user", "*/scan_without_mincore", "qemu-user has no seccomp"),
+    ("qemu-user", "*/scan_in_a_pid_namespace_*", "the emulator cannot start its threads there"),
     ("static-pie", "flags/*/no_pie/*", "the flags contradict -static-pie"),
     ("qemu-user", LIMITS_ADDRESSES, "qemu-user ignores RLIMIT_AS"),
     ("qemu-user", FILTERS, "qemu-user has no seccomp"),

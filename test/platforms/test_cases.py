@@ -29,7 +29,7 @@ SOURCES = {
     "threads": ["threads/threads.cpp", WORK],
     "sandbox": ["sandbox/sandbox.cpp", WORK],
     "hosts": [f"hosts/{it}.cpp" for it in ("exhaustion", "forks", "growth", "libc", "stacks")]
-    + [WORK],
+    + ["hosts/scans.cpp", "hosts/waits.cpp", WORK],
     "other_allocators": ["hosts/jemalloc.cpp", "hosts/tcmalloc.cpp", WORK],
     "replaced": ["hosts/replaced.cpp", WORK],
 }

@@ -10,7 +10,7 @@ function(add_scanning_test name)
                        PROPERTIES TIMEOUT 60)
 endfunction()
 
-add_scanning_test(quarantine moving_test.cpp quarantine_test.cpp roots_test.cpp)
+add_scanning_test(quarantine moving_test.cpp parked_test.cpp quarantine_test.cpp roots_test.cpp)
 # The same promises, with every scan marking beside the program.
 gtest_discover_tests(quarantine_test TEST_PREFIX quarantine/early/ NO_PRETTY_VALUES
                      DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 60 ENVIRONMENT CLING_OPTIONS=scan_pause=0)

@@ -13,6 +13,8 @@
 #include <thread>
 #include <vector>
 
+#include "os/gates.h"
+#include "os/parking.h"
 #include "os/threads.h"
 #include "scan/probe.h"
 
@@ -186,6 +188,87 @@ TEST(Threads, OneThatCannotStopFailsTheScan) {
   }
   const Held other([](Held& held) { held.wait(); });
   EXPECT_TRUE(probe.scan());
+}
+
+// Waits on `word` as a wrapper of libc's function would.
+void wait_parked(const std::atomic<uint32_t>& word, bool bears_signals) {
+  const os::Parked parked{{}, {}, os::stack_pointer(), os::thread_identity(), bears_signals};
+  os::park(parked);
+  while (word == 0) os::wait_while(word, 0);
+  os::unpark();
+}
+
+// A thread that is parked by the time that this has been made.
+class Sleeper {
+ public:
+  explicit Sleeper(bool bears_signals = false)
+      : thread([=, this] {
+          os::start_keeping_records();
+          record = os::enrol();
+          wait_parked(word, bears_signals);
+          has_gone_on = true;
+        }) {
+    while (record == nullptr || !os::is_parked(*record)) std::this_thread::yield();
+  }
+  ~Sleeper() { wake(); }
+
+  void wake() {
+    word = 1;
+    os::wake_all(word);
+  }
+
+  std::atomic<uint32_t> word = 0;
+  std::atomic<os::ThreadRecord*> record = nullptr;
+  std::atomic<bool> has_gone_on = false;
+  std::jthread thread;
+};
+
+TEST(Threads, ParkedOneNeitherGoesOnNorRunsAHandlerWhileStopped) {
+  static std::atomic<bool> has_handled = false;
+  signal(SIGUSR1, [](int) { has_handled = true; });
+  os::start_gating_handlers();
+  Sleeper woken;
+  Sleeper signalled;
+  const os::Hold hold(scan::lock());
+  ASSERT_TRUE(scan::stop_threads());
+  woken.wake();
+  pthread_kill(signalled.thread.native_handle(), SIGUSR1);
+  usleep(50'000);
+  const bool has_run = woken.has_gone_on || has_handled;
+  scan::resume_threads();
+  EXPECT_FALSE(has_run);
+  while (!woken.has_gone_on || !has_handled) std::this_thread::yield();
+}
+
+TEST(Threads, HandlerWithNoGateEndsTheTrustInParking) {
+  os::start_gating_handlers();
+  const Sleeper sleeper;
+  Probe probe;
+  ASSERT_TRUE(probe.scan());
+  EXPECT_TRUE(os::is_parked(*sleeper.record));
+  signal(SIGUSR2, [](int) {});
+  ASSERT_TRUE(probe.scan());
+  EXPECT_FALSE(os::is_parked(*sleeper.record));
+  EXPECT_FALSE(os::has_ungated_handler());
+}
+
+TEST(Threads, JobIsSharedWithParkedOne) {
+  if (os::usable_processors() < 2) GTEST_SKIP() << "one processor";
+  os::start_gating_handlers();
+  const Sleeper sleeper(true);
+  const os::Hold hold(scan::lock());
+  ASSERT_TRUE(scan::stop_threads());
+  std::atomic<int> started = 0;
+  std::atomic<int> finished = 0;
+  for (int round = 1; round <= 3; ++round) {
+    scan::share_among_stopped([&] {
+      for (++started; started < 2 * round;) sched_yield();
+      ++finished;
+    });
+    if (finished != 2 * round) break;
+  }
+  scan::resume_threads();
+  EXPECT_EQ(finished, 6);
 }
 
 TEST(Threads, SetuidStillReachesEveryThread) {

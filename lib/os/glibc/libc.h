@@ -35,5 +35,6 @@ inline bool is_part_of_libc(const link_map& map) {
 inline constexpr bool kLoaderAddsBias = true;
 inline constexpr bool kLoaderUsesMalloc = true;
 inline constexpr bool kForkKeepsRobustList = false;
+inline constexpr int kSignalsOfLibc = 2;
 
 }  // namespace cling::os

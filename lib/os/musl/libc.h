@@ -23,5 +23,6 @@ inline bool is_part_of_libc(const link_map& map) { return map.l_addr == loader_s
 inline constexpr bool kLoaderAddsBias = false;
 inline constexpr bool kLoaderUsesMalloc = false;
 inline constexpr bool kForkKeepsRobustList = true;
+inline constexpr int kSignalsOfLibc = 3;
 
 }  // namespace cling::os
