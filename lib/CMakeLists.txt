@@ -74,8 +74,9 @@ set_source_files_properties(${cold_sources} PROPERTIES COMPILE_OPTIONS $<$<NOT:$
 set_source_files_properties(api/new_failure.cpp
                             PROPERTIES COMPILE_OPTIONS -fexceptions SKIP_PRECOMPILE_HEADERS ON)
 
+# See os/x86_64/rest_of_wait.h.
 set_source_files_properties(os/x86_64/rest_of_wait.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON
-                            COMPILE_OPTIONS "-Os;-mgeneral-regs-only;-fno-builtin")
+                            COMPILE_OPTIONS "-Os;-mno-sse;-mno-mmx;-fno-builtin")
 
 # See api/layout_version.h.
 set_source_files_properties(api/publish.cpp

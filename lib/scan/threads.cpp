@@ -287,6 +287,8 @@ bool wait_for_laggard(uint64_t deadline) {
 // thread to take one, while it keeps suspended a thread that this one waits for.
 Failure try_to_stop() {
   if (os::is_borrowing_thread()) return Failure::kBorrowing;
+  // Otherwise a fork handler might enrol it during its own stop, and wait for that to end.
+  os::enrol();
   if (!os::install_stop_handler(wait_until_resumed)) return Failure::kRefused;
   const bool has_had_chance =
       last_failure == Failure::kUnlisted || (last_failure == Failure::kLate && laggard.id == 0);

@@ -163,7 +163,7 @@ CASE(scan_beside_a_collector_that_stops_threads) {
   std::array<pthread_t, 3> threads{};
   for (pthread_t& thread : threads)
     CHECK(create(&thread, nullptr, body, nullptr) == 0, "setup: no thread");
-  for (; running != 0; usleep(200)) call("GC_gcollect");
+  for (int round = 0; round < 500 && running != 0; ++round, usleep(500)) call("GC_gcollect");
   for (const pthread_t thread : threads) join(thread, nullptr);
 }
 
