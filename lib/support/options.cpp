@@ -144,9 +144,10 @@ constexpr auto kTable = std::array{
            kNumberField<&Options::guard_percent, 50>},
     Option{"guard_empty", "1", kBoolean, "In hardened, make an object of no bytes inaccessible.",
            kBooleanField<&Options::guard_empty>},
-    Option{"check_sizes", "1", kBoolean,
-           "In hardened, report a sized delete or free with the wrong size or alignment.",
-           kBooleanField<&Options::check_sizes>},
+    Option{
+        "check_sizes", "1", kBoolean,
+        "In hardened and detect, report a sized delete or free with the wrong size or alignment.",
+        kBooleanField<&Options::check_sizes>},
     Option{"recover_addresses", "0", kBoolean,
            "When address space runs out, scan and let free blocks change site.",
            kBooleanField<&Options::recover_addresses>},

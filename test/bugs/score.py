@@ -17,7 +17,8 @@ BUILDS = {
 BOUNDS = ["after", "before"]
 # What Memcheck prints for each kind of report. It has one message for all bad frees.
 MEMCHECK = {
-    "heap-overflow": "Invalid (read|write)",
+    # A fortified function ends the program before Memcheck sees an access.
+    "heap-overflow": "Invalid (read|write)|buffer overflow detected",
     "use-after-free": "Invalid (read|write)",
     "double-free": "Invalid free",
     "invalid-free": "Invalid free",

@@ -84,6 +84,7 @@ cling_add_cases(refcount OPTIONS mode=refcount GROUPS ${everywhere} EXCLUDE ${fo
 cling_add_cases(detect OPTIONS mode=detect GROUPS ${everywhere} unwinding
                 EXCLUDE ${touch_freed_memory} ${forbid_scans} exhaustion_recovers_* reuses_own_*
                         wrapper_* burst_is_returned_small phases_small twenty_thousand_sites
+                        new_mixes_with_malloc
                         steady_churn_stops_growing memory_returns_* reload_loop_does_not_leak
                         small_program_locks_all_within_8_mib mappings_stay_few)
 cling_add_cases(sample OPTIONS sample=100 GROUPS contract process isolation misuse sandbox

@@ -23,6 +23,7 @@ def functions_under(heading, result, program):
 
 
 def complaints(result):
-    """Cling's lines on standard error, but for the notice that an old kernel gets too."""
+    """Cling's lines on standard error, but for what every old kernel or static program gets."""
     lines = [line for line in result.stderr.splitlines() if line.startswith("cling:")]
-    return [line for line in lines if not line.startswith("cling: detect has no guard regions")]
+    notices = ("cling: detect has no guard regions", "cling: a static program's calls of libc")
+    return [line for line in lines if not line.startswith(notices)]

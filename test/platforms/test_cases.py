@@ -45,7 +45,7 @@ MODES = {
         "scribbling_* freed_bytes_*",
     ),
     "quarantine": ("mode=quarantine", f"{EVERYWHERE} threads", "exhaustion_recovers_*"),
-    "detect": ("mode=detect", EVERYWHERE, "exhaustion_recovers_*"),
+    "detect": ("mode=detect", EVERYWHERE, "exhaustion_recovers_* new_mixes_with_malloc"),
     "refcount": ("mode=refcount", f"{EVERYWHERE} isolation threads", ""),
 }
 

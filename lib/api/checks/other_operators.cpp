@@ -34,21 +34,38 @@ bool is_operator(std::string_view name) {
   return name.empty();
 }
 
-struct Bindings {
-  explicit Bindings(const DynamicSymbols& module) {
+// What the dynamic linking of one module shows.
+struct Links {
+  explicit Links(const DynamicSymbols& module) {
+    for (const Symbol& symbol : module.all()) {
+      if (symbol.st_shndx == SHN_UNDEF || !is_operator(module.name_of(symbol))) continue;
+      const bool is_ours = site::own_library().contains(module.load_bias() + symbol.st_value);
+      (is_ours ? exports_ours : defines_operator) = true;
+    }
+    // The table's hashes do not count the imports of a module that exports nothing.
     module.for_each_relocation([&](const DynamicSymbols::Relocation& slot, const Symbol& symbol) {
-      if (!is_operator(module.name_of(symbol))) return;
-      const bool is_defined = symbol.st_shndx != SHN_UNDEF;
-      lets_own_be_replaced |= is_defined;
-      uintptr_t target = 0;
-      std::memcpy(&target, pointer_to(module.load_bias() + slot.r_offset), sizeof target);
-      if (target == 0 || site::own_library().contains(target)) return;
-      // A slot that is not bound yet points into its own module.
-      goes_past_us |= module.segment_of(target) == nullptr ||
-                      (is_defined && target == module.load_bias() + symbol.st_value);
+      const std::string_view name = module.name_of(symbol);
+      if (is_operator(name)) return note_operator(module, slot, symbol);
+      if (symbol.st_shndx != SHN_UNDEF) return;
+      imports_cxx |= name.starts_with("_Z") || name == "__gxx_personality_v0";
+      imports_malloc |= name == "malloc" || name == "free";
     });
   }
 
+  void note_operator(const DynamicSymbols& module, const DynamicSymbols::Relocation& slot,
+                     const Symbol& symbol) {
+    const bool is_defined = symbol.st_shndx != SHN_UNDEF;
+    (is_defined ? lets_own_be_replaced : imports_operator) = true;
+    uintptr_t target = 0;
+    std::memcpy(&target, pointer_to(module.load_bias() + slot.r_offset), sizeof target);
+    if (target == 0 || site::own_library().contains(target)) return;
+    // A slot that is not bound yet points into its own module.
+    goes_past_us |= module.segment_of(target) == nullptr ||
+                    (is_defined && target == module.load_bias() + symbol.st_value);
+  }
+
+  bool defines_operator = false, imports_operator = false, exports_ours = false;
+  bool imports_cxx = false, imports_malloc = false;
   // As the C++ library does, and unlike one that is linked with -Bsymbolic.
   bool lets_own_be_replaced = false;
   // As after RTLD_DEEPBIND.
@@ -67,39 +84,20 @@ bool holds_name_of_bad_alloc(const DynamicSymbols& module) {
   });
 }
 
-struct Names {
-  explicit Names(const DynamicSymbols& module) {
-    for (const Symbol& symbol : module.all()) {
-      const std::string_view name = module.name_of(symbol);
-      const bool is_import = symbol.st_shndx == SHN_UNDEF;
-      if (is_operator(name)) {
-        const bool is_ours = site::own_library().contains(module.load_bias() + symbol.st_value);
-        (is_import ? imports_operator : is_ours ? exports_ours : defines_operator) = true;
-      }
-      imports_cxx |= is_import && (name.starts_with("_Z") || name == "__gxx_personality_v0");
-      imports_malloc |= is_import && (name == "malloc" || name == "free");
-    }
-  }
-
-  bool defines_operator = false, imports_operator = false, exports_ours = false;
-  bool imports_cxx = false, imports_malloc = false;
-};
-
 OtherOperators operators_of(const DynamicSymbols& module, bool is_before_us) {
   using enum OtherOperators;
-  const Names names(module);
-  if (names.defines_operator || names.imports_operator) {
-    const Bindings bindings(module);
-    const bool uses_own =
-        names.defines_operator &&
-        (is_before_us || !(bindings.lets_own_be_replaced || is_other_allocator(module)));
-    return uses_own || bindings.goes_past_us ? kLinked : kNone;
+  const Links links(module);
+  if (links.defines_operator || links.imports_operator) {
+    const bool gives_way =
+        !is_before_us && (links.lets_own_be_replaced || is_other_allocator(module));
+    return links.goes_past_us || (links.defines_operator && !gives_way) ? kLinked : kNone;
   }
   // A program that holds libcling.a shows its operators only if a shared library has them too.
-  if (module.is_own()) return names.exports_ours ? kNone : kPrivate;
+  if (module.is_own()) return links.exports_ours ? kNone : kPrivate;
   // C++ that imports no operator may well have hidden ones.
-  return names.imports_malloc && (names.imports_cxx || holds_name_of_bad_alloc(module)) ? kPrivate
-                                                                                        : kNone;
+  const bool may_hide =
+      links.imports_malloc && (links.imports_cxx || holds_name_of_bad_alloc(module));
+  return may_hide ? kPrivate : kNone;
 }
 
 }  // namespace
