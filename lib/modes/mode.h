@@ -35,7 +35,7 @@ class Mode {
   // For a size above zero. Keeps the site. Null, with the object intact, on failure.
   virtual void* reallocate(void* object, size_t size);
   // The same, made of inspect(), allocate() and release(). It gives no room, unlike heap/growth.h,
-  // so that detect and sample can keep the exact size of an object under 64 KiB.
+  // so that sample can keep the exact size of an object under 64 KiB.
   void* reallocate_by_moving(void* object, size_t size, size_t alignment = heap::kMinimumAlignment);
   // For a realloc of a freed object, which the process goes on from: zeroes, from the same site.
   void* replace_freed(const void* object, size_t size);

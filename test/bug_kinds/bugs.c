@@ -164,8 +164,8 @@ static bool big_read_past_the_end(void) {
 }
 
 static bool read_of_empty_object(void) {
-  fill_wave(0, kWave);
-  sink = *wave[kWave / 2];
+  make_victim(0);
+  sink = *victim;
   return true;
 }
 
