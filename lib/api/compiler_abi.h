@@ -1,7 +1,7 @@
 // What compiled code and the runtime agree on. A change here that old objects would not survive
-// needs a new version in every symbol's name, so that a mismatch is a link error. The marks after
-// calls and the barriers of reference counting are part of it too: see site/call_mark_format.h and
-// modes/refcount/barrier.h.
+// needs new symbols, with a new version in their names, so that a mismatch is a link error. The
+// marks after calls and the barriers of reference counting are part of it too: see
+// site/call_mark_format.h and modes/refcount/barrier.h.
 #pragma once
 
 #include <cstdint>

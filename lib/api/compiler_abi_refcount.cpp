@@ -1,4 +1,4 @@
-// What code that counts references calls. The barrier's own entry point and its table are in
+// What code that counts references calls. The barrier's own entry points and tables are in
 // modes/refcount, beside the code that serves them.
 
 #include "api/export.h"

@@ -31,7 +31,7 @@ OPERATORS = {
 REQUIRED = set(C_FUNCTIONS.split()) | OPERATORS
 # Cling's API, the compiler ABI, glibc's older names, what is interposed, and other allocators'.
 ALSO_PUBLIC = re.compile(
-    r"cling_\w+|__cling_v1_\w+|__alloc_token_\w+|(__libc_)?(mallinfo|mallopt|reallocarray|cfree)"
+    r"cling_\w+|__cling_v[12]_\w+|__alloc_token_\w+|(__libc_)?(mallinfo|mallopt|reallocarray|cfree)"
     r"|__register_atfork|popen|chroot|set(e|re|res)?uid|\w*(sigaction|sigaltstack|signal|sigset|sigignore)"
     r"|([mrxsnd]|sd)allocx|mallctl(nametomib|bymib)?|malloc_stats_print|tc_\w+"
     r"|MallocExtension_GetAllocatedSize|__abort_msg"

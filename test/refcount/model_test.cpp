@@ -9,6 +9,7 @@
 
 #include "heap/central.h"
 #include "modes/refcount/cards.h"
+#include "modes/refcount/closing.h"
 #include "modes/refcount/counts.h"
 #include "modes/refcount/refcount.h"
 #include "site/sites.h"
@@ -112,7 +113,7 @@ class Program {
 
   void store(uintptr_t value) {
     uintptr_t& word = any_part(any_object(), 1)[0];
-    cards::open(address_of(&word) >> kCardShift);
+    cards::open_for_store(address_of(&word), sizeof(word));
     word = value;
   }
 
@@ -136,11 +137,27 @@ class Program {
   std::vector<Object> objects_;
 };
 
+Closer::Progress close_cards(size_t budget) {
+  static Closer closer;
+  return closer.close(Candidates(), budget);
+}
+
+void add_counts(Extent objects, Counts& counts) {
+  for (uintptr_t granule = objects.begin; granule < objects.end; granule += kGranuleSize) {
+    const uint64_t word = counts::word_at(granule);
+    if (const unsigned count = word >> counts::shift_of(granule) & counts::kSaturated)
+      counts[granule] = count;
+  }
+}
+
 Counts actual_counts() {
-  cards::close_all([](scan::Words) { FAIL() << "a card is held"; });
+  while (!close_cards(1000).is_complete) {
+  }
   Counts actual;
   heap::central::for_each_extent([&](Extent extent) {
-    counts::for_each(extent, [&](uintptr_t granule, unsigned count) { actual[granule] = count; });
+    for (uintptr_t at = extent.begin; at < extent.end; at += kSheetSize)
+      if (counts::is_referenced(Extent::at(at, kSheetSize)))
+        add_counts(Extent::at(at, kSheetSize), actual);
   });
   return actual;
 }
@@ -159,6 +176,20 @@ TEST(Model, CountsEqualARecount) {
   }
 }
 
+TEST(Model, OnePauseClosesOnlyItsBudget) {
+  started_mode();
+  constexpr size_t kBudget = 2000;
+  const std::vector<uintptr_t> words(kMiB);
+  cards::open_all(Extent::at(address_of(words.data()), words.size() * sizeof(uintptr_t)));
+  size_t closed = 0;
+  for (Closer::Progress progress{.is_complete = false}; !progress.is_complete;) {
+    progress = close_cards(kBudget);
+    ASSERT_LE(progress.cards_read, 2 * kBudget);
+    closed += progress.cards_read;
+  }
+  EXPECT_GE(closed, words.size() / cards::kWordsPerCard);
+}
+
 TEST(Model, CountSaturatesAndSparesItsNeighbours) {
   started_mode();
   const Extent object = Extent::at(uintptr_t{1} << 40, 3 * kGranuleSize);
@@ -167,7 +198,7 @@ TEST(Model, CountSaturatesAndSparesItsNeighbours) {
   for (int i = 0; i < 1000; ++i) counts::remove(middle);
   counts::remove(object.begin);
   Counts actual;
-  counts::for_each(object, [&](uintptr_t granule, unsigned count) { actual[granule] = count; });
+  add_counts(object, actual);
   EXPECT_EQ(actual, (Counts{{middle, counts::kSaturated}}));
 }
 

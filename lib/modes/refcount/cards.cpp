@@ -1,229 +1,221 @@
+// A card is opened in three steps: its bit is set, its state goes to zero, and it enters the
+// barriers' table. The thread may be stopped at any of them, and so keeps the card's address in a
+// register or on its stack: see Closer::hold().
+
 #include "modes/refcount/cards.h"
 
 #include <algorithm>
-#include <cstring>
+#include <bit>
+#include <span>
 
-#include "heap/block_map.h"
+#include "modes/refcount/barrier_tables.h"
 #include "modes/refcount/counts.h"
+#include "modes/refcount/stacks.h"
 #include "os/context.h"
-#include "os/pages.h"
-#include "os/safe_read.h"
-#include "os/threads.h"
+#include "os/libc.h"
 #include "support/health.h"
-#include "support/meta_heap.h"
 #include "support/options.h"
 #include "support/sparse.h"
 
-// A cache: a card that is here is open, but an open card may have lost its slot to another.
-// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
-CLING_SPARSE [[gnu::visibility(
-    "default")]] constinit std::array<std::atomic<uintptr_t>, cling::refcount::kOpenCardSlots>
-    __cling_v1_open_cards{};
+namespace cling::refcount {
 
-namespace cling::refcount::cards {
+CLING_SPARSE constinit barrier_tables::Table barrier_tables::limits{};
+CLING_SPARSE constinit barrier_tables::Table barrier_tables::numbers{};
+constinit Relaxed<bool> barrier_tables::has_numbers = false;
+
+namespace cards {
 namespace {
 
-constexpr size_t kCardsPerSheet = kSheetSize / kCardSize;
-constexpr size_t kCardsOpenedTogether = 4;
+// Stores tend to go on into the next cards, and a barrier's call costs more than closing a card
+// that was not needed.
+constexpr size_t kLongestRun = 16;
 
-// A card's state is the bitmap of its counted words, a checksum of those words, and two flags.
-// Code without barriers may overwrite a counted word, and taking the new value out of the counts
-// would rob another object of a reference. The checksum turns that into a leak.
-constexpr uint32_t kOpen = 1U << kWordsPerCard;
-constexpr uint32_t kHeld = kOpen << 1;
-constexpr uint32_t kChecksum = ~(kCounted | kOpen | kHeld);
+// A thread adds to the backlog this much at a time.
+constexpr int kInstalment = 128;
+constinit thread_local int prepaid_cards = 0;
 
-uint32_t checksum_of(uintptr_t sum_of_granules) {
-  return static_cast<uint32_t>(sum_of_granules * 0x9e3779b97f4a7c15U >> 32) & kChecksum;
+[[gnu::noinline]] void pay() {
+  prepaid_cards += kInstalment;
+  backlog += kInstalment;
+  stacks::watch_for_exit();
 }
 
-// The kernel maps nothing else this near the main thread's stack, which each batch reads anyway.
-constexpr size_t kMainStackReach = 8 * kMiB;
-constinit uintptr_t main_stack_top = 0;
+// A count may lie anywhere, and waiting for it would be most of the cost of opening a card. So the
+// latest granules to lose one wait here while it is fetched. Threads would fight over this, and
+// their atomic operations wait anyway, so it is used only while there is one.
+constexpr size_t kLateRemovals = 32;
+constinit std::array<std::atomic<uintptr_t>, kLateRemovals> late_removals{};
+constinit Relaxed<size_t> next_late_removal = 0;
 
-// Guarded by scan::lock(). It lies in the meta-heap, where no scan reads it.
-using Sheet = std::array<uintptr_t, kSheetSize / kWordSize>;
-constinit Sheet* sheet_copy = nullptr;
-
-std::atomic<uintptr_t>& slot_of(uintptr_t card) {
-  return __cling_v1_open_cards[card % kOpenCardSlots];
+[[gnu::always_inline]] inline void remove_soon(std::span<uintptr_t> granules) {
+  for (const uintptr_t granule : granules) counts::prefetch(granule * kGranuleSize);
+  if (os::is_single_threaded()) {
+    size_t next = next_late_removal;
+    for (uintptr_t& granule : granules) {
+      std::atomic<uintptr_t>& place = late_removals[next++ % kLateRemovals];
+      const uintptr_t due = place;
+      if (replace(place, due, granule)) granule = due;
+    }
+    next_late_removal = next;
+  }
+  for (const uintptr_t granule : granules) counts::remove(granule * kGranuleSize);
 }
 
-// Takes the words with bits in `which` out of the counts, and sets `flags`. No barrier lets a store
-// through before the state has changed, so if this thread changes it, it has read the old values.
-[[gnu::noinline]] void uncount(std::atomic<uint32_t>& state, uintptr_t card_address, uint32_t which,
-                               uint32_t flags) {
+// No barrier lets a store through before the state is zero, so if this thread makes it so, it has
+// read the old values.
+[[gnu::noinline]] void uncount_card(std::atomic<uint32_t>& state, uintptr_t card) {
   [[maybe_unused]] const os::TagsIgnored tags{};
-  const auto* words = pointer_to<const std::atomic<uintptr_t>>(card_address);
+  const auto* words = pointer_to<const std::atomic<uintptr_t>>(card);
   // Numbers and not addresses: left on the stack, those would pin their objects.
   std::array<uintptr_t, kWordsPerCard> granules;
-  for (;;) {
-    const uint32_t before = state;
-    size_t count = 0;
-    uintptr_t dropped = 0;
-    uintptr_t kept = 0;
-    for (uint32_t bits = before & which; bits != 0; bits &= bits - 1)
-      dropped += granules[count++] = os::address_in(words[std::countr_zero(bits)]) / kGranuleSize;
-    for (uint32_t bits = before & kCounted & ~which; bits != 0; bits &= bits - 1)
-      kept += os::address_in(words[std::countr_zero(bits)]) / kGranuleSize;
-
-    const bool is_intact = checksum_of(dropped + kept) == (before & kChecksum);
-    const uint32_t rest = is_intact ? (before & kCounted & ~which) | checksum_of(kept) : 0;
-    if (!replace(state, before, rest | (before & kOpen) | flags)) continue;
-    while (is_intact && count > 0) counts::remove(granules[--count] * kGranuleSize);
-    return;
-  }
+  // Objects that were made one after another tend to be changed and freed so.
+  __builtin_prefetch(words + 2 * kWordsPerCard);
+  __builtin_prefetch(words + 2 * kWordsPerCard + kWordsPerCard / 2);
+  const uint32_t before = state;
+  size_t count = 0;
+  uintptr_t sum = 0;
+  for (uint32_t bits = before & kCounted; bits != 0; bits &= bits - 1)
+    sum += granules[count++] = os::address_in(words[std::countr_zero(bits)]) / kGranuleSize;
+  // If this fails, another thread or a signal handler has done the work.
+  if (!replace(state, before, 0U) || checksum_of(sum) != (before & ~kCounted)) return;
+  remove_soon(std::span(granules).first(count));
 }
 
-// Calls visit(state, card's address) for each card that `bytes` touches and that has counted words.
+// Lets barriers pass the cards that follow an open one in its sheet, as far as they have no counted
+// word. `card` may have a tag.
+[[gnu::noinline]] void open_run(Region& region, uintptr_t card) {
+  const size_t left = std::min(kLongestRun, kCardsPerSheet - card % kSheetSize / kCardSize);
+  const std::atomic<uint32_t>* states = &region.card_at(card);
+  size_t length = 1;
+  while (length < left && states[length] == 0) ++length;
+  std::atomic<uint32_t>& open = region.sheet_at(card).open;
+  uint32_t bit = Sheet::bit_of(card);
+  set_bits(open, (bit << length) - bit);
+  prepaid_cards -= static_cast<int>(length - 1);
+
+  // Only two cards are held at a time, so a batch may have closed the later ones.
+  volatile uintptr_t held = 0;
+  for (bool goes_on = true; goes_on; card += kCardSize) {
+    held = card;
+    bit <<= 1;
+    goes_on = --length != 0 && (open & bit) != 0 && *++states == 0;
+    barrier_tables::add(card, goes_on);
+  }
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  held = 0;
+  static_cast<void>(held);
+}
+
+// For a card that this thread holds. It may have a tag.
+[[gnu::always_inline]] inline void open(uintptr_t card) {
+  if (barrier_tables::has(card)) return;
+  const uintptr_t address = os::without_tag(card);
+  Region* region = stacks::is_in_first(address) ? nullptr : shadow.find_or_add(address);
+  if (region == nullptr) return barrier_tables::add(card, false);
+
+  std::atomic<uint32_t>& open = region->sheet_at(address).open;
+  if ((open & Sheet::bit_of(address)) == 0) {
+    set_bits(open, Sheet::bit_of(address));
+    if (--prepaid_cards < 0) [[unlikely]]
+      pay();
+  }
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  region->flag_quire(address);
+  if (std::atomic<uint32_t>& state = region->card_at(address); state != 0)
+    uncount_card(state, address);
+  else if (barrier_tables::has(card - kCardSize))
+    return open_run(*region, card);
+  barrier_tables::add(card, false);
+}
+
+[[gnu::noinline]] void hold_and_open(uintptr_t card) {
+  volatile uintptr_t held = card;
+  open(held);
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  held = 0;
+}
+
+// Whether a card will need watching is not known before the options are.
+[[gnu::always_inline]] inline bool note_barrier() {
+  if (health.barrier_has_run != 0) [[likely]]
+    return true;
+  if (!options.mode) return false;
+  health.barrier_has_run = 1;
+  return true;
+}
+
+// Calls visit(state, card) for each card that `bytes` touches and that has counted words.
 template <class Visit>
 [[gnu::always_inline]] inline void for_each_counted(Extent bytes, Visit visit) {
+  if (bytes.empty()) return;
   for (uintptr_t at = align_down(bytes.begin, kCardSize); at < bytes.end; at += kCardSize) {
     Region* region = shadow.find(at);
     if (region == nullptr)
       at = align_up(at + 1, Region::kSpan) - kCardSize;
-    else if ((region->card_at(at) & kCounted) != 0)
+    else if (region->card_at(at) != 0)
       visit(region->card_at(at), at);
   }
 }
 
-// Stores tend to go on into the next cards, and a barrier's call costs more than closing a card
-// that was not needed. Not for a thread that can be stopped: it does not hold these cards. With
-// no other thread, the orders are for a signal handler.
-void open_empty_neighbours(Region& region, uintptr_t card) {
-  const uintptr_t first = align_down(card, kCardsOpenedTogether);
-  std::atomic<uint32_t>* states = &region.card_at(first << kCardShift);
-  uint32_t all = 0;
-#pragma GCC unroll 4
-  for (size_t index = 0; index < kCardsOpenedTogether; ++index) all |= states[index];
-  if ((all & kCounted) != 0) return;
-#pragma GCC unroll 4
-  for (size_t index = 0; index < kCardsOpenedTogether; ++index) {
-    states[index].store(kOpen, std::memory_order_relaxed);
-    slot_of(first + index).store(first + index, std::memory_order_release);
-  }
-}
-
-// Since its last store a sheet may have been unmapped or protected, unless it lies among small
-// objects. Null if it cannot be read.
-const uintptr_t* read_sheet(uintptr_t address, os::SafeReader& reader) {
-  const heap::Bucket* bucket = heap::block_map.find(address);
-  if (bucket != nullptr && (bucket->slot_size() < kSheetSize || os::is_readable(address)))
-    return pointer_to<const uintptr_t>(address);
-  const bool is_read =
-      sheet_copy != nullptr &&
-      reader.read(address, std::as_writable_bytes(std::span(*sheet_copy))) == kSheetSize;
-  return is_read ? sheet_copy->data() : nullptr;
-}
-
-// Counts a card's pointers, and returns its state as a closed one.
-uint32_t count(const uintptr_t* words, const PointerSearch& search) {
-  uint32_t counted = search.find_in_card(words);
-  uintptr_t sum = 0;
-  for (uint32_t bits = counted; bits != 0; bits &= bits - 1) {
-    const uintptr_t word = os::address_in(words[std::countr_zero(bits)]);
-    if (heap::block_map.find(word) == nullptr) {
-      counted ^= bits & -bits;
-      continue;
-    }
-    counts::add(word);
-    sum += word / kGranuleSize;
-  }
-  return counted | checksum_of(sum);
-}
-
-// `words` is what the sheet holds, or null. The loads and stores are relaxed: the stop orders them.
-size_t close_sheet(Region& region, uintptr_t address, const uintptr_t* words,
-                   Callback<void(scan::Words)> visit_held) {
-  const PointerSearch search;
-  const std::span<std::atomic<uint32_t>, kCardsPerSheet> states(&region.card_at(address),
-                                                                kCardsPerSheet);
-  uint32_t open_cards = 0;
-#pragma GCC unroll 32
-  for (size_t index = 0; index < kCardsPerSheet; ++index)
-    open_cards |= (states[index].load(std::memory_order_relaxed) / kOpen % 2) << index;
-
-  size_t closed = 0;
-  for (; open_cards != 0; open_cards &= open_cards - 1) {
-    const size_t offset = std::countr_zero(open_cards) * kCardSize;
-    std::atomic<uint32_t>& state = states[offset / kCardSize];
-    const uint32_t before = state.load(std::memory_order_relaxed);
-    if ((before & kHeld) != 0) {
-      state.store(before & ~kHeld, std::memory_order_relaxed);
-      region.flag_sheet(address);
-      if (words != nullptr) visit_held({words + offset / kWordSize, kWordsPerCard});
-      continue;
-    }
-    state.store(words == nullptr ? 0 : count(words + offset / kWordSize, search),
-                std::memory_order_relaxed);
-    const uintptr_t card = (address + offset) >> kCardShift;
-    slot_of(card).store(0, std::memory_order_relaxed);
-    ++closed;
-  }
-  return closed;
+// The other words of a card stay watched if it is opened. Its hole will soon be filled anyway.
+[[gnu::always_inline]] inline void uncount_words(Extent words) {
+  for_each_counted(words, [words](std::atomic<uint32_t>& state, uintptr_t card) {
+    const size_t first = (std::max(words.begin, card) - card) / kWordSize;
+    const size_t end = std::min(words.end - card, kCardSize) / kWordSize;
+    if (end - first == kWordsPerCard)
+      uncount_card(state, card);
+    else if ((state & ((1U << end) - (1U << first))) != 0)
+      hold_and_open(card);
+  });
 }
 
 }  // namespace
 
-void start() {
-  main_stack_top = align_up(os::main_stack_top(), kCardSize);
-  sheet_copy = meta_heap::create_zeroed_array<Sheet>(1, kCardSize);
-  shadow.start();
+constinit std::atomic<size_t> backlog = 0;
+
+// The barrier holds `address`, and with it both cards.
+void open_for_store(uintptr_t address, size_t size) {
+  if (!note_barrier()) return;
+  const uintptr_t first = align_down(address, kCardSize);
+  open(first);
+  if (address + size <= first + kCardSize) return;
+  hold_and_open(first + kCardSize);
+  barrier_tables::add(first, true);
 }
 
-// The order matters to a thread that is stopped here: hold() acts on the state, and flags the sheet
-// itself. A plain store is enough, because a card that this thread holds can only become open.
-// Both stores release: whoever finds the card open may overwrite what uncount() has read. They pair
-// with the loads of the state here, and of the slot in open_all() and in the plugin's barrier.
-void open(uintptr_t card) {
-  // Whether this card will need watching is not known yet.
-  if (!options.mode) [[unlikely]]
-    return;
-  // The barrier looks for the number as it made it, with any tag.
-  const uintptr_t address = os::without_tag(card << kCardShift);
-  Region* region =
-      main_stack_top - address <= kMainStackReach ? nullptr : shadow.find_or_add(address);
-  if (region != nullptr) {
-    std::atomic<uint32_t>& state = region->card_at(address);
-    if ((state & kCounted) != 0)
-      uncount(state, address, kCounted, kOpen);
-    else
-      state.store(kOpen, std::memory_order_release);
-    std::atomic_signal_fence(std::memory_order_seq_cst);
-    region->flag_sheet(address);
-    if (os::is_single_threaded()) open_empty_neighbours(*region, card);
+void open_by_number(uintptr_t number) {
+  if (!note_barrier()) return;
+  volatile uintptr_t held = number * kCardSize;
+  hold_and_open(held);
+  barrier_tables::add_number(held);
+  for (size_t count = 1; count < kLongestRun; ++count) {
+    held = held + kCardSize;
+    if (!barrier_tables::has(held)) break;
+    barrier_tables::add_number(held);
   }
-  slot_of(card).store(card, std::memory_order_release);
-}
-
-void open_for_barrier(uintptr_t card) {
-  if (health.barrier_has_run == 0) [[unlikely]]
-    health.barrier_has_run = 1;
-  open(card);
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  held = 0;
 }
 
 void open_all(Extent bytes) {
   if (bytes.empty()) return;
-  for (uintptr_t at = align_down(bytes.begin, kCardSize); at < bytes.end; at += kCardSize) {
-    if (slot_of(at >> kCardShift) == at >> kCardShift) continue;
-    // On the stack, the address holds the card while it is being opened.
-    const volatile uintptr_t held = at;
-    open(held >> kCardShift);
-  }
+  for (uintptr_t card = align_down(bytes.begin, kCardSize); card < bytes.end; card += kCardSize)
+    if (!barrier_tables::has(card)) hold_and_open(card);
+}
+
+void finish_removals() {
+  for (std::atomic<uintptr_t>& place : late_removals)
+    if (place != 0) counts::remove(place.exchange(0) * kGranuleSize);
 }
 
 void open_counted(Extent bytes) {
-  if (bytes.empty()) return;
-  for_each_counted(bytes, [](auto&, uintptr_t card) { open_all(Extent::at(card, 1)); });
+  for_each_counted(bytes, [](auto&, uintptr_t card) { hold_and_open(card); });
 }
 
+void uncount(Extent words) { uncount_words(words); }
+
 void drop_any_pointers(Extent words) {
-  for_each_counted(words, [words](std::atomic<uint32_t>& state, uintptr_t card) {
-    const size_t first = (std::max(words.begin, card) - card) / kWordSize;
-    const size_t end = std::min(words.end - card, kCardSize) / kWordSize;
-    const uint32_t which = (1U << end) - (1U << first);
-    if ((state & which) != 0) uncount(state, card, which, 0);
-  });
+  uncount_words(words);
   // Even those that were not counted: a neighbour's store may yet have this card counted. A card
   // that has none is not written, since its page may never have been.
   const PointerSearch search;
@@ -237,47 +229,5 @@ void drop_any_pointers(Extent words) {
   search.clear({whole.end, words.end});
 }
 
-void hold(uintptr_t address) {
-  for (const uintptr_t at : {address, address + kCardSize}) {
-    Region* region = shadow.find(at);
-    if (region == nullptr || (region->card_at(at) & kOpen) == 0) continue;
-    // Relaxed: the stop orders it.
-    region->card_at(at).store(region->card_at(at) | kHeld, std::memory_order_relaxed);
-    region->flag_sheet(at);
-  }
-}
-
-size_t close_all(Callback<void(scan::Words)> visit_held) {
-  os::SafeReader reader;
-  size_t closed = 0;
-  shadow.for_each_region([&](Region& region) {
-    const std::span sheets(region.sheets);
-    for (size_t sheet = 0; sheet < sheets.size(); ++sheet) {
-      const void* flag = std::memchr(&sheets[sheet], 1, sheets.size() - sheet);
-      if (flag == nullptr) break;
-      sheet = address_of(flag) - address_of(sheets.data());
-      sheets[sheet] = 0;
-      const uintptr_t address = region.number * Region::kSpan + sheet * kSheetSize;
-      closed += close_sheet(region, address, read_sheet(address, reader), visit_held);
-    }
-  });
-  return closed;
-}
-
-void for_each_watched_word(Callback<void(uintptr_t place, uintptr_t value)> visit) {
-  os::SafeReader reader;
-  shadow.for_each_region([&](Region& region) {
-    const Extent span = Extent::at(region.number * Region::kSpan, Region::kSpan);
-    for (uintptr_t sheet = span.begin; sheet < span.end; sheet += kSheetSize) {
-      const std::span states(&region.card_at(sheet), kCardsPerSheet);
-      if (std::ranges::all_of(states, [](uint32_t state) { return state == 0; })) continue;
-      const uintptr_t* words = read_sheet(sheet, reader);
-      for (size_t index = 0; words != nullptr && index < kSheetSize / kWordSize; ++index) {
-        if ((states[index / kWordsPerCard] & (kOpen | 1U << index % kWordsPerCard)) != 0)
-          visit(sheet + index * kWordSize, os::address_in(words[index]));
-      }
-    }
-  });
-}
-
-}  // namespace cling::refcount::cards
+}  // namespace cards
+}  // namespace cling::refcount

@@ -1,6 +1,5 @@
 #include "modes/refcount/dangling.h"
 
-#include "modes/refcount/cards.h"
 #include "modes/retiring_mode.h"
 #include "report/report.h"
 
@@ -25,7 +24,7 @@ void report_dangling(FreedObjects& freed) {
   size_t count = 0;
   // An object stays condemned until it has been listed.
   freed.condemn_all();
-  cards::for_each_watched_word([&](uintptr_t place, uintptr_t value) {
+  freed.for_each_watched_word([&](uintptr_t place, uintptr_t value) {
     const std::optional<heap::Slot> slot = heap::find_slot(value);
     scan::RetiredSlots* slots = slot ? scan::RetiredSlots::of(*slot->bucket) : nullptr;
     if (!slot || slots == nullptr || !slots->is_condemned(slot->index)) return;

@@ -1,9 +1,10 @@
 #include "modes/refcount/freed_objects.h"
 
-#include "modes/refcount/cards.h"
 #include "modes/refcount/counts.h"
+#include "modes/refcount/stacks.h"
 #include "os/context.h"
 #include "os/stop_signal.h"
+#include "scan/scanner.h"
 
 namespace cling::refcount {
 namespace {
@@ -20,56 +21,84 @@ void for_each_condemned_run(const scan::RetiredSlots& slots, Visit visit) {
     scan::for_each_run(slots.bucket, word, slots.condemned_in_word(word), visit);
 }
 
-void spare_referenced(scan::RetiredSlots& slots) {
-  const heap::Bucket& bucket = slots.bucket;
-  const size_t size = bucket.is_range() ? bucket.extent().size() : bucket.slot_size();
-  for (size_t word = 0; word < bucket.word_count(); ++word) {
-    for (uint64_t bits = slots.condemned_in_word(word); bits != 0; bits &= bits - 1) {
-      const size_t index = word * heap::kSlotsPerWord + std::countr_zero(bits);
-      if (counts::is_referenced(Extent::at(bucket.address_of_slot(index), size)))
-        slots.spare(index);
-    }
-  }
-}
-
 }  // namespace
 
-// The counts are read with the threads still stopped: opening a card lowers them, and leaves its
-// pointers where they are.
-std::optional<size_t> FreedObjects::mark_referenced() {
+void FreedObjects::start() { closer_ = meta_heap::create_zeroed_array<Closer>(1); }
+
+// The program goes on meanwhile. A count falls only when a card opens, and rises only when one is
+// closed; the stop that follows reads every card that is open.
+[[gnu::noinline]] void FreedObjects::find_candidates() {
+  cards::finish_removals();
+  condemn_all();
+  for_each_condemned_bucket([this](scan::RetiredSlots& slots) {
+    const heap::Bucket& bucket = slots.bucket;
+    const size_t size = bucket.is_range() ? bucket.extent().size() : bucket.slot_size();
+    for (size_t word = 0; word < bucket.word_count(); ++word) {
+      if (const uint64_t bits = slots.condemned_in_word(word))
+        counts::prefetch(
+            bucket.address_of_slot(word * heap::kSlotsPerWord + std::countr_zero(bits)));
+    }
+    for (size_t word = 0; word < bucket.word_count(); ++word) {
+      for (uint64_t bits = slots.condemned_in_word(word); bits != 0;) {
+        const int first = std::countr_zero(bits);
+        const int length = std::countr_one(bits >> first);
+        bits &= bits + (uint64_t{1} << first);
+        size_t index = word * heap::kSlotsPerWord + first;
+        const Extent run = Extent::at(bucket.address_of_slot(index), length * size);
+        if (!counts::is_referenced(run)) [[likely]] {
+          candidates_.add(run);
+          continue;
+        }
+        for (uintptr_t at = run.begin; at < run.end; at += size, ++index) {
+          const Extent object = Extent::at(at, size);
+          counts::is_referenced(object) ? slots.spare(index) : candidates_.add(object);
+        }
+      }
+    }
+  });
+}
+
+std::optional<FreedObjects::Batch> FreedObjects::read_stacks_and_cards(size_t budget) {
   [[maybe_unused]] const os::TagsIgnored tags{};
   size_t work = scan::stopped_thread_count() * kWorkPerThread;
   const bool has_seen_stacks = scan::for_each_stack([&](scan::Words words) {
     work += words.size_bytes() * kWorkPerStackByte;
     for (const uintptr_t word : words) {
-      cards::hold(os::without_tag(word));
-      mark(os::address_in(word));
+      Closer::hold(os::without_tag(word));
+      candidates_.mark(os::address_in(word));
     }
   });
   if (!has_seen_stacks) return std::nullopt;
-
-  work += kCardSize * cards::close_all([&](scan::Words words) {
-            for (const uintptr_t word : words) mark(os::address_in(word));
-          });
+  stacks::forget_later_ones();
+  const Closer::Progress progress = closer_->close(candidates_, budget);
   if (!shadow.is_complete()) return std::nullopt;
-
-  for_each_condemned_bucket([](scan::RetiredSlots& slots) { spare_referenced(slots); });
-  return work;
+  return Batch{progress.is_complete, {}, work, progress.cards_read * kCardSize};
 }
 
-std::optional<FreedObjects::Batch> FreedObjects::release_unreferenced() {
-  condemn_all();
+std::optional<FreedObjects::Batch> FreedObjects::close_cards(size_t budget) {
+  if (closer_ == nullptr || !scan::stop_threads()) return std::nullopt;
   // A handler's barriers must not run while cards are being closed.
   const uint64_t mask = os::block_asynchronous_signals();
-  std::optional<size_t> work;
-  if (scan::stop_threads()) {
-    work = mark_referenced();
-    scan::resume_threads();
-  }
+  const std::optional<Batch> batch = read_stacks_and_cards(budget);
   os::restore_signal_mask(mask);
-  const Swept swept = RetiredSet::sweep(
-      work.has_value(), [](scan::RetiredSlots& slots) { return release_condemned(slots); });
-  return work ? std::optional(Batch{swept, *work}) : std::nullopt;
+  scan::resume_threads();
+  return batch;
+}
+
+std::optional<FreedObjects::Batch> FreedObjects::release_unreferenced(size_t budget) {
+  find_candidates();
+  scan::wipe_dead_frames();
+  std::optional<Batch> batch = close_cards(budget);
+  const Swept swept = RetiredSet::sweep(batch && batch->is_complete, [this](auto& slots) {
+    candidates_.remove_all_in(slots.bucket.extent());
+    return release_condemned(slots);
+  });
+  if (batch) batch->swept = swept;
+  return batch;
+}
+
+void FreedObjects::for_each_watched_word(Callback<void(uintptr_t, uintptr_t)> visit) const {
+  if (closer_ != nullptr) closer_->for_each_watched_word(visit);
 }
 
 void FreedObjects::for_each_excluded(Callback<void(Extent)> visit) {

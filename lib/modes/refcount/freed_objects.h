@@ -4,30 +4,42 @@
 #include <cstddef>
 #include <optional>
 
+#include "modes/refcount/candidates.h"
+#include "modes/refcount/closing.h"
 #include "scan/retired.h"
-#include "scan/scanner.h"
 
 namespace cling::refcount {
 
-// Both ways need scan::lock().
+// Both ways need scan::lock(), and no batch may run while a scan is under way.
 class FreedObjects final : public scan::RetiredSet {
  public:
   constexpr FreedObjects() : RetiredSet(scan::Leftovers::kWiped) {}
 
   struct Batch {
+    // False if it ran out of budget, and so released nothing.
+    bool is_complete = false;
     Swept swept;
-    // What it cost apart from the objects that it released, as bytes read.
-    size_t work = 0;
+    // What stopping the threads and reading their stacks cost, as bytes read.
+    size_t thread_work = 0;
+    size_t card_bytes = 0;
   };
 
-  // Brings the counts up to date, and releases each object that has none and that no stack or
-  // register points to. Nothing if that cannot be known.
-  std::optional<Batch> release_unreferenced();
+  // Call it before there is a second thread.
+  void start();
 
-  // Releases each object that nothing in the process points to, whatever its count.
-  scan::Outcome release_by_scan() { return scan::collect(*this); }
+  // Both give nothing if the threads did not stop, or some stack or count is not known. For the
+  // budget, see Closer::close().
 
-  // These three are for that scan.
+  // Brings the counts up to date.
+  std::optional<Batch> close_cards(size_t budget);
+  // The same, and releases each object that has none and that no stack or register points to.
+  std::optional<Batch> release_unreferenced(size_t budget);
+
+  // See Closer.
+  void for_each_watched_word(Callback<void(uintptr_t place, uintptr_t value)> visit) const;
+
+  // These three are for a scan, which releases each object that nothing points to, whatever its
+  // count.
 
   // A freed object has lost its pointers, so any that it has were written after the free. They are
   // counted, and a count may be reset only if the scan has seen every word that is.
@@ -36,7 +48,12 @@ class FreedObjects final : public scan::RetiredSet {
   Swept sweep(bool complete);
 
  private:
-  std::optional<size_t> mark_referenced();
+  void find_candidates();
+  std::optional<Batch> read_stacks_and_cards(size_t budget);
+
+  Candidates candidates_;
+  // Null if the meta-heap was exhausted.
+  Closer* closer_ = nullptr;
 };
 
 }  // namespace cling::refcount

@@ -19,6 +19,18 @@ inline constexpr unsigned kCountBits = 4;
 inline constexpr size_t kCountsPerWord = 64 / kCountBits;
 // The smallest page: all cards of one are readable, or none is.
 inline constexpr size_t kSheetSize = 4 * kKiB;
+inline constexpr size_t kCardsPerSheet = kSheetSize / kCardSize;
+// Open cards are looked for in runs of this many bytes.
+inline constexpr size_t kQuireSize = 16 * kSheetSize;
+
+// One bit for each card.
+struct Sheet {
+  static uint32_t bit_of(uintptr_t address) { return 1U << address % kSheetSize / kCardSize; }
+
+  std::atomic<uint32_t> open;
+  // Only for the thread that has stopped the others.
+  uint32_t held;
+};
 
 // The shadow of 64 MiB of addresses. It starts as zero, and has pages only where it is written.
 struct Region {
@@ -28,19 +40,43 @@ struct Region {
   std::atomic<uint64_t>& counts_at(uintptr_t address) {
     return counts[address % kSpan / kGranuleSize / kCountsPerWord];
   }
-  void flag_sheet(uintptr_t address) {
-    // Relaxed: it is read only while this thread is stopped.
-    std::atomic_ref(sheets[address % kSpan / kSheetSize]).store(1, std::memory_order_relaxed);
+  uint64_t& candidates_at(uintptr_t address) {
+    return candidates[address % kSpan / kGranuleSize / 64];
+  }
+  Sheet& sheet_at(uintptr_t address) { return sheets[address % kSpan / kSheetSize]; }
+  // Relaxed, both: a flag is cleared only while the other threads are stopped.
+  void flag_quire(uintptr_t address) {
+    std::atomic_ref(quires[address % kSpan / kQuireSize]).store(1, std::memory_order_relaxed);
+  }
+  bool is_quire_flagged(uintptr_t address) {
+    return std::atomic_ref(quires[address % kSpan / kQuireSize]).load(std::memory_order_relaxed) !=
+           0;
   }
 
   std::array<std::atomic<uint32_t>, kSpan / kCardSize> cards;
   std::array<std::atomic<uint64_t>, kSpan / kGranuleSize / kCountsPerWord> counts;
-  // 1 for each sheet that may have an open card.
-  std::array<uint8_t, kSpan / kSheetSize> sheets;
+  // Guarded by scan::lock().
+  std::array<uint64_t, kSpan / kGranuleSize / 64> candidates;
+  std::array<Sheet, kSpan / kSheetSize> sheets;
+  // 1 for each quire that may have an open card.
+  std::array<uint8_t, kSpan / kQuireSize> quires;
   // A number and not an address, which would look like a pointer to a scan.
   size_t number;
   Region* older;
 };
+
+// For a part of the shadow that has `kBits` for each granule. Calls visit(address, mask) for each
+// of its words that `granules` has a share in, until that gives true. `granules` is not empty.
+template <unsigned kBits, class Visit>
+[[gnu::always_inline]] inline bool any_shadow_word(Extent granules, Visit visit) {
+  constexpr size_t kWordSpan = 64 / kBits * kGranuleSize;
+  constexpr uint64_t kAll = ~uint64_t{0};
+  uint64_t mask = kAll << granules.begin % kWordSpan / kGranuleSize * kBits;
+  uintptr_t at = align_down(granules.begin, kWordSpan);
+  for (; at + kWordSpan < granules.end; at += kWordSpan, mask = kAll)
+    if (visit(at, mask)) return true;
+  return visit(at, mask & kAll >> -granules.end % kWordSpan / kGranuleSize * kBits);
+}
 
 class Shadow {
  public:

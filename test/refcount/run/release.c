@@ -11,6 +11,7 @@
 static void* volatile slots[100];
 
 STEP void point(int slot) { slots[slot] = victim(); }
+STEP void point_at(void* volatile* word) { *word = victim(); }
 STEP void store(int slot, uintptr_t hidden) { slots[slot] = reveal(hidden); }
 PLAIN void overwrite(int slot, uintptr_t hidden) { slots[slot] = reveal(hidden); }
 
@@ -88,14 +89,62 @@ static void other_stack_is_a_reference(void) {
   EXPECT(is_reused());
 }
 
+// A card stays open while its address is on the stack. So this slot is far from other variables, and
+// the store's frame lies deep enough to be wiped.
+enum { kLoneSlot = 32 };
+STEP void store_deep_down(uintptr_t hidden) {
+  char* volatile gap = __builtin_alloca(256);
+  store(kLoneSlot, hidden);
+  gap = NULL;
+}
+
 static void plain_store_robs_no_other_object(void) {
   point(50);
-  store(0, allocate_victim());
+  store_deep_down(allocate_victim());
   run_batches();
-  overwrite(0, hidden_victim);
-  store(0, hide(NULL));
+  overwrite(kLoneSlot, hidden_victim);
+  store(kLoneSlot, hide(NULL));
   free_hidden(hidden_victim);
   EXPECT(!is_reused());
+}
+
+// Its neighbours come and go, so its card stays open and is never counted.
+static void open_card_is_a_reference(void) {
+  const uintptr_t holder = allocate_victim();
+  const uintptr_t neighbour = allocate_victim();
+  EXPECT(holder - neighbour == 64);
+  const int shares_card = ~holder % 128 == 0;
+  const uintptr_t live = shares_card ? holder : neighbour;
+  link_hidden(live, hidden_victim);
+  free_hidden(shares_card ? neighbour : allocate_victim());
+  free_hidden(hidden_victim);
+  EXPECT(!is_reused());
+}
+
+STEP uintptr_t allocate_huge(void) { return hide(malloc(6 << 20)); }
+
+static void huge_object_waits_too(void) {
+  const uintptr_t hidden = allocate_huge();
+  store(0, hidden - (5 << 20));
+  free_hidden(hidden);
+  run_batches();
+  EXPECT(allocate_huge() != hidden);
+  slots[0] = NULL;
+  run_batches();
+  EXPECT(allocate_huge() == hidden);
+}
+
+// More cards are open than one pause may close. The pointer lies in each end of them in turn.
+static void backlog_is_closed_in_slices(void) {
+  enum { kWords = 4 << 20 };
+  void* volatile* words = calloc(kWords, sizeof(void*));
+  forbid_release_by_scan();
+  for (int round = 0; round < 3; ++round) {
+    for (int i = 0; i < kWords; i += 4) words[i] = (void*)words;
+    if (round < 2) point_at(&words[round == 0 ? 4000 : kWords - 4000]);
+    if (round == 0) free_hidden(hidden_victim);
+    EXPECT(is_reused() == (round == 2));
+  }
 }
 
 STEP uintptr_t store_large_object(void) { return hide(slots[50] = malloc(100000)); }
@@ -108,9 +157,9 @@ STEP void leak(void) {
 }
 
 static void leaks_are_collected_at_a_threshold(void) {
-  point(0);
+  store_deep_down(hidden_victim);
   run_batches();
-  overwrite(0, hide(NULL));
+  overwrite(kLoneSlot, hide(NULL));
   free_hidden(hidden_victim);
   EXPECT(!is_reused());
   for (int i = 0; i < 100; ++i) leak();
@@ -157,6 +206,9 @@ int main(void) {
   RUN(stack_is_a_reference);
   RUN(other_stack_is_a_reference);
   RUN(plain_store_robs_no_other_object);
+  RUN(open_card_is_a_reference);
+  RUN(huge_object_waits_too);
+  RUN(backlog_is_closed_in_slices);
   RUN(leaks_are_collected_at_a_threshold);
   RUN(watched_memory_may_go_away);
   RUN(coroutine_is_served_by_scans);

@@ -10,4 +10,9 @@ template <class T>
   return word.compare_exchange_strong(expected, desired);
 }
 
+// The same care, for setting bits.
+[[gnu::always_inline]] inline void set_bits(std::atomic<uint32_t>& word, uint32_t bits) {
+  word |= bits;
+}
+
 }  // namespace cling::refcount

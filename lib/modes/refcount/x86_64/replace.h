@@ -19,4 +19,12 @@ template <class T>
   return is_replaced;
 }
 
+// The same care, for setting bits.
+[[gnu::always_inline]] inline void set_bits(std::atomic<uint32_t>& word, uint32_t bits) {
+  if (os::is_single_threaded())
+    asm volatile("or %1, %0" : "+m"(word) : "r"(bits) : "memory", "cc");
+  else
+    word |= bits;
+}
+
 }  // namespace cling::refcount
