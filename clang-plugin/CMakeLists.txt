@@ -46,8 +46,8 @@ if(NOT PROJECT_IS_TOP_LEVEL AND CMAKE_CXX_COMPILER_ID STREQUAL "Clang" AND compi
   set(versions ${compiler_major})
 endif()
 
-set(sources call_marks.cpp expressions.cpp object_types.cpp plugin.cpp pool_pass.cpp
-            refcount_pass.cpp source.cpp wrappers.cpp)
+set(sources barriers.cpp call_marks.cpp expressions.cpp memory_accesses.cpp object_types.cpp
+            plugin.cpp pool_pass.cpp refcount_pass.cpp source.cpp store_groups.cpp wrappers.cpp)
 foreach(major IN LISTS versions)
   message(STATUS "Building the plugin for Clang ${major}")
   set(plugin cling_plugin_${major})

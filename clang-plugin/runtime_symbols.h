@@ -9,7 +9,9 @@
 
 namespace cling::plugin {
 
-inline std::string runtime_symbol(llvm::StringRef name) { return ("__cling_v1_" + name).str(); }
+inline std::string runtime_symbol(llvm::StringRef name, unsigned version = 1) {
+  return ("__cling_v" + llvm::Twine(version) + "_" + name).str();
+}
 
 inline bool calls_runtime(const llvm::CallBase& call) {
   const llvm::Function* callee = call.getCalledFunction();
@@ -36,9 +38,9 @@ inline void require_runtime(llvm::Module& module) {
 }
 
 inline llvm::FunctionCallee runtime_function(llvm::Module& module, llvm::StringRef name,
-                                             llvm::FunctionType* type) {
+                                             llvm::FunctionType* type, unsigned version = 1) {
   require_runtime(module);
-  llvm::FunctionCallee callee = module.getOrInsertFunction(runtime_symbol(name), type);
+  llvm::FunctionCallee callee = module.getOrInsertFunction(runtime_symbol(name, version), type);
   // Call through the GOT, which saves the jump in the PLT.
   llvm::cast<llvm::Function>(callee.getCallee())->addFnAttr(llvm::Attribute::NonLazyBind);
   return callee;

@@ -11,6 +11,7 @@
 
 enum { kWords = 200, kPlace = 100 };
 typedef uintptr_t Pair __attribute__((vector_size(16)));
+typedef uintptr_t LoosePair __attribute__((vector_size(16), aligned(8)));
 struct Record {
   void* words[4];
 };
@@ -51,6 +52,28 @@ STEP void by_large_realloc(void) {
   for (size_t size = 5 << 20; size < 200 << 20; size *= 6)
     hidden_holder = hide(realloc(reveal(hidden_holder), size));
 }
+// The first card is held open while the second closes.
+STEP void across_cards(void) {
+  const void* volatile first_card = (void*)(((uintptr_t)place() & -128) - 256);
+  hidden_holder = hide((void**)((uintptr_t)place() & -128) - kPlace);
+  *(volatile LoosePair*)(place() - 1) = (LoosePair){0, 0};
+  run_batches();
+  *(volatile LoosePair*)(place() - 1) = (LoosePair){7, (uintptr_t)victim()};
+  (void)first_card;
+}
+
+// What the plugin's first version made of a store.
+extern volatile uintptr_t __cling_v1_open_cards[1 << 14];
+__attribute__((preserve_most)) void __cling_v1_open_card(uintptr_t card);
+PLAIN void store_as_first_version(uintptr_t hidden) {
+  void* volatile* volatile held = place();
+  const uintptr_t card = (uintptr_t)held >> 7;
+  if (__cling_v1_open_cards[card % (1 << 14)] != card) __cling_v1_open_card(card);
+  *held = reveal(hidden);
+}
+STEP void by_first_version(void) { store_as_first_version(hidden_victim); }
+STEP void to_null_by_first_version(void) { store_as_first_version(hide(NULL)); }
+
 STEP void in_global(void) {
   static void* words[kWords];
   hidden_holder = hide(words);
@@ -106,6 +129,10 @@ int main(void) {
   CHECK(by_memmove, to_null);
   CHECK(by_realloc, to_null);
   CHECK(by_large_realloc, to_freed_holder);
+  CHECK(across_cards, to_null);
+  CHECK(by_first_version, to_null_by_first_version);
+  CHECK(by_first_version, to_null);
+  CHECK(by_pointer, to_null_by_first_version);
   CHECK(in_global, to_null);
   CHECK(in_thread_local, to_null);
   CHECK(in_mapping, to_null);

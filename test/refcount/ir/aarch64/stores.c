@@ -5,13 +5,13 @@
 
 // The call goes through the GOT, since a lazy binding would change registers that it preserves.
 // CHECK-LABEL: @plain(
-// CHECK: call preserve_mostcc void @__cling_v1_open_card
+// CHECK: call preserve_mostcc void @__cling_v2_open
 // CODE-LABEL: plain:
-// CODE: :got:__cling_v1_open_card
+// CODE: :got:__cling_v2_open
 void plain(void** to, void* value) { *to = value; }
 
 // CHECK-LABEL: @pair(
-// CHECK: @__cling_v1_open_card
+// CHECK: @__cling_v2_open
 // CHECK: cmpxchg
 void pair(__int128* to, __int128 value) { __sync_bool_compare_and_swap(to, 0, value); }
 
