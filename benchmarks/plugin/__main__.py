@@ -5,6 +5,7 @@
   types       the share of allocation calls, and of allocations, that got a type
   refcount    time and peak RSS, with and without reference counting
   check       the same, with accesses checked too
+  modes       pool, refcount and quarantine side by side: time, peak RSS and the longest pause
 
 The status is 1 if a program fails or the plugin changes its output.
 """
@@ -38,6 +39,7 @@ PROGRAMS = {
     "json": [HERE / "json.cpp"],
     "googletest": [GOOGLETEST / "src/gtest-all.cc", HERE / "many_tests.cpp"],
     "allocate": [HERE / "allocate.cpp"],
+    "pauses": [HERE / "pauses.c"],
 }
 REAL_PROGRAMS = ["duktape", "json", "googletest"]
 WORKLOADS: dict[str, tuple[str, Command]] = {
@@ -48,6 +50,9 @@ WORKLOADS: dict[str, tuple[str, Command]] = {
     "googletest": ("googletest", ["40000"]),
 }
 PAIRS = 30_000_000
+# The variant that each mode runs. The first is what the others are compared with.
+MODES = {"pool": "plugin", "refcount": "refcount", "quarantine": "plugin"}
+LIVE_MIB = [128, 1024]
 
 Rows = list[list[object]]
 
@@ -81,30 +86,32 @@ class Bench:
         if not output.exists() or any(it.stat().st_mtime > output.stat().st_mtime for it in inputs):
             output.parent.mkdir(parents=True, exist_ok=True)
             folder = self.settings.build / "lib"
-            link = [f"-L{folder}", f"-Wl,-rpath,{folder}", "-lcling", "-lm"]
+            link = [f"-L{folder}", f"-Wl,-rpath,{folder}", "-lcling", "-lm", "-pthread"]
             output_of([*self.compiler(program, variant), *PROGRAMS[program], *link, "-o", output])
         return output
 
     def wants(self, name: str) -> bool:
         return self.pattern in name
 
-    def compare(self, before: Command, after: Command) -> tuple[Metrics, Metrics]:
-        """The two take turns. Noise only adds time, so the fastest run stands for a time."""
+    def compare(self, *commands: Command) -> list[Metrics]:
+        """They take turns. Noise only adds time, so the fastest run stands for a time."""
         runs = [
             measure(self.settings, GLIBC, command)
             for _ in range(self.repeats)
-            for command in (before, after)
+            for command in commands
         ]
         if len({run.output for run in runs}) != 1:
-            raise BenchmarkError(f"the output of {after[0]} differs from that of {before[0]}")
-        first, second = (
+            raise BenchmarkError(f"the builds of {commands[0]} differ in their output")
+        return [
             {
-                "cpu": min(run.metrics["cpu"] for run in runs[turn::2]),
-                "rss": statistics.median(run.metrics["rss"] for run in runs[turn::2]),
+                "cpu": min(run.metrics["cpu"] for run in runs[turn :: len(commands)]),
+                "rss": statistics.median(run.metrics["rss"] for run in runs[turn :: len(commands)]),
             }
-            for turn in (0, 1)
-        )
-        return first, second
+            for turn in range(len(commands))
+        ]
+
+    def in_mode(self, mode: str, program: str) -> Command:
+        return ["env", f"CLING_OPTIONS=mode={mode}", self.build(program, MODES[mode])]
 
 
 def allocation(bench: Bench) -> Rows:
@@ -172,12 +179,41 @@ def counting(bench: Bench, variant: str) -> Rows:
     return rows
 
 
-SUITES: dict[str, Callable[[Bench], Rows]] = {
-    "allocation": allocation,
-    "compile": compile_time,
-    "types": types,
-    "refcount": lambda bench: counting(bench, "refcount"),
-    "check": lambda bench: counting(bench, "refcount-check"),
+def mode_costs(bench: Bench) -> Rows:
+    others = list(MODES)[1:]
+    titles = [f"{mode}, {what}" for what in ("time", "RSS") for mode in others]
+    rows: Rows = [["Workload", "pool, s", "pool, MiB", *titles]]
+    ratios = []
+    for name in filter(bench.wants, WORKLOADS):
+        program, arguments = WORKLOADS[name]
+        pool, *rest = bench.compare(*([*bench.in_mode(it, program), *arguments] for it in MODES))
+        ratios.append([it[metric] / pool[metric] for metric in ("cpu", "rss") for it in rest])
+        rows.append([name, pool["cpu"], pool["rss"], *ratios[-1]])
+    if ratios:
+        means = map(statistics.geometric_mean, zip(*ratios, strict=True))
+        rows.append(["geometric mean", None, None, *means])
+    return rows
+
+
+def mode_pauses(bench: Bench) -> Rows:
+    rows: Rows = [["Live heap", "Mode", "longest pause, ms", "longest step, ms", "s", "MiB"]]
+    for size in LIVE_MIB:
+        name = f"pauses, {size} MiB"
+        for mode in MODES if bench.wants(name) else []:
+            run = measure(bench.settings, GLIBC, [*bench.in_mode(mode, "pauses"), str(size)])
+            pause, step = map(float, run.output.split())
+            rows.append([name, mode, pause, step, run.metrics["cpu"], run.metrics["rss"]])
+    return rows
+
+
+# Each gives one or more tables.
+SUITES: dict[str, list[Callable[[Bench], Rows]]] = {
+    "allocation": [allocation],
+    "compile": [compile_time],
+    "types": [types],
+    "refcount": [lambda bench: counting(bench, "refcount")],
+    "check": [lambda bench: counting(bench, "refcount-check")],
+    "modes": [mode_costs, mode_pauses],
 }
 
 
@@ -202,10 +238,11 @@ def main() -> None:
             if not needed.exists():
                 raise BenchmarkError(f"{needed} has not been built")
         for suite in args.suites:
-            rows = SUITES[suite](bench)
-            if len(rows) == 1:
+            filled = [rows for table in SUITES[suite] if len(rows := table(bench)) > 1]
+            if not filled:
                 raise BenchmarkError(f"no case of {suite} matches '{args.filter}'")
-            print(tabulate(rows, "firstrow", "github", floatfmt=".2f"), end="\n\n")
+            for rows in filled:
+                print(tabulate(rows, "firstrow", "github", floatfmt=".2f"), end="\n\n")
         if verdicts := targets.verdicts(bench.results):
             print(tables.verdict_table(verdicts))
 
