@@ -55,7 +55,8 @@ def stack(result, title):
 
 def expect_use_after_free(result, verb="read of"):
     assert result.returncode == -signal.SIGABRT, result.stderr
-    assert reports(result).startswith(f"cling: use-after-free: {verb} 0x")
+    # In detect, a string function is stopped before its access.
+    assert re.match(rf"cling: use-after-free: ({verb} 0x|\w+ {verb.split()[0]}s )", reports(result))
     for title in ("allocated at", "freed at", "current stack"):
         assert stack(result, title)
 
