@@ -35,6 +35,7 @@ constexpr char kWaits[][24] = {
     "poll", "__poll_chk", "ppoll", "__ppoll_chk", "select", "pselect",
     "epoll_wait", "epoll_pwait", "epoll_pwait2",
     "pause", "sigsuspend", "sigwait", "sigwaitinfo", "sigtimedwait",
+    "wait", "waitpid", "wait4", "waitid", "flock",
     "msgrcv", "msgsnd", "semop", "semtimedop",
     "read", "__read_chk", "readv", "recv", "__recv_chk", "recvfrom", "__recvfrom_chk", "recvmsg",
     "recvmmsg", "accept", "accept4", "connect",
@@ -43,7 +44,7 @@ constexpr char kWaits[][24] = {
     // These take no signal until the disk has answered, and would hold up a stop.
     "fsync", "fdatasync"};
 // clang-format on
-constexpr size_t kWaitsThatBearSignals = 4;
+constexpr size_t kWaitsThatBearSignals = 3;
 
 struct Originals {
   std::array<Wait*, std::size(kWaits)> waits;
@@ -62,7 +63,6 @@ template <class Call>
   os::save_preserved_registers(parked.registers);
   parked.arguments = arguments;
   parked.stack_pointer = os::stack_pointer();
-  parked.identity = os::thread_identity();
   parked.bears_signals = bears_signals;
   os::park(parked);
   const auto result = std::apply(call, parked.arguments);
@@ -81,8 +81,7 @@ template <size_t kIndex>
 }
 
 [[gnu::noinline]] long call_parked(long number, Word a, Word b, Word c, Word d, Word e, Word f) {
-  const bool has_no_limit = number == SYS_futex && d == 0;
-  return while_parked({a, b, c, d, e, f}, has_no_limit,
+  return while_parked({a, b, c, d, e, f}, false,
                       [number](auto... words) { return libc.syscall(number, words...); });
 }
 

@@ -43,7 +43,7 @@ constinit std::array<Mangled<Gated>, kGateCount> gated{};
   const bool has_context =
       target.takes_info ? context != nullptr : argument == __builtin_dwarf_cfa();
   ++handlers_run;
-  if (has_context) let_handler_end_wait(*context);
+  if (has_context) let_handler_end_wait(number, *context);
   const Parked* parked = unpark();
   if (parked == nullptr) return handler(number, info, argument);
   run_unparked(number, info, context, handler, *parked, has_context);

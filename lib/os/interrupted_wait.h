@@ -15,7 +15,8 @@ bool is_wait(long number);
 // that the wait goes on outside the handler: on the thread's own stack, and with its own mask.
 void continue_interrupted_wait(ucontext_t& context, uint64_t nanoseconds);
 
-// For the start of a handler of the program's. The wait that it has interrupted is to end.
-void let_handler_end_wait(ucontext_t& context);
+// For the start of a handler of the program's. The wait that it has interrupted is to end,
+// just as if there had been no stop signal.
+void let_handler_end_wait(int number, ucontext_t& context);
 
 }  // namespace cling::os

@@ -50,11 +50,14 @@ void wipe_dead_frames(ThreadRecord& record) {
   if (frames.begin != 0) explicit_bzero(pointer_to(frames.begin), frames.size());
 }
 
-// The variables of every thread lie at the same distance from its descriptor.
+// The variables of every thread lie at the same distance from its descriptor, as does its identity.
+uintptr_t distance_to(pthread_t thread) {
+  return std::bit_cast<uintptr_t>(thread) - std::bit_cast<uintptr_t>(pthread_self());
+}
+
 template <class T>
 T& copy_of(pthread_t thread, T& own) {
-  return *pointer_to<T>(address_of(&own) + std::bit_cast<uintptr_t>(thread) -
-                        std::bit_cast<uintptr_t>(pthread_self()));
+  return *pointer_to<T>(address_of(&own) + distance_to(thread));
 }
 
 }  // namespace
@@ -90,7 +93,10 @@ const Parked* unpark() { return own_record != nullptr ? unpark(*own_record) : nu
 
 void unpark_for_good(pthread_t thread) {
   copy_of(thread, is_cancelled) = true;
-  if (ThreadRecord* record = std::atomic_ref(copy_of(thread, own_record))) unpark(*record);
+  ThreadRecord* record = std::atomic_ref(copy_of(thread, own_record));
+  // The record of a thread that has ended may be another's by now.
+  if (record != nullptr && record->identity() == thread_identity() + distance_to(thread))
+    unpark(*record);
 }
 
 const Parked* hold(ThreadRecord& record) { return parked_in(record.parking.fetch_or(kHeld)); }

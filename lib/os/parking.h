@@ -19,8 +19,7 @@ struct Parked {
   PreservedRegisters registers;
   std::array<uintptr_t, 6> arguments;
   uintptr_t stack_pointer;
-  uintptr_t identity;
-  // Whether the wait goes on unchanged after a signal with SA_RESTART.
+  // Whether no signal ends the wait.
   bool bears_signals;
 };
 

@@ -92,6 +92,7 @@ void ThreadRecord::adopt() {
   const int id = thread_id();
   for (ThreadRecord* record = newest; record != nullptr; record = record->next_)
     if (const Owner owner = record->owner_; owner.id == id) record->release(owner);
+  identity_ = thread_identity();
   stack_ = thread_identity() == first_thread ? Extent{} : stack_of_later_thread();
   own_record = this;
   owner_ = {id, owner().serial};
@@ -102,6 +103,7 @@ void ThreadRecord::release(Owner former) {
   if (!owner_.compare_exchange_strong(former, {kReserved, former.serial})) return;
   discard(signal_stack_);
   parking = 0;
+  is_summoned = false;
   argument = nullptr;
   owner_ = {kFree, former.serial};
 }

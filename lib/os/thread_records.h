@@ -36,6 +36,8 @@ class alignas(kCacheLineSize) ThreadRecord {
   ThreadRecord* next() const { return next_; }
 
   Owner owner() const { return owner_; }
+  // The owner's thread_identity().
+  uintptr_t identity() const { return identity_; }
   // Empty if it is not known, as for the first thread.
   Extent stack() const { return stack_; }
   Extent signal_stack() const { return signal_stack_; }
@@ -44,6 +46,8 @@ class alignas(kCacheLineSize) ThreadRecord {
   std::atomic<uintptr_t> parking;
   // The signal stack has dead frames from here up, or this is zero. Only the owner uses it.
   std::atomic<uintptr_t> dead_frames;
+  // Whether it has yet to take a signal that has asked it to help with a scan.
+  std::atomic<bool> is_summoned;
   // What a new thread is to run.
   Mangled<Routine> routine;
   void* argument;
@@ -54,6 +58,7 @@ class alignas(kCacheLineSize) ThreadRecord {
   static void add(size_t count);
 
   std::atomic<Owner> owner_;
+  std::atomic<uintptr_t> identity_;
   Extent stack_;
   Extent signal_stack_;
   ThreadRecord* next_;

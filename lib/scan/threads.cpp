@@ -76,6 +76,7 @@ void wait_until_resumed(os::StopRequest request, ucontext_t& context) {
                         signal_stack};
   if (signal_stack.contains(address_of(&stopped)))
     os::own_record->dead_frames = std::max(address_of(&stopped) - kKiB, signal_stack.begin);
+  if (os::own_record != nullptr) os::own_record->is_summoned = false;
   uintptr_t expected = request.round;
   if (!threads[request.index].answer.compare_exchange_strong(expected, address_of(&stopped)))
     return;
@@ -351,7 +352,7 @@ void for_each_stopped_thread(Callback<void(const Stopped&)> visit) {
     const Thread& thread = threads[index];
     if (thread.id == 0) continue;
     if (thread.parked != nullptr)
-      visit({nullptr, thread.parked, thread.parked->identity, thread.record->stack(),
+      visit({nullptr, thread.parked, thread.record->identity(), thread.record->stack(),
              thread.record->signal_stack()});
     else if (const Stopped* stopped = thread.in_handler())
       visit(*stopped);
@@ -366,7 +367,10 @@ void gather_in_handler(size_t wanted) {
   }
   for (size_t index = 0; index < count && gathered < wanted; ++index) {
     const Thread& thread = threads[index];
-    if (thread.id != 0 && !thread.has_signal && thread.parked && thread.parked->bears_signals)
+    if (thread.id == 0 || thread.has_signal || !thread.parked || !thread.parked->bears_signals)
+      continue;
+    // Signals would pile up for a thread that blocks them.
+    if (!thread.record->is_summoned.exchange(true))
       gathered += send_signal(os::process_id(), index) == 0 ? 1 : 0;
   }
 }

@@ -8,6 +8,7 @@
 
 #include <atomic>
 #include <csignal>
+#include <fstream>
 #include <functional>
 #include <latch>
 #include <thread>
@@ -192,7 +193,7 @@ TEST(Threads, OneThatCannotStopFailsTheScan) {
 
 // Waits on `word` as a wrapper of libc's function would.
 void wait_parked(const std::atomic<uint32_t>& word, bool bears_signals) {
-  const os::Parked parked{{}, {}, os::stack_pointer(), os::thread_identity(), bears_signals};
+  const os::Parked parked{{}, {}, os::stack_pointer(), bears_signals};
   os::park(parked);
   while (word == 0) os::wait_while(word, 0);
   os::unpark();
@@ -294,6 +295,31 @@ TEST(Threads, BlockedReadIsRestarted) {
     EXPECT_TRUE(probe.scan());
   }
   EXPECT_EQ(write(ends[1], "x", 1), 1);
+}
+
+TEST(Threads, SignalDuringAStopEndsARestartedRead) {
+  if (std::string_view(CLING_QUOTE_VALUE(CLING_PROCESSOR)) != "x86_64")
+    GTEST_SKIP() << "a restarted call looks like one that has yet to begin";
+  struct sigaction action{};
+  action.sa_handler = [](int) {};
+  sigaction(SIGUSR1, &action, nullptr);
+  for (const bool has_gates : {false, true}) {
+    if (has_gates) os::start_gating_handlers();
+    int ends[2];
+    ASSERT_EQ(pipe(ends), 0);
+    std::atomic<int> id = 0;
+    std::jthread reader([&] {
+      char byte = 0;
+      id = os::thread_id();
+      EXPECT_EQ(read(ends[0], &byte, 1), -1);
+    });
+    for (int call = -1; call != SYS_read; usleep(1000))
+      if (!(std::ifstream("/proc/self/task/" + std::to_string(id) + "/syscall") >> call)) call = -1;
+    const os::Hold hold(scan::lock());
+    ASSERT_TRUE(scan::stop_threads());
+    syscall(SYS_tgkill, getpid(), id.load(), SIGUSR1);
+    scan::resume_threads();
+  }
 }
 
 TEST(Threads, KernelWorkersAreNotAwaited) {

@@ -27,6 +27,6 @@ bool is_wait(long number) {
 }
 
 void continue_interrupted_wait(ucontext_t& /*context*/, uint64_t /*nanoseconds*/) {}
-void let_handler_end_wait(ucontext_t& /*context*/) {}
+void let_handler_end_wait(int /*number*/, ucontext_t& /*context*/) {}
 
 }  // namespace cling::os

@@ -2,11 +2,15 @@
 
 #include <sys/syscall.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstring>
+#include <iterator>
+#include <optional>
 
 #include "os/context.h"
 #include "os/gates.h"
+#include "os/pages.h"
 #include "os/processor.h"
 #include "os/stop_signal.h"
 #include "os/x86_64/call_number.h"
@@ -73,7 +77,42 @@ bool has_just_failed_with_eintr(const ucontext_t& context) {
   return registers[REG_RAX] == -EINTR && registers[REG_RCX] == registers[REG_RIP];
 }
 
-bool is_signal_about_to_arrive(const ucontext_t& context) {
+// Stands in r11, which the call overwrites, while a call that the stop signal has rewound has yet
+// to start again.
+constexpr greg_t kRewoundByStop = 0x0c11'4657'0957'0957;
+
+// These are the calls that SA_RESTART restarts, and that a handler without it ends.
+bool is_rewound_wait(const ucontext_t& context) {
+  static constexpr uint16_t kOthers[] = {SYS_wait4, SYS_waitid,       SYS_flock,
+                                         SYS_fcntl, SYS_open,         SYS_openat,
+                                         SYS_ioctl, SYS_mq_timedsend, SYS_mq_timedreceive};
+  constexpr greg_t kWaitWithBits = 9;
+  const auto& registers = context.uc_mcontext.gregs;
+  const uintptr_t call = instruction_of(context);
+  if (registers[REG_RCX] != registers[REG_RIP] + 2 || !is_readable(call) ||
+      !is_readable(call + 1) || pointer_to<uint8_t>(call)[0] != 0x0f ||
+      pointer_to<uint8_t>(call)[1] != 0x05)
+    return false;
+  const greg_t number = registers[REG_RAX];
+  const greg_t operation = registers[REG_RSI] & 0x7f;
+  if (number == SYS_futex) return operation == 0 || operation == kWaitWithBits;
+  return is_wait(number) || std::ranges::find(kOthers, number) != std::end(kOthers);
+}
+
+// The kernel would have done this, had that signal come without ours.
+void end_unless_restarted(int number, ucontext_t& context) {
+  KernelAction action{};
+  if (exchange_kernel_action(number, nullptr, &action) != 0 || (action.flags & SA_RESTART) != 0)
+    return;
+  auto& registers = context.uc_mcontext.gregs;
+  registers[REG_RAX] = -EINTR;
+  registers[REG_RIP] += 2;
+  registers[REG_RCX] = 0;
+}
+
+// Without gates, a wait cannot learn later that a handler has run. Zero if none is about to.
+int signal_for_ungated_handler(const ucontext_t& context) {
+  if (are_handlers_gated()) return 0;
   uint64_t pending = 0;
   uint64_t blocked = 0;
   system_call(SYS_rt_sigpending, address_of(&pending), sizeof(pending));
@@ -82,18 +121,22 @@ bool is_signal_about_to_arrive(const ucontext_t& context) {
     if ((pending & ~blocked & 1) == 0 || number == kStopSignal) continue;
     KernelAction action{};
     exchange_kernel_action(number, nullptr, &action);
-    if (address_of(action.handler) > address_of(SIG_IGN)) return true;
+    if (address_of(action.handler) > address_of(SIG_IGN)) return number;
   }
-  return false;
+  return 0;
 }
 
 }  // namespace
 
 void continue_interrupted_wait(ucontext_t& context, uint64_t nanoseconds) {
-  if (!has_just_failed_with_eintr(context)) return;
-  // Without gates, the wait cannot learn later that a handler has run.
-  if (!are_handlers_gated() && is_signal_about_to_arrive(context)) return;
   auto& registers = context.uc_mcontext.gregs;
+  if (is_rewound_wait(context)) {
+    registers[REG_R11] = kRewoundByStop;
+    if (const int number = signal_for_ungated_handler(context))
+      end_unless_restarted(number, context);
+    return;
+  }
+  if (!has_just_failed_with_eintr(context) || signal_for_ungated_handler(context) != 0) return;
   if (instruction_of(context) == address_of(kAfterWait)) {
     registers[REG_RAX] = kStoppedAgain;
     return;
@@ -105,10 +148,12 @@ void continue_interrupted_wait(ucontext_t& context, uint64_t nanoseconds) {
   registers[REG_RIP] = static_cast<greg_t>(address_of(cling_resume_wait));
 }
 
-void let_handler_end_wait(ucontext_t& context) {
+void let_handler_end_wait(int number, ucontext_t& context) {
   auto& registers = context.uc_mcontext.gregs;
   if (Extent{address_of(kBeforeWait), address_of(kAfterWait)}.contains(instruction_of(context))) {
     registers[REG_RIP] = static_cast<greg_t>(address_of(kBeforeWait));
+  } else if (registers[REG_R11] == kRewoundByStop && is_rewound_wait(context)) {
+    end_unless_restarted(number, context);
   } else if (has_just_failed_with_eintr(context)) {
     // A stop signal that comes as the handler returns must not take this EINTR for its own.
     registers[REG_RCX] = 0;
