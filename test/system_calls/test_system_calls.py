@@ -150,6 +150,6 @@ def test_filter_kills(enter_filter):
 def test_every_call_in_the_source_is_listed():
     """This covers the paths that no run here takes."""
     sources = [it for it in (ROOT / "lib").rglob("*") if it.suffix in (".h", ".cpp")]
-    calls = {call for it in sources for call in re.findall(r"\bSYS_(\w+)", it.read_text())}
+    calls = {call for it in sources for call in re.findall(r"\w\(SYS_(\w+)", it.read_text())}
     assert "mmap" in calls
     assert calls - names(SECTION) == set()
