@@ -1,4 +1,5 @@
 // A library after whose constructor mprotect refuses to open the symbols of libc.
+#define _GNU_SOURCE 1  // NOLINT(bugprone-reserved-identifier)
 #include <dlfcn.h>
 #include <errno.h>
 #include <linux/filter.h>

@@ -60,6 +60,7 @@ class Reader {
     } else if (take("aAeEfFgG") != 0) {
       // The C libraries disagree on these two.
       if (length == 'q' || is_doubled) return false;
+      // NOLINTNEXTLINE(bugprone-branch-clone): the types differ.
       length == 'L' ? void(va_arg(arguments_, long double)) : void(va_arg(arguments_, double));
     } else if (const char letter = take("sS")) {
       letter == 'S' || length == 'l'
