@@ -10,6 +10,7 @@
 #include "api/next_definition.h"
 #include "os/sealed.h"
 #include "report/report.h"
+#include "scan/scanner.h"
 
 namespace cling {
 namespace {
@@ -32,6 +33,7 @@ CLING_SEALED constinit Next<int(uid_t, uid_t, uid_t)> next_setresuid("setresuid"
 template <class... Arguments>
 int pass_on(const Next<int(Arguments...)>& next, Arguments... arguments) {
   report::keep_log_open();
+  scan::close_descriptors();
   if (auto* function = next.get()) return function(arguments...);
   errno = ENOSYS;
   return -1;

@@ -49,6 +49,8 @@ bool WriteTracker::Held::is_ours() const {
 }
 
 bool WriteTracker::open() {
+  close();
+  faults_ = pagemap_ = {};
   process_ = process_id();
   if (!host().is_emulator &&
       pagemap_.hold(system_call(SYS_openat, static_cast<uintptr_t>(AT_FDCWD),
@@ -66,10 +68,12 @@ bool WriteTracker::is_intact() const {
   return faults_.is_ours() && pagemap_.is_ours() && process_ == process_id();
 }
 
+// The child of a vfork closes its copies, and must leave the numbers for its parent.
 void WriteTracker::close() {
   for (Held* held : {&faults_, &pagemap_}) {
+    if (held->descriptor < 0) continue;
     if (held->is_ours()) close_descriptor(held->descriptor);
-    held->descriptor = -1;
+    if (process_ == process_id()) held->descriptor = -1;
   }
 }
 

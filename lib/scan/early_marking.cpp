@@ -166,7 +166,9 @@ bool EarlyMarking::finish(size_t budget) {
 }
 
 void EarlyMarking::abandon() {
-  if (std::exchange(is_tracking_, false)) tracker_.close();
+  // After a fork, even a write that changes nothing copies the page.
+  if (is_tracking_) is_tracking_ = false;
+  tracker_.close();
 }
 
 }  // namespace cling::scan

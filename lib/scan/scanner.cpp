@@ -33,6 +33,7 @@ constexpr size_t kWorkPerTargetStep = 128 * kKiB;
 class Scan {
  public:
   bool is_under_way() const { return phase_ != Phase::kOver; }
+  bool is_marking_early() const { return phase_ == Phase::kMarkingEarly; }
   Filter& filter() { return filter_; }
 
   // Does about `budget` bytes' worth, and any stop that falls into that. True at the end.
@@ -260,7 +261,8 @@ std::optional<Outcome> advance(Target& target, size_t freed_bytes) {
   const size_t smallest = kSmallestSlice << std::min(early.passes(), 3U);
   const size_t wanted = std::min(freed_bytes, kLargestSlice) * kWorkPerFreedByte;
   const bool is_over = scan.advance(target, std::clamp(wanted, smallest, kLargestSlice));
-  current_urgency = is_over ? Urgency::kNone : early.passes() < 2 ? Urgency::kLow : Urgency::kHigh;
+  const bool is_behind = scan.is_marking_early() && early.passes() >= 2;
+  current_urgency = is_over ? Urgency::kNone : is_behind ? Urgency::kHigh : Urgency::kLow;
   return is_over ? std::optional(scan.outcome()) : std::nullopt;
 }
 
@@ -268,6 +270,12 @@ Urgency urgency() { return current_urgency; }
 
 void start_in_child() {
   if (*workspace != nullptr) (*workspace)->early.abandon();
+}
+
+void close_descriptors() {
+  if (urgency() == Urgency::kNone || !lock().try_lock()) return;
+  (*workspace)->early.abandon();
+  lock().unlock();
 }
 
 Statistics statistics() {

@@ -58,6 +58,8 @@ Urgency urgency();
 
 // For the child of a fork. A scan that is under way will read everything at its end.
 void start_in_child();
+// The same for a process that is about to give up privileges, unless another thread is in a slice.
+void close_descriptors();
 
 struct Statistics {
   uint64_t scans = 0;

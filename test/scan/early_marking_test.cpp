@@ -1,5 +1,6 @@
 // Whatever happens between two slices of a scan, a pointer that is there at its end is found.
 #include <fcntl.h>
+#include <sched.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -188,6 +189,18 @@ TEST_F(EarlyMarking, ParentAndChildEachEndTheScan) {
     waitpid(child, &status, 0);
     EXPECT_EQ(status, 0);
   }
+  EXPECT_TRUE(ends_with_mark(1));
+  EXPECT_EQ(count_descriptors(), descriptors);
+}
+
+TEST_F(EarlyMarking, ChildThatSharesOurMemoryLeavesUsNoDescriptor) {
+  const size_t descriptors = count_descriptors();
+  start_scan();
+  std::vector<std::byte> stack(64 * kKiB);
+  const auto close_them = [](void*) { return scan::close_descriptors(), 0; };
+  ASSERT_GT(clone(close_them, stack.data() + stack.size(), CLONE_VM | CLONE_VFORK | SIGCHLD, nullptr), 0);
+  wait(nullptr);
+  plant(first, 1);
   EXPECT_TRUE(ends_with_mark(1));
   EXPECT_EQ(count_descriptors(), descriptors);
 }
