@@ -6,6 +6,7 @@
 #include "os/libc.h"
 #include "os/mappings.h"
 #include "os/processor.h"
+#include "os/thread_records.h"
 #include "site/frame_rule.h"
 #include "site/libunwind.h"
 #include "site/stack.h"
@@ -83,7 +84,10 @@ uintptr_t bottom_of_stack(uintptr_t in_use) {
   }
   Caller caller = caller_at(cursor);
   if (is_exiting && step_out_of_exit(cursor)) caller = caller_at(cursor);
-  caller.dead_stack.begin = bottom_of_stack(os::stack_pointer());
+  const uintptr_t in_use = os::stack_pointer();
+  caller.dead_stack.begin = bottom_of_stack(in_use);
+  if (caller.dead_stack.begin != in_use && os::own_record != nullptr)
+    caller.dead_signal_stack = os::own_record->signal_stack();
   return caller;
 }
 

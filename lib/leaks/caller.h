@@ -16,6 +16,8 @@ struct Caller {
   // The part of its stack below the program's frames. Newer frames there leave gaps, through which
   // the variables of functions that have returned would show.
   Extent dead_stack;
+  // Cling's, if the thread is on its own stack. Earlier signals have left registers there.
+  Extent dead_signal_stack;
 };
 
 // Unwinds out of the runtime, and if it `is_exiting`, out of exit too.

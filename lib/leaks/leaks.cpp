@@ -7,6 +7,7 @@
 #include "leaks/groups.h"
 #include "leaks/search.h"
 #include "os/context.h"
+#include "os/other_stack.h"
 #include "os/process.h"
 #include "os/threads.h"
 
@@ -102,7 +103,7 @@ std::optional<report::LeakTotals> check(Mode& mode, bool is_exiting) {
   if (Mapped<std::byte> stack; stack.make(kStackSize)) {
     const Setting setting{mode, caller, stack.pages(), !has_lost_threads};
     const auto task = [&] { totals = Check(setting).run(); };
-    os::call_on_stack(
+    os::call_on_stack_with_signals(
         stack.pages().end, [](const void* erased) { (*static_cast<decltype(&task)>(erased))(); },
         &task);
     os::clear_vector_registers();

@@ -70,6 +70,7 @@ void Search::for_each_hidden(Callback<void(Extent)> visit) const {
   if (earlier_ != nullptr) earlier_->for_each_own_mapping(visit);
   visit(setting_.own_stack);
   visit(setting_.caller.dead_stack);
+  visit(setting_.caller.dead_signal_stack);
   scan::for_each_dead_stack(visit);
 }
 

@@ -236,6 +236,24 @@ SCENE exit_in_coroutine() {
   setcontext(&context);
 }
 
+// Another handler comes again and again while the check runs.
+SCENE exit_in_handler() {
+  static char room[1 << 17];
+  const stack_t stack{room, 0, sizeof room};
+  sigaltstack(&stack, nullptr);
+  struct sigaction action{};
+  action.sa_flags = SA_ONSTACK;
+  action.sa_handler = [](int) {
+    char frame[1 << 14];
+    memset(opaque(frame), 1, sizeof frame);
+  };
+  sigaction(SIGALRM, &action, nullptr);
+  action.sa_handler = [](int) { exit_holding(); };
+  sigaction(SIGTERM, &action, nullptr);
+  ualarm(500, 500);
+  raise(SIGTERM);
+}
+
 SCENE exit_in_thread() {
   void* volatile held = malloc(32);
   pthread_join(start([](void*) -> void* { exit(0); }), nullptr);
@@ -357,6 +375,7 @@ static const struct {
     NAMED(busy_threads),
     NAMED(exit_holding),
     NAMED(exit_in_coroutine),
+    NAMED(exit_in_handler),
     NAMED(exit_in_thread),
     NAMED(ask),
     NAMED(ask_and_fork),

@@ -51,7 +51,9 @@ def test_lost_objects_are_found_and_divided(scenes, mode, scene):
 
 
 @each_mode
-@pytest.mark.parametrize("end", ["", "exit_holding", "exit_in_thread", "exit_in_coroutine"])
+@pytest.mark.parametrize(
+    "end", ["", "exit_holding", "exit_in_thread", "exit_in_coroutine", "exit_in_handler"]
+)
 def test_what_can_be_reached_is_no_leak(scenes, plugin, mode, end):
     result, leaks = check(scenes, mode, f"{KEPT} keep_in_plugin={plugin} {end}")
     assert (result.returncode, leaks, records(result, "summary")) == (0, [], [])
