@@ -134,17 +134,24 @@ static void huge_object_waits_too(void) {
   EXPECT(allocate_huge() == hidden);
 }
 
-// More cards are open than one pause may close. The pointer lies in each end of them in turn.
+STEP void fill_with_pointers(void* volatile* words, int length, int step) {
+  for (int i = 0; i < length; i += step) words[i] = (void*)words;
+}
+
+// There is more to count than one pause may: first in a few cards, and then in many.
 static void backlog_is_closed_in_slices(void) {
-  enum { kWords = 4 << 20 };
-  void* volatile* words = calloc(kWords, sizeof(void*));
+  enum { kFew = 1 << 18, kMany = 1 << 22 };
+  void* volatile* words = calloc(kMany, sizeof(void*));
   forbid_release_by_scan();
-  for (int round = 0; round < 3; ++round) {
-    for (int i = 0; i < kWords; i += 4) words[i] = (void*)words;
-    if (round < 2) point_at(&words[round == 0 ? 4000 : kWords - 4000]);
-    if (round == 0) free_hidden(hidden_victim);
-    EXPECT(is_reused() == (round == 2));
-  }
+  fill_with_pointers(words, kFew, 1);
+  point_at(&words[kFew - 1000]);
+  free_hidden(hidden_victim);
+  EXPECT(!is_reused());
+  fill_with_pointers(words, kMany, 4);
+  point_at(&words[kMany - 1000]);
+  EXPECT(!is_reused());
+  fill_with_pointers(words, kMany, 4);
+  EXPECT(is_reused());
 }
 
 STEP uintptr_t store_large_object(void) { return hide(slots[50] = malloc(100000)); }
