@@ -80,7 +80,8 @@ cling_add_cases(quarantine OPTIONS mode=quarantine GROUPS ${everywhere}
 cling_add_cases(combined OPTIONS mode=hardened+quarantine GROUPS ${everywhere}
                 EXCLUDE ${touch_freed_memory} ${forbid_scans} exhaustion_recovers_*)
 # These programs have no barriers, so they show what code built without the pass gets.
-cling_add_cases(refcount OPTIONS mode=refcount GROUPS ${everywhere} EXCLUDE ${forbid_scans})
+cling_add_cases(refcount OPTIONS mode=refcount GROUPS ${everywhere}
+                EXCLUDE ${forbid_scans} small_program_locks_all_within_8_mib locked_pages_go_back)
 cling_add_cases(detect OPTIONS mode=detect GROUPS ${everywhere} unwinding
                 EXCLUDE ${touch_freed_memory} ${forbid_scans} exhaustion_recovers_* reuses_own_*
                         wrapper_* burst_is_returned_small phases_small twenty_thousand_sites
