@@ -117,14 +117,10 @@ Slots::Slot* Slots::carve(Site site, size_t size, size_t offset) {
   slot->object.pages = pages;
   slot->object.address = pages.begin + offset;
   slot->site = site;
+  slot->is_among_regions = ahead_ == Guard::kRegion;
   for (size_t index = first; index <= guard; ++index) slots_[index] = slot;
   unused_.begin = pages.end + os::page_size();
   return slot;
-}
-
-// A scan would try to read each page of a guard region, but passes over a closed mapping.
-Guard Slots::install_guard(Extent pages) {
-  return needs_scan_ ? guards_.install_protection(pages) : guards_.install(pages);
 }
 
 // The unused addresses get their guard many pages at a time. What no slot takes of them keeps it.
@@ -137,7 +133,8 @@ bool Slots::open_unused(Extent pages) {
     if (!os::open(more)) return false;
     // The kernel merges the parts of a mapping again only if it had a page before it was split.
     *pointer_to<volatile char>(more.begin) = 0;
-    ahead_ = install_guard(more);
+    // A scan would try to read each page of a guard region, but passes over a closed mapping.
+    ahead_ = needs_scan_ ? guards_.install_protection(more) : guards_.install(more);
     if (ahead_ == Guard::kNone) return false;
     ahead_end_ = more.end;
   }
@@ -154,7 +151,9 @@ void Slots::release(const guard::Tracked& object) {
     return object.report_double_free();
   }
 
-  slot.object.end_release(room, install_guard(room));
+  // Between closed pages, a guard region would stay a mapping of its own.
+  slot.object.end_release(
+      room, slot.is_among_regions ? guards_.install(room) : guards_.install_protection(room));
   slot.is_reusable = !needs_scan_;
   slot.freed_at = ++frees_;
   Group& group = group_of(slot.site);

@@ -69,6 +69,7 @@ class Slots {
   struct Slot {
     guard::PagedObject object;
     Site site;
+    bool is_among_regions;
     bool is_reusable;
     // The count of all frees at its own.
     uint64_t freed_at;
@@ -86,7 +87,6 @@ class Slots {
   // These need the lock.
   Slot* take(const heap::Request& request, bool meets_upper_guard);
   Slot* carve(Site site, size_t size, size_t offset);
-  guard::Guard install_guard(Extent pages);
   bool open_unused(Extent pages);
   template <class Visit>
   void for_each_slot(Visit visit) const;
@@ -99,8 +99,7 @@ class Slots {
   const bool needs_scan_;
   os::Lock lock_;
   // Adjacent guards make one mapping, so there are about two for each live object at most.
-  guard::GuardPages guards_{kAddressPages, os::Sharing::kPrivate,
-                            guard::GuardPages::First::kRegions};
+  guard::GuardPages guards_{kAddressPages};
   uint64_t frees_ = 0;
   Relaxed<size_t> live_pages_, live_objects_, live_bytes_, pages_since_scan_;
   std::array<Group, 1024> groups_{};
