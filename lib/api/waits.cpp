@@ -52,6 +52,8 @@ struct Originals {
   int (*create)(void*, const void*, Routine, void*);
   int (*create_c11)(void*, Routine, void*);
   int (*cancel)(pthread_t);
+  int (*set_action)(int, const SignalAction*, SignalAction*);
+  std::array<sighandler_t (*)(int, sighandler_t), 6> set_handler;
 };
 CLING_SEALED constinit Originals libc{};
 
@@ -132,11 +134,40 @@ int cancel(pthread_t thread) {
   return libc.cancel(thread);
 }
 
+// These two are for a library that passes api/signals.cpp by, as with RTLD_DEEPBIND. Its handler
+// could jump out of a wait, and be gone again before a stop looks for it.
+int set_action(int number, const SignalAction* action, SignalAction* old_action) {
+  const SignalAction gated = action != nullptr ? os::with_gate(*action) : SignalAction{};
+  const int result = libc.set_action(number, action != nullptr ? &gated : nullptr, old_action);
+  if (result == 0 && old_action != nullptr) *old_action = os::without_gate(*old_action);
+  return result;
+}
+
+template <size_t kIndex>
+sighandler_t set_handler(int number, sighandler_t handler) {
+  SignalAction action{};
+  action.sa_handler = handler;
+  action.sa_handler = libc.set_handler[kIndex](number, os::with_gate(action).sa_handler);
+  return os::without_gate(action).sa_handler;
+}
+
+template <size_t kIndex>
+Redirection redirect_setter(const char* name) {
+  return Redirection::to<set_handler<kIndex>>(name, libc.set_handler[kIndex]);
+}
+
 template <size_t... kIndices>
 void redirect(std::index_sequence<kIndices...>) {
   std::array table{Redirection::to<cancel>("pthread_cancel", libc.cancel),
                    Redirection::to<create>("pthread_create", libc.create),
                    Redirection::to<create_c11>("thrd_create", libc.create_c11),
+                   Redirection::to<set_action>("sigaction", libc.set_action),
+                   redirect_setter<0>("signal"),
+                   redirect_setter<1>("bsd_signal"),
+                   redirect_setter<2>("ssignal"),
+                   redirect_setter<3>("sysv_signal"),
+                   redirect_setter<4>("__sysv_signal"),
+                   redirect_setter<5>("sigset"),
                    Redirection::to<our_syscall>("syscall", libc.syscall),
                    Redirection::to<wait<kIndices>>(kWaits[kIndices], libc.waits[kIndices])...};
   redirect_functions(table, "a scan may disturb their waits");

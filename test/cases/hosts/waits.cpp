@@ -1,6 +1,7 @@
 // A scan neither shortens nor stretches a wait.
 #include "hosts/waits.h"
 
+#include <dlfcn.h>
 #include <semaphore.h>
 #include <sys/msg.h>
 #include <sys/select.h>
@@ -149,8 +150,12 @@ CASE(scan_after_a_jump_out_of_a_wait) {
   static std::atomic<bool> has_jumped = false;
   static std::atomic<bool> is_done = false;
   const auto jump = [](int) { siglongjmp(out, 1); };
-  signal(SIGUSR1, jump);
-  CHECK(signal(SIGUSR1, jump) == +jump, "the program does not get its own handler back");
+  // As a library does that was opened with RTLD_DEEPBIND.
+  void* libc = dlopen("libc.so.6", RTLD_NOW | RTLD_NOLOAD);
+  const auto set =
+      libc != nullptr ? reinterpret_cast<decltype(&signal)>(dlsym(libc, "signal")) : signal;
+  set(SIGUSR1, jump);
+  CHECK(set(SIGUSR1, jump) == +jump, "the program does not get its own handler back");
   std::atomic<bool> is_ready = false;
   std::thread thread([&] {
     if (sigsetjmp(out, 1) == 0)
@@ -160,9 +165,10 @@ CASE(scan_after_a_jump_out_of_a_wait) {
     while (!is_done) munmap(paint(fenced(MIB), MIB, 1), MIB);
   });
   spin_until(is_ready);
-  scan_once();
+  usleep(10'000);
   pthread_kill(thread.native_handle(), SIGUSR1);
   spin_until(has_jumped);
+  set(SIGUSR1, SIG_DFL);
   for (int round = 0; round < 20; ++round) scan_once();
   is_done = true;
   thread.join();
