@@ -50,7 +50,7 @@ class Schedule {
   static constexpr size_t kLargestBatch = 4 * kMiB;
   static constexpr size_t kCardBytesPerFreedByte = 2;
   static constexpr size_t kHeapPerFreedByte = 64;
-  static constexpr size_t kLeastPerFreedByte = 32;
+  static constexpr size_t kLeastPerFreedByte = 16;
   static constexpr size_t kPinnedPerFreedByte = 4;
   // Cards and pointers to count in one pause: a millisecond or so.
   static constexpr size_t kBudget = size_t{1} << 17;
