@@ -1,11 +1,10 @@
-// sigaction, its older relatives, and sigaltstack. They pass every call on. A mode that watches for
+// sigaction and its older relatives. They pass every call on. A mode that watches for
 // faults keeps its handler in front of the program's for SIGSEGV, and one that stops threads puts a
 // gate in front of each handler. The program sees neither.
 
 #include "api/export.h"
 #include "api/next_definition.h"
 #include "api/static_signals.h"
-#include "api/waits.h"
 #include "guard/faults.h"
 #include "os/gates.h"
 #include "os/sealed.h"
@@ -97,7 +96,3 @@ CLING_INTERPOSER sighandler_t sigset(int number, sighandler_t handler) {
 }
 
 CLING_INTERPOSER int sigignore(int number) { return cling::ignore(number); }
-
-CLING_INTERPOSER int sigaltstack(const stack_t* wanted, stack_t* old) {
-  return cling::exchange_signal_stack(wanted, old);
-}

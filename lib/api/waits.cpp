@@ -8,6 +8,7 @@
 #include <tuple>
 #include <utility>
 
+#include "api/export.h"
 #include "api/redirect.h"
 #include "os/gates.h"
 #include "os/interrupted_wait.h"
@@ -85,6 +86,14 @@ template <size_t kIndex>
 [[gnu::noinline]] long call_parked(long number, Word a, Word b, Word c, Word d, Word e, Word f) {
   return while_parked({a, b, c, d, e, f}, false,
                       [number](auto... words) { return libc.syscall(number, words...); });
+}
+
+int exchange_signal_stack(const stack_t* wanted, stack_t* old) {
+  if (wanted != nullptr && !os::is_single_threaded()) os::enrol();
+  const long result = os::exchange_signal_stack(wanted, old);
+  if (result == 0) return 0;
+  errno = static_cast<int>(-result);
+  return -1;
 }
 
 // Any other call leaves no frame of ours, which clone and vfork could not return through.
@@ -175,14 +184,6 @@ void redirect(std::index_sequence<kIndices...>) {
 
 }  // namespace
 
-int exchange_signal_stack(const stack_t* wanted, stack_t* old) {
-  if (wanted != nullptr && !os::is_single_threaded()) os::enrol();
-  const long result = os::exchange_signal_stack(wanted, old);
-  if (result == 0) return 0;
-  errno = static_cast<int>(-result);
-  return -1;
-}
-
 void prepare_for_stops() {
   if (!scan::expects_stops()) return;
   os::start_keeping_records();
@@ -195,3 +196,8 @@ void prepare_for_stops() {
 }
 
 }  // namespace cling
+
+// An export, so that it serves a static program too.
+CLING_INTERPOSER int sigaltstack(const stack_t* wanted, stack_t* old) {
+  return cling::exchange_signal_stack(wanted, old);
+}

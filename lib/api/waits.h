@@ -2,15 +2,10 @@
 // threads get a record, and signal handlers get a gate; see docs/stopping.md.
 #pragma once
 
-#include <csignal>
-
 namespace cling {
 
 // Called at start-up. It does nothing in a mode that expects no stop. It must be the first to
 // redirect a function, so that a parked thread runs only libc's code.
 void prepare_for_stops();
-
-// sigaltstack, for every mode.
-int exchange_signal_stack(const stack_t* wanted, stack_t* old);
 
 }  // namespace cling
