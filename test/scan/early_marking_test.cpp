@@ -198,7 +198,8 @@ TEST_F(EarlyMarking, ChildThatSharesOurMemoryLeavesUsNoDescriptor) {
   start_scan();
   std::vector<std::byte> stack(64 * kKiB);
   const auto close_them = [](void*) { return scan::close_descriptors(), 0; };
-  ASSERT_GT(clone(close_them, stack.data() + stack.size(), CLONE_VM | CLONE_VFORK | SIGCHLD, nullptr), 0);
+  ASSERT_GT(
+      clone(close_them, stack.data() + stack.size(), CLONE_VM | CLONE_VFORK | SIGCHLD, nullptr), 0);
   wait(nullptr);
   plant(first, 1);
   EXPECT_TRUE(ends_with_mark(1));
