@@ -58,19 +58,6 @@ endif()
 target_compile_options(cling_api PRIVATE -falign-functions=64 ${aligned_jumps})
 set_source_files_properties(modes/hardened/hardened.cpp modes/hardened/slots.cpp
                             PROPERTIES COMPILE_OPTIONS "${aligned_jumps}")
-# What runs seldom, or between system calls, is made small: the library must span less than 2 MiB.
-set(cold_sources ${base_sources} ${api_sources})
-set(cold_names log_file whoami output input tool ending
-               options json profile statistics mallctl layout faults
-               report_stack deepbind redirect signals static_signals stop_signal patient_fork emulator
-               dangling popen privileges runtime mappings proc_file shared_pages census tracked
-               blame overrun uninitialised fork_copy own_pages reclaimer view_space roots used_pages)
-list(APPEND cold_names thread_records signal_stack gates interrupted_wait call_number stacks sharing)
-list(JOIN cold_names | cold_names)
-list(FILTER cold_sources INCLUDE REGEX
-     "^(report|leaks|api/checks)/|^(os|scan)/threads|/(${cold_names})[.]cpp$")
-set_source_files_properties(${cold_sources} PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-Os>
-                                                       SKIP_PRECOMPILE_HEADERS ON)
 set_source_files_properties(api/new_failure.cpp
                             PROPERTIES COMPILE_OPTIONS -fexceptions SKIP_PRECOMPILE_HEADERS ON)
 

@@ -14,8 +14,8 @@ namespace {
 void take_locks() {
   // A lone thread needs no lock, and may be in a signal handler that interrupted it with one held.
   if (os::is_single_threaded()) return mode().prepare_fork();
-  leaks::prepare_fork();
   libc_fork::keep_lock_holders_out();
+  leaks::prepare_fork();
   mode().prepare_fork();
   // Attaching may allocate, which may take the site lock.
   heap::threads::own_heap();
@@ -38,8 +38,8 @@ void finish_fork() {
   mode().finish_fork(kIsChild);
   if (kIsChild) report::start_in_child();
   if (kIsChild) scan::start_in_child();
-  libc_fork::let_lock_holders_in(kIsChild);
   leaks::finish_fork(kIsChild);
+  libc_fork::let_lock_holders_in(kIsChild);
 }
 
 }  // namespace

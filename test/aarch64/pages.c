@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "../plugin/inputs/pools.h"
@@ -29,7 +30,8 @@ static int is_readable(const void* address) {
   static int ends[2];
   char byte = 0;
   if (ends[1] == 0) EXPECT(pipe(ends) == 0);
-  return write(ends[1], address, 1) == 1 && read(ends[0], &byte, 1) == 1;
+  // Not through libc, where detect would check the range.
+  return syscall(SYS_write, ends[1], address, 1) == 1 && read(ends[0], &byte, 1) == 1;
 }
 
 __attribute__((noinline)) static void fill(size_t count, size_t size) {

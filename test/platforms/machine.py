@@ -69,7 +69,7 @@ class Machine:
 
     def build_cases(self, compiler, flags_name, flags, name, sources, *linking):
         tree = self.tree(compiler, f"cases-{flags_name}", f"{CASE_FLAGS} {flags}")
-        linking = [*self.link_flags(), *linking, "-ldl", "-lm"]
+        linking = [*self.link_flags(), *linking, "-ldl", "-lm", "-lrt"]
         is_static = self.platform.is_static
         return build_cases(tree, self.program_name(name), sources, *linking, is_static=is_static)
 

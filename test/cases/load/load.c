@@ -80,8 +80,6 @@ static void allocate_and_free(size_t site, size_t total, size_t size) {
 // There is no malloc_trim, only half a second of light activity for any decay to act.
 static void expect_burst_returned(size_t size) {
   allocate_and_free(0, GIB, size);
-  // It keeps the pages of what was freed since its last scan until the next.
-  if (has_option("quarantine")) collect();
   for (int i = 0; i < 50 && rss() >= 128 * MIB; i++) {
     free(must(malloc(size)));
     usleep(10000);
@@ -208,9 +206,7 @@ static void churn(uint64_t* random, size_t steps) {
 }
 
 static void expect_flat(const char* what, size_t before, size_t after) {
-  // How much waits in a quarantine varies from scan to scan.
-  const size_t slack = 16 * MIB + (has_option("quarantine") ? before / 4 : 0);
-  CHECK(after < before + slack, "%s grew from %zu to %zu MiB", what, before / MIB, after / MIB);
+  CHECK(after < before + 16 * MIB, "%s grew from %zu to %zu MiB", what, before / MIB, after / MIB);
 }
 
 CASE(steady_churn_stops_growing) {
