@@ -28,6 +28,10 @@ def show(browser, shop):
     page = shop.profile.with_suffix(".html")
     assert report("html", shop.profile, "-o", page).returncode == 0
     browser.get(page.as_uri())
+    # The graph is drawn again a frame later if a scroll bar has changed its width.
+    browser.execute_async_script(
+        "const next = requestAnimationFrame; next(() => next(() => next(arguments[0])))"
+    )
     # The page's policy forbids every other file, so an attempt to load one is logged here too.
     assert browser.get_log("browser") == []
 
