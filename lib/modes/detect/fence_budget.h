@@ -16,8 +16,8 @@ class FenceBudget {
  public:
   FenceBudget();
 
-  // Whether the site's next object is among its first.
-  bool is_new(Site site) const { return sites_ != nullptr && of(site).seen < kFirstObjects; }
+  // Whether realloc should move the site's object, to keep it against its guard.
+  bool is_new(Site site) const { return sites_ != nullptr && of(site).seen < kFirstMoves; }
   // Counts an object of the site, and says whether it is chosen.
   bool chooses(Site site);
 
@@ -27,6 +27,7 @@ class FenceBudget {
 
  private:
   static constexpr size_t kFirstObjects = 32;
+  static constexpr size_t kFirstMoves = 16;
   // Sites whose numbers are equal modulo this count as one.
   static constexpr size_t kSites = size_t{1} << 18;
 

@@ -13,20 +13,21 @@ namespace cling::refcount {
 class Candidates {
  public:
   [[gnu::always_inline]] void add(Extent objects) {
-    if (objects.size() > kLargestWithBits) [[unlikely]] {
-      large_ = {std::min(large_.empty() ? objects.begin : large_.begin, objects.begin),
-                std::max(large_.end, objects.end)};
-      return;
-    }
-    any_shadow_word<1>(objects, [](uintptr_t at, uint64_t mask) {
-      if (Region* region = shadow.find_or_add(at)) region->candidates_at(at) |= mask;
+    if (objects.size() > kLargestWithBits) [[unlikely]]
+      return add_without_bits(objects);
+    any_shadow_word<1>(objects, [&](uintptr_t at, uint64_t mask) {
+      // To add a region would take addresses, just when the program may have run out of them.
+      if (Region* region = shadow.find(at)) [[likely]]
+        region->candidates_at(at) |= mask;
+      else
+        add_without_bits(objects);
       return false;
     });
   }
 
   // For each bucket that had candidates. It may remove those of others too.
   void remove_all_in(Extent bucket) {
-    large_ = {};
+    others_ = {};
     if (bucket.size() > kLargestWithBits) return;
     any_shadow_word<1>(bucket, [](uintptr_t at, uint64_t) {
       if (Region* region = shadow.find(at)) region->candidates_at(at) = 0;
@@ -38,11 +39,11 @@ class Candidates {
   [[gnu::always_inline]] void mark(uintptr_t address) const {
     Region* region = shadow.find(address);
     if ((region != nullptr && (region->candidates_at(address) >> bit_of(address) & 1) != 0) ||
-        address - large_.begin < large_.size()) [[unlikely]]
+        address - others_.begin < others_.size()) [[unlikely]]
       scan::RetiredSet::mark(address);
   }
 
-  // Whether a card has part of one that is not large.
+  // Whether a card has part of one that has bits.
   [[gnu::always_inline]] static bool are_in_card(Region& region, uintptr_t card) {
     static_assert(kCardSize / kGranuleSize == 8);
     return static_cast<uint8_t>(region.candidates_at(card) >> bit_of(card)) != 0;
@@ -54,8 +55,13 @@ class Candidates {
 
   static unsigned bit_of(uintptr_t address) { return address / kGranuleSize % 64; }
 
-  // Spans all the larger ones.
-  Extent large_;
+  void add_without_bits(Extent objects) {
+    others_ = {std::min(others_.empty() ? objects.begin : others_.begin, objects.begin),
+               std::max(others_.end, objects.end)};
+  }
+
+  // Spans all that have no bits.
+  Extent others_;
 };
 
 }  // namespace cling::refcount

@@ -55,7 +55,8 @@ inline void expect_apart(Site a, Site b, Sizes sizes = kTypical, void (*between)
     for (size_t turn = 0; turn < 8; turn++) {
       wave(sites[turn % 2], turn % 2, size);
       between();
-      if (turn == 4) collect();
+      // With that option, a scan lets free blocks change site.
+      if (turn == 4 && !has_option("recover_addresses")) collect();
     }
   ledger.expect_owners_apart();
 }
