@@ -110,7 +110,8 @@ CASE(freed_object_that_a_child_lacks_costs_it_no_mapping) {
   constexpr size_t kSize = 5 * MIB - 16;
   fill_and_free(kSize, 5);
   void* object = memset(allocate(kSize), 'x', kSize);
-  CHECK(madvise(object, kSize, MADV_DONTFORK) == 0, "setup: the advice is refused");
+  char* first_page = static_cast<char*>(object) - uintptr_t(object) % getpagesize();
+  CHECK(madvise(first_page, kSize, MADV_DONTFORK) == 0, "setup: the advice is refused");
   free(object);
   in_child([] {
     void* mappings[32];
