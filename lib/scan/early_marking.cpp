@@ -14,9 +14,12 @@ namespace {
 // page.
 constexpr size_t kNarrowStep = os::kHugePageSize;
 constexpr size_t kWideStep = 32 * kMiB;
-// The kernel looks at this many bytes' entries in its page tables while we read one byte.
+// The kernel looks at, or changes, this many bytes' entries in its page tables while we read a
+// byte.
 constexpr size_t kWalkedPerByte = 64;
+constexpr size_t kUnprotectedPerByte = 4;
 constexpr size_t kWorkPerStep = 16 * kKiB;
+constexpr size_t kWorkPerPart = 4 * kKiB;
 // The stop follows a pass that read this little, or some that are hardly shorter than the last.
 constexpr size_t kLittle = 2 * kMiB;
 constexpr unsigned kFewestPasses = 5;
@@ -112,6 +115,7 @@ bool EarlyMarking::queue(Extent part, const Filter& filter, Target& target) {
     const size_t size = std::min(part.size(), kCopySize - queued_bytes_);
     queued_[queued_count_++] = Extent::at(std::exchange(part.begin, part.begin + size), size);
     queued_bytes_ += size;
+    work_ += kWorkPerPart;
     if ((queued_bytes_ == kCopySize || queued_count_ == queued_.size()) &&
         !read_queued(filter, target))
       return false;
@@ -156,7 +160,7 @@ bool EarlyMarking::finish(size_t budget) {
       Extent& rest = extents_[extent_count_ - 1];
       const Extent pages = first_step_of(rest, kWideStep);
       tracker_.untrack(pages);
-      work += kWorkPerStep + pages.size() / kWalkedPerByte * 4;
+      work += kWorkPerStep + pages.size() / kUnprotectedPerByte;
       rest.begin = pages.end;
       if (rest.empty()) --extent_count_;
     }
