@@ -130,11 +130,11 @@ TARGETS = [
     mean("cling:mode=hardened:zero_on_free=0", EIGHT, "rss", "glibc", 1.15),
     mean("cling:mode=hardened+quarantine", EIGHT, "time", "glibc", 1.35),
     mean("cling:mode=hardened+quarantine", EIGHT, "rss", "glibc", 1.40),
-    mean("cling:mode=quarantine", EIGHT, "time", "glibc", 1.25),
-    mean("cling:mode=quarantine", EIGHT, "rss", "glibc", 1.50),
-    mean("cling:mode=detect", EIGHT, "time", "memcheck", 0.5),
+    mean("cling:mode=quarantine", EIGHT, "time", "glibc", 1.08),
+    mean("cling:mode=quarantine", EIGHT, "rss", "glibc", 1.22),
+    mean("cling:mode=detect", EIGHT, "time", "memcheck", 0.33),
     mean("cling:mode=detect", EIGHT, "pss", "glibc", 2.0),
-    mean("cling:sample=5000", EIGHT, "time", "cling", 1.02),
+    mean("cling:sample=5000", EIGHT, "time", "cling", 1.015),
 ]
 
 

@@ -59,6 +59,8 @@ timespec time_of_day() {
 
 uint64_t nanoseconds() { return read_clock(CLOCK_MONOTONIC); }
 
+uint64_t thread_nanoseconds() { return read_clock(CLOCK_THREAD_CPUTIME_ID); }
+
 uint64_t coarse_milliseconds() { return read_clock(CLOCK_MONOTONIC_COARSE) / 1'000'000; }
 
 uint64_t unix_seconds() { return read_clock(CLOCK_REALTIME) / 1'000'000'000; }

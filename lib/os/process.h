@@ -21,6 +21,8 @@ std::string_view executable_path(std::span<char> buffer);
 timespec time_of_day();
 // Monotonic.
 uint64_t nanoseconds();
+// The processor time of the calling thread. It takes a system call.
+uint64_t thread_nanoseconds();
 // Monotonic, good to a few milliseconds, and no system call.
 uint64_t coarse_milliseconds();
 // Since 1970.

@@ -107,18 +107,21 @@ template <size_t kSize>
   os::restore_signal_mask(mask);
 }
 
-bool should_mark_early(size_t size, bool may_be_filtered) {
-  if (size <= options.scan_pause * speed) return false;
-  // A low speed is put to the test again in time: it may have been a busy moment's.
-  if (speed < kUsualSpeed) speed += speed / 16;
+bool may_track_writes(bool may_be_filtered) {
   return options.track_writes == TrackWrites::kAlways ||
          (options.track_writes == TrackWrites::kAuto && !may_be_filtered);
 }
 
-// A small process says little, and one slow scan may have been preempted.
+bool would_stop_for_long(size_t size) {
+  if (size <= options.scan_pause * speed) return false;
+  // A low speed is put to the test again in time: it may have been a busy moment's.
+  if (speed < kUsualSpeed) speed += speed / 16;
+  return true;
+}
+
+// By processor time. On a busy machine, the costlier kind of scan would only make things worse.
 void note_speed(size_t size, uint64_t nanoseconds) {
-  if (size >= 16 * kMiB)
-    speed = std::max({size / (nanoseconds / 1000 + 1) * 1000, speed / 4 * 3, kUsualSpeed / 4});
+  speed = std::max({size / (nanoseconds / 1000 + 1) * 1000, speed / 4 * 3, kUsualSpeed / 4});
 }
 
 void Scan::mark_while_stopped(Target& target) {
@@ -128,20 +131,23 @@ void Scan::mark_while_stopped(Target& target) {
   if (!has_marked_early && target.is_concurrent()) {
     const os::MemoryStatus status = os::memory_status();
     outcome_.work += status.page_table_bytes * kWorkPerPageTableByte;
-    size = status.anonymous_bytes + status.page_table_bytes * kWorkPerPageTableByte;
-    if (should_mark_early(size, status.may_be_filtered) && early.start()) {
+    if (may_track_writes(status.may_be_filtered))
+      size = status.anonymous_bytes + status.page_table_bytes * kWorkPerPageTableByte;
+    if (would_stop_for_long(size) && early.start()) {
       phase_ = Phase::kMarkingEarly;
       return;
     }
   }
-  const uint64_t start = os::nanoseconds();
+  // A small process says little.
+  const bool is_timed = size >= 16 * kMiB;
+  const uint64_t start = is_timed ? os::thread_nanoseconds() : 0;
   const Roots::Found found =
       (*workspace)
           ->roots.search(target, filter_,
                          has_marked_early ? early.tracked() : std::span<const Extent>());
   failure_ = found.failure;
   if (failure_ == kNone) {
-    note_speed(size, os::nanoseconds() - start);
+    if (is_timed) note_speed(size, os::thread_nanoseconds() - start);
     target.after_roots();
   }
   outcome_.work += found.bytes_read + found.mappings * kWorkPerMapping +
