@@ -21,11 +21,11 @@ constexpr size_t kSmallFetch = 128 * kKiB;
 
 constinit Relaxed<bool> is_locked = false;
 
-// mlockall counts even closed addresses against a limit that is usually 8 MiB, so steps start
-// small.
+// Even closed addresses count against RLIMIT_AS, and against the limit of mlockall, which is
+// usually 8 MiB. So steps start small, and stay a small share of the heap.
 size_t next_step(size_t reserved) {
-  const size_t early = std::clamp(reserved / 2, 256 * kKiB, 8 * kMiB);
-  return std::bit_floor(std::clamp(reserved / 8, early, 256 * kMiB));
+  const size_t early = std::clamp(reserved / 2, 256 * kKiB, 4 * kMiB);
+  return std::bit_floor(std::clamp(reserved / 16, early, 256 * kMiB));
 }
 
 // Opens the end of `reservation` from `begin` to `needed`, and somewhat beyond. Returns how far, or
