@@ -24,8 +24,7 @@ void on_alarm(const ucontext_t& interrupted) {
   if (!os::is_waiting_for_lock(interrupted)) return alarm.set(patience *= 2);
   const int saved_errno = errno;
   inner.parent();
-  const std::atomic<uint32_t> unchanging = 0;
-  os::wait_a_millisecond_while(unchanging, 0);
+  os::sleep_a_millisecond();
   inner.prepare();
   errno = saved_errno;
   alarm.set(patience = kPatienceMilliseconds);

@@ -69,10 +69,9 @@ void Tracked::handle_overflow(const Access& access, Extent pages) const {
 
 bool is_stuck(os::Lock& lock) {
   constexpr unsigned kPatienceMilliseconds = 2000;
-  const std::atomic<uint32_t> unchanging = 0;
   for (unsigned waited = 0; !lock.try_lock(); ++waited) {
     if (waited == kPatienceMilliseconds) return true;
-    os::wait_a_millisecond_while(unchanging, 0);
+    os::sleep_a_millisecond();
   }
   lock.unlock();
   return false;

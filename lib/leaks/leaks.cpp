@@ -30,8 +30,7 @@ constinit bool has_forked_among_threads = false;
 constinit bool has_lost_threads = false;
 
 void pause(int milliseconds) {
-  const std::atomic<uint32_t> unchanging = 0;
-  for (; milliseconds > 0; --milliseconds) os::wait_a_millisecond_while(unchanging, 0);
+  for (; milliseconds > 0; --milliseconds) os::sleep_a_millisecond();
 }
 
 class Check {
@@ -102,10 +101,7 @@ std::optional<report::LeakTotals> check(Mode& mode, bool is_exiting) {
   // would hide their objects from the next check.
   if (Mapped<std::byte> stack; stack.make(kStackSize)) {
     const Setting setting{mode, caller, stack.pages(), !has_lost_threads};
-    const auto task = [&] { totals = Check(setting).run(); };
-    os::call_on_stack_with_signals(
-        stack.pages().end, [](const void* erased) { (*static_cast<decltype(&task)>(erased))(); },
-        &task);
+    os::call_on_stack_with_signals(stack.pages().end, [&] { totals = Check(setting).run(); });
     os::clear_vector_registers();
   } else {
     say_unchecked(kNoMemory);

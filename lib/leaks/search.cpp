@@ -1,11 +1,13 @@
 #include "leaks/search.h"
 
+#include <sys/mman.h>
+
 #include <array>
 
 #include "leaks/ended_threads.h"
 #include "leaks/live_objects.h"
 #include "os/context.h"
-#include "os/proc_file.h"
+#include "os/mappings.h"
 #include "os/safe_read.h"
 #include "scan/scanner.h"
 
@@ -15,20 +17,15 @@ namespace {
 // Reading a file's mapping fetches all of it, so a database's is left alone.
 constexpr size_t kLargestSharedFile = 256 * kMiB;
 
-// The extent of a line of /proc/self/maps, if the program may have stored pointers there and the
-// scanner leaves it out. Reading a device's memory may have effects.
-Extent shared_file_in(std::string_view line) {
-  const uintptr_t begin = os::take_number(line, 16, '-');
-  const Extent extent{begin, os::take_number(line, 16)};
-  const std::string_view access = os::take_field(line);
-  for (int field = 0; field < 3; ++field) os::take_field(line);
-  const bool is_file = line.starts_with('/') &&
-                       (!line.starts_with("/dev/") || line.starts_with("/dev/shm/")) &&
-                       !line.starts_with("/sys/") && !line.starts_with("/proc/");
-  return access.starts_with("rw") && access.ends_with('s') && is_file &&
-                 extent.size() <= kLargestSharedFile
-             ? extent
-             : Extent();
+// Whether the program may have stored pointers there, though the scanner leaves it out. Reading a
+// device's memory may have effects.
+bool is_shared_file(const os::Mapping& mapping) {
+  const std::string_view name = mapping.name;
+  const bool is_file = name.starts_with('/') &&
+                       (!name.starts_with("/dev/") || name.starts_with("/dev/shm/")) &&
+                       !name.starts_with("/sys/") && !name.starts_with("/proc/");
+  return is_file && mapping.is_shared && mapping.readable &&
+         (mapping.protection & PROT_WRITE) != 0 && mapping.extent.size() <= kLargestSharedFile;
 }
 
 }  // namespace
@@ -101,10 +98,11 @@ void Search::visit_without_ended_stacks(Extent part, Callback<void(Extent)> visi
 void Search::mark_from_shared_files() {
   std::array<char, 4 * kKiB> text;
   std::array<uintptr_t, 16 * kKiB / sizeof(uintptr_t)> copy;
-  os::LineReader lines("/proc/thread-self/maps", text);
+  os::MappingList list(false, text);
   os::SafeReader reader;
-  while (const std::optional<std::string_view> line = lines.next()) {
-    for (Extent rest = shared_file_in(*line); !rest.empty();) {
+  while (const std::optional<os::Mapping> mapping = list.next()) {
+    if (!is_shared_file(*mapping)) continue;
+    for (Extent rest = mapping->extent; !rest.empty();) {
       const std::span buffer = std::as_writable_bytes(std::span(copy));
       const size_t length =
           reader.read(rest.begin, buffer.first(std::min(buffer.size(), rest.size()))).value_or(0);

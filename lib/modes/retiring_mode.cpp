@@ -51,10 +51,7 @@ void RetiringMode::pay(size_t weight) {
       reclaim();
   });
   // One thread reads at a time. The others hold back a little, or it would never catch up.
-  if (urgency == scan::Urgency::kHigh && !has_helped) {
-    const std::atomic<uint32_t> unchanging = 0;
-    os::wait_a_millisecond_while(unchanging, 0);
-  }
+  if (urgency == scan::Urgency::kHigh && !has_helped) os::sleep_a_millisecond();
 }
 
 }  // namespace cling

@@ -42,10 +42,12 @@ std::optional<Mapping> MappingList::next() {
   mapping.extent.begin = std::max(take_number(*line, 16, '-'), offset) - offset;
   mapping.extent.end = std::max(take_number(*line, 16), offset) - offset;
   const std::string_view access = take_field(*line);
-  take_field(*line);  // The offset.
+  mapping.file_offset = take_number(*line, 16);
   take_field(*line);  // The device.
   const uint64_t inode = take_number(*line, 10);
-  mapping.kind = kind_of(access.ends_with('s'), inode, *line);
+  mapping.is_shared = access.ends_with('s');
+  mapping.kind = kind_of(mapping.is_shared, inode, *line);
+  if (!detailed_) mapping.name = *line;
   mapping.readable = access.starts_with('r');
   mapping.protection = (mapping.readable ? PROT_READ : 0) |
                        (access.find('w') != std::string_view::npos ? PROT_WRITE : 0) |

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <string_view>
 
 #include "os/extent.h"
 #include "os/proc_file.h"
@@ -22,6 +23,10 @@ struct Mapping {
 
   Extent extent;
   Kind kind = Kind::kOther;
+  bool is_shared = false;
+  uint64_t file_offset = 0;
+  // A path, or what the kernel calls it. Valid until the list goes on; a detailed one gives none.
+  std::string_view name;
   bool readable = false;
   // As mprotect takes it.
   int protection = 0;

@@ -10,25 +10,23 @@
 
 namespace cling::os {
 
-void call_on_stack_with_signals(uintptr_t top, void (*function)(const void*),
-                                const void* argument) {
+void call_on_stack_with_signals(uintptr_t top, Callback<void()> task) {
   stack_t alternate{};
   system_call(SYS_sigaltstack, 0, address_of(&alternate));
-  if ((alternate.ss_flags & SS_ONSTACK) == 0) return call_on_stack(top, function, argument);
+  if ((alternate.ss_flags & SS_ONSTACK) == 0) return call_on_stack(top, task);
 
   alternate.ss_flags &= ~SS_ONSTACK;
   const uint64_t mask = block_asynchronous_signals();
   // The kernel lets a thread change its alternate stack only from outside it.
-  const auto task = [&] {
+  call_on_stack(top, [&] {
     stack_t none{};
     none.ss_flags = SS_DISABLE;
     system_call(SYS_sigaltstack, address_of(&none));
     restore_signal_mask(mask);
-    function(argument);
+    task();
     block_asynchronous_signals();
     system_call(SYS_sigaltstack, address_of(&alternate));
-  };
-  call_on_stack(top, [](const void* erased) { (*static_cast<decltype(&task)>(erased))(); }, &task);
+  });
   restore_signal_mask(mask);
 }
 

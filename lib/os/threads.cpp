@@ -159,6 +159,11 @@ void wait_a_millisecond_while(const std::atomic<uint32_t>& word, uint32_t value)
   system_call(SYS_futex, address_of(&word), kFutexWait, value, address_of(&kMillisecond));
 }
 
+void sleep_a_millisecond() {
+  const std::atomic<uint32_t> unchanging = 0;
+  wait_a_millisecond_while(unchanging, 0);
+}
+
 void wake(const std::atomic<uint32_t>& word, uint32_t count) {
   system_call(SYS_futex, address_of(&word), kFutexWake, count);
 }

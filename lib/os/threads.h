@@ -66,6 +66,8 @@ class ThreadList {
 // These may return early. They do not wait unless `word` holds `value`.
 void wait_while(const std::atomic<uint32_t>& word, uint32_t value);
 void wait_a_millisecond_while(const std::atomic<uint32_t>& word, uint32_t value);
+// By the same system call, which sandboxes allow.
+void sleep_a_millisecond();
 void wake(const std::atomic<uint32_t>& word, uint32_t count);
 void wake_all(const std::atomic<uint32_t>& word);
 

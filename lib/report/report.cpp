@@ -44,14 +44,13 @@ constinit std::atomic<uintptr_t> writing_thread = 0;
 
 // A fatal report keeps its turn. Others wait a while for it to end the process, but never for ever.
 void take_turn() {
-  const std::atomic<uint32_t> unchanging = 0;
   const uint64_t deadline = os::coarse_milliseconds() + 2000;
   for (uintptr_t holder = 0;
        !writing_thread.compare_exchange_strong(holder, os::thread_identity()) &&
        holder != os::thread_identity();) {
     if (os::coarse_milliseconds() >= deadline) continue;
     holder = 0;
-    os::wait_a_millisecond_while(unchanging, 0);
+    os::sleep_a_millisecond();
   }
 }
 

@@ -6,6 +6,7 @@
 #include <climits>
 
 #include "os/lock.h"
+#include "os/mappings.h"
 #include "os/pages.h"
 #include "os/proc_file.h"
 #include "os/processor.h"
@@ -85,12 +86,10 @@ Entry& entry_for(Store& in, uint64_t key) {
 void find_file(const Place& place, Path& path) {
   Text out({path.data(), path.size() - 1});
   Path buffer;
-  os::LineReader lines("/proc/thread-self/maps", buffer);
-  while (std::optional<string_view> line = place.is_loaded ? lines.next() : std::nullopt) {
-    const uintptr_t begin = os::take_number(*line, 16, '-');
-    if (!Extent{begin, os::take_number(*line, 16)}.contains(place.address)) continue;
-    for (int field = 0; field < 4; ++field) os::take_field(*line);
-    if (line->starts_with('/')) out << *line;
+  os::MappingList list(false, buffer);
+  while (const std::optional<os::Mapping> mapping = place.is_loaded ? list.next() : std::nullopt) {
+    if (!mapping->extent.contains(place.address)) continue;
+    if (mapping->name.starts_with('/')) out << mapping->name;
     break;
   }
   if (out.view().empty()) out << (place.module.starts_with('/') ? "" : "./") << place.module;

@@ -51,14 +51,11 @@ void publish(AbortMessage& message) {
 
 void work_elsewhere(Extent area, bool is_last_word, Callback<void(std::span<char>)> work) {
   AbortMessage& message = *pointer_to<AbortMessage>(area.begin + kStackSize);
-  const auto task = [&] {
+  os::call_on_stack(address_of(&message), [&] {
     if (is_last_word) publish(message);
     // The last byte stays a NUL.
     work(std::span(message.text).first(message.text.size() - 1));
-  };
-  os::call_on_stack(
-      address_of(&message), [](const void* erased) { (*static_cast<decltype(&task)>(erased))(); },
-      &task);
+  });
 }
 
 }  // namespace

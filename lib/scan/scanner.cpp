@@ -98,9 +98,7 @@ template <size_t kSize>
   // This puts the caller's registers on its stack, where the search finds them.
   os::PreservedRegisters registers;
   os::save_preserved_registers(registers);
-  os::call_on_stack(
-      address_of((*workspace)->stack.data()) + (*workspace)->stack.size(),
-      [](const void* erased) { (*static_cast<const Callback<void()>*>(erased))(); }, &read);
+  os::call_on_stack(address_of((*workspace)->stack.data()) + (*workspace)->stack.size(), read);
   // What the scan has read must not reach a stack, where it would pin its objects next time.
   os::clear_vector_registers();
   explicit_bzero(registers.data(), sizeof(registers));

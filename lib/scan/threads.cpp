@@ -272,7 +272,7 @@ void release_threads() {
 // Another signal would only fill its queue, and another attempt hold up the others.
 bool wait_for_laggard(uint64_t deadline) {
   for (int moments = 1; laggard.id != 0; ++moments) {
-    os::wait_a_millisecond_while(os::stop_round, os::stop_round);
+    os::sleep_a_millisecond();
     if (laggard.record != nullptr && os::is_parked(*laggard.record)) break;
     const os::ThreadState state = os::state_of_thread(laggard.id);
     if (state == os::ThreadState::kResponsive || state == os::ThreadState::kInert) break;

@@ -72,10 +72,7 @@ void call_with_room(Callback<void()> function) {
   // Not from the meta-heap: a scan must see the registers that are saved here.
   const Extent spare = os::reserve(kSpareStack);
   if (spare.empty()) return function();
-  const auto call = [](const void* callback) {
-    (*static_cast<const decltype(function)*>(callback))();
-  };
-  os::open(spare) ? os::call_on_stack(spare.end, call, &function) : function();
+  os::open(spare) ? os::call_on_stack(spare.end, function) : function();
   os::unmap(os::with_guards(spare));
 }
 

@@ -1,5 +1,7 @@
 #include "modes/counting/profile.h"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <array>
 #include <cerrno>
@@ -9,8 +11,8 @@
 
 #include "modes/counting/counts.h"
 #include "modes/counting/vocabulary.h"
+#include "os/mappings.h"
 #include "os/output.h"
-#include "os/proc_file.h"
 #include "os/sealed.h"
 #include "os/threads.h"
 #include "site/sites.h"
@@ -110,20 +112,17 @@ void write_module(Text& out, const site::Module& module) {
 // Those in which no site lies. The loader's own list has a lock that a fork can leave held.
 void write_other_modules(Text& out, Comma comma, uint32_t known) {
   std::array<char, 1024> buffer{};
-  os::LineReader lines("/proc/thread-self/maps", buffer);
+  os::MappingList list(false, buffer);
   uintptr_t header = 0;
-  while (std::optional<string_view> line = lines.next()) {
-    const uintptr_t begin = os::take_number(*line, 16, '-');
-    os::take_field(*line);
-    const bool is_code = os::take_field(*line).find('x') != string_view::npos;
-    if (os::take_number(*line, 16) == 0) header = begin;
-    os::take_field(*line);  // The device.
-    os::take_field(*line);  // The inode.
-    if (!is_code || header == 0 || !line->starts_with('/') || *line == origin.program) continue;
+  while (const std::optional<os::Mapping> mapping = list.next()) {
+    const string_view path = mapping->name;
+    const bool is_code = (mapping->protection & PROT_EXEC) != 0;
+    if (mapping->file_offset == 0) header = mapping->extent.begin;
+    if (!is_code || header == 0 || !path.starts_with('/') || path == origin.program) continue;
     uint32_t number = 1;
     while (number <= known && site::module_of(number).load_bias != header) ++number;
     if (number > known)
-      out << comma() << '\n' << R"({"path":")" << Escaped{*line} << R"(","build_id":""})";
+      out << comma() << '\n' << R"({"path":")" << Escaped{path} << R"(","build_id":""})";
     header = 0;
   }
 }

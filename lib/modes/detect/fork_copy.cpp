@@ -30,8 +30,7 @@ void stop_and_copy() {
 void on_alarm(const ucontext_t& interrupted) {
   if (are_threads_stopped && os::is_waiting_for_lock(interrupted)) {
     scan::resume_threads();
-    const std::atomic<uint32_t> unchanging = 0;
-    os::wait_a_millisecond_while(unchanging, 0);
+    os::sleep_a_millisecond();
     stop_and_copy();
   }
   alarm.set(kPatienceMilliseconds);

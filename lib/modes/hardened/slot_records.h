@@ -6,6 +6,7 @@
 
 #include "heap/bucket.h"
 #include "modes/hardened/canary.h"
+#include "modes/zero_on_free/slot_bytes.h"
 #include "os/processor.h"
 
 namespace cling::hardened {
@@ -22,7 +23,7 @@ class SlotRecords {
 
   using Narrow = int8_t;
   using Wide = int16_t;
-  static constexpr size_t kLargestNarrow = 128;
+  static constexpr size_t kLargestNarrow = slot_bytes::kLargestNarrow;
   static constexpr bool is_narrow(size_t slot_size) { return slot_size <= kLargestNarrow; }
   // What a live object's record has added to its size.
   template <class Record>

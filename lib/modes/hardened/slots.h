@@ -5,8 +5,8 @@
 
 #include "heap/heap.h"
 #include "modes/hardened/candidates.h"
-#include "modes/hardened/slot_bytes.h"
 #include "modes/hardened/thread_state.h"
+#include "modes/zero_on_free/slot_bytes.h"
 #include "support/options.h"
 
 namespace cling::hardened::slots {

@@ -5,8 +5,7 @@
 #include "heap/central.h"
 #include "heap/huge_pages.h"
 #include "heap/page_bank.h"
-#include "modes/hardened/slot_bytes.h"
-#include "modes/hardened/slot_records.h"
+#include "modes/zero_on_free/slot_bytes.h"
 #include "modes/zero_on_free/wipe.h"
 #include "os/pages.h"
 #include "os/process.h"
@@ -93,8 +92,8 @@ size_t DeadBuckets::retire(heap::Slot slot) {
   RetiredSlots* slots = attach(bucket);
   expect_unretired(slots, slot);
   const Extent bytes = Extent::at(bucket.address_of_slot(slot.index), bucket.size_units);
-  if (hardened::SlotRecords::is_narrow(bytes.size()))
-    hardened::slot_bytes::wipe_narrow(bytes.begin, bytes.size());
+  if (bytes.size() <= slot_bytes::kLargestNarrow)
+    slot_bytes::wipe_narrow(bytes.begin, bytes.size());
   else
     wipe_sparsely(bytes);
   return retire_wiped(slots, slot);

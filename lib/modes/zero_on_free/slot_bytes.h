@@ -7,7 +7,9 @@
 
 #include "os/extent.h"
 
-namespace cling::hardened::slot_bytes {
+namespace cling::slot_bytes {
+
+inline constexpr size_t kLargestNarrow = 128;
 
 using Unit [[gnu::vector_size(16), gnu::may_alias]] = uint64_t;
 
@@ -44,4 +46,4 @@ inline bool is_zero(uintptr_t slot, size_t size) {
   return is_narrow_zero(slot, size);
 }
 
-}  // namespace cling::hardened::slot_bytes
+}  // namespace cling::slot_bytes
