@@ -89,9 +89,11 @@ std::optional<FreedObjects::Batch> FreedObjects::release_unreferenced(size_t bud
   find_candidates();
   scan::wipe_dead_frames();
   std::optional<Batch> batch = close_cards(budget);
-  const Swept swept = RetiredSet::sweep(batch && batch->is_complete, [this](auto& slots) {
+  const Swept swept = RetiredSet::sweep(batch && batch->is_complete, [&](auto& slots) {
     candidates_.remove_all_in(slots.bucket.extent());
-    return release_condemned(slots);
+    const size_t count = release_condemned(slots);
+    if (batch && count != 0) ++batch->relieved_buckets;
+    return count;
   });
   if (batch) batch->swept = swept;
   return batch;

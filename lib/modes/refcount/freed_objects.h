@@ -22,6 +22,8 @@ class FreedObjects final : public scan::RetiredSet {
     // What stopping the threads and reading their stacks cost, as bytes read.
     size_t thread_work = 0;
     size_t card_bytes = 0;
+    // Those in which it released an object.
+    size_t relieved_buckets = 0;
   };
 
   // Call it before there is a second thread.

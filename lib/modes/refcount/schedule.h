@@ -41,13 +41,16 @@ class Schedule {
     // One batch that follows a long run of stores says little about the next.
     const size_t for_cards = std::min({batch.card_bytes / kCardBytesPerFreedByte, 2 * size_,
                                        std::max(heap, batch.card_bytes) / kLeastPerFreedByte});
-    const size_t wanted = std::max(for_cards, heap / kHeapPerFreedByte);
+    const size_t for_buckets = size_ * kMostBuckets / (batch.relieved_buckets + 1);
+    const size_t wanted = std::min(std::max(for_cards, heap / kHeapPerFreedByte), for_buckets);
     size_ = std::clamp(wanted, kSmallestBatch, kLargestBatch);
     return std::max({size_, batch.thread_work / 2, batch.swept.pinned_bytes / kPinnedPerFreedByte});
   }
 
  private:
   static constexpr size_t kLargestBatch = 4 * kMiB;
+  // Frees that are spread over a large heap cost a batch some cache misses for each bucket.
+  static constexpr size_t kMostBuckets = 1024;
   static constexpr size_t kCardBytesPerFreedByte = 2;
   static constexpr size_t kHeapPerFreedByte = 64;
   static constexpr size_t kLeastPerFreedByte = 16;
