@@ -32,9 +32,14 @@ Extent vector_registers_of(const ucontext_t& context);
 // Calls `function(argument)` with the stack pointer at `top`, which is a multiple of 16.
 void call_on_stack(uintptr_t top, void (*function)(const void*),
                    const void* argument) asm("cling_call_on_stack");
+
+template <class Task>
+void call_erased(const void* task) {
+  (*static_cast<const Task*>(task))();
+}
 template <class Task>
 void call_on_stack(uintptr_t top, const Task& task) {
-  call_on_stack(top, [](const void* erased) { (*static_cast<const Task*>(erased))(); }, &task);
+  call_on_stack(top, call_erased<Task>, &task);
 }
 
 // The widest that the processor and the kernel allow.
