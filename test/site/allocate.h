@@ -3,6 +3,7 @@
 
 #include <gtest/gtest.h>
 
+#include "site/loaded.h"
 #include "site/routes.h"
 #include "site/sites.h"
 
@@ -14,6 +15,9 @@ inline void* site_of_call(Frame caller, size_t size) {
   EXPECT_EQ(follow_routes(caller, size).site, site) << "the cache disagrees";
   return pointer_to(site.id());
 }
+
+// The runtime does this before any thread looks for a site.
+inline void prepare_for_threads() { start_finding_modules(nullptr); }
 
 inline const SiteIdentity& identity_of(void* site) {
   return sites[Site(static_cast<uint32_t>(address_of(site)))].identity;

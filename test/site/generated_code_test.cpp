@@ -118,6 +118,7 @@ TEST(GeneratedCode, WrappersStayApartFromEachOtherAndFromCompiledCallers) {
 }
 
 TEST(GeneratedCode, ThreadsThatRacePastTheLimitAgree) {
+  prepare_for_threads();
   std::array<Pools, 8> results;
   {
     std::vector<std::jthread> threads;

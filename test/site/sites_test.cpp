@@ -151,6 +151,7 @@ TEST(Sites, RouteTellsTheFirstSizeFromOthers) {
 }
 
 TEST(Sites, ThreadsThatRaceForANewSiteAgree) {
+  prepare_for_threads();
   std::array<std::array<void*, 4>, 8> results{};
   {
     std::vector<std::jthread> threads;
